@@ -1,0 +1,50 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "grove/engine/types.h"
+
+namespace grove::engine {
+
+// What people need to know of a node. The views live as long as the Program.
+struct NodeInfo {
+  std::string_view type;  // "Sequence", a custom leaf's ID, or "SubTree".
+  std::string_view name;  // Its `name` attribute; for a SubTree without one, the tree's ID.
+  std::string_view file;
+  int line = 0;
+  NodeId parent = kNoNode;
+  LeafId leaf = kNoLeaf;  // Set for a custom leaf.
+  // Ports and pre- and postconditions, as written.
+  std::span<const std::pair<std::string, std::string>> attributes;
+};
+
+struct LeafInfo {
+  std::string name;
+  Declared declared = Declared::kNothing;
+};
+
+// Compiled XML: immutable, and shared by every Tree made from the same source. Thread-safe.
+class Program {
+ public:
+  std::string_view main_tree() const;
+  NodeId node_count() const;
+  NodeInfo node(NodeId id) const;
+  // Indexed by LeafId.
+  std::span<const LeafInfo> leaves() const;
+
+  // A name for the node that depends on the XML alone, never on how it was compiled: the child
+  // indexes from the root, through subtrees, such as "/2/0". It is part of the stored format.
+  std::string PathOf(NodeId id) const;
+  // kNoNode if no node has that path.
+  NodeId FindPath(std::string_view path) const;
+
+  // Pairs of custom leaves where the first, were it a long action, would be started again on every
+  // tick and halt the second. Bounded in number.
+  std::span<const std::pair<NodeId, NodeId>> reactive_rivals() const;
+};
+
+}  // namespace grove::engine
