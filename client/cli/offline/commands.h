@@ -1,0 +1,23 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "grove/engine/compile.h"
+
+namespace grove::cli {
+
+// `grove check`. Prints the diagnostics, and returns 0 if the tree loads, else 1.
+int RunCheck(const std::vector<std::string>& files, const std::string& main_tree, bool strict,
+             bool json);
+
+// `grove sim`. Prints a trace of each case, and returns 0 if all met their expectations, else 1.
+int RunSim(const std::string& file, bool json);
+
+// Reads the tree in the first of `files`, the others, and whatever they include. An include that
+// is not on disk is left for the compiler to report, with its line.
+absl::StatusOr<engine::Source> ReadSource(const std::vector<std::string>& files,
+                                          const std::string& main_tree);
+
+}  // namespace grove::cli
