@@ -1,0 +1,30 @@
+#pragma once
+
+#include <string>
+
+#include "grove/client/clock.h"
+
+namespace grove {
+
+// How to reach a server. Each Controller, Feeder and Executor opens a connection of its own.
+struct ConnectionOptions {
+  // The defaults, overridden by GROVE_SERVER, GROVE_TOKEN, GROVE_CA, GROVE_CERT and GROVE_KEY where
+  // they are set and not empty.
+  static ConnectionOptions FromEnvironment();
+
+  // HOST:PORT.
+  std::string address = "127.0.0.1:50051";
+  // Sent as a bearer token, in the clear unless TLS is on.
+  std::string token;
+  // PEM files. Any of them turns TLS on. `cert_file` and `key_file` go together, for mutual TLS.
+  std::string ca_file;
+  std::string cert_file;
+  std::string key_file;
+  // Turns TLS on without a file: the system's CAs vouch for the server.
+  bool tls = false;
+  // How long a Controller's call waits for a connection before it is UNAVAILABLE. Feeders and
+  // executors keep trying.
+  Duration connect_timeout = std::chrono::seconds(5);
+};
+
+}  // namespace grove

@@ -1,0 +1,105 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <stop_token>
+#include <string>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "grove/client/clock.h"
+#include "grove/client/connection.h"
+#include "grove/client/value.h"
+#include "grove/v1/tree_service.pb.h"
+
+namespace grove {
+
+struct CallOptions {
+  // The call's deadline. If unset, 30 s more than the request's `wait`; for Watch, none.
+  std::optional<Duration> timeout;
+  // Cancels the call, which then returns CANCELLED.
+  std::stop_token stop;
+};
+
+// A client of TreeService; tree_service.proto describes each call. Calls block, and are
+// thread-safe. Copies share one connection.
+//
+// A call that is safe to repeat is sent a second time if its connection turns out to be broken. An
+// UNAVAILABLE or DEADLINE_EXCEEDED that reaches you may still have taken effect.
+class Controller {
+ public:
+  // The server need not be up. Fails only for options that cannot work, such as a missing file.
+  static absl::StatusOr<Controller> Connect(const ConnectionOptions& options);
+
+  absl::StatusOr<v1::LoadTreeResponse> LoadTree(const v1::LoadTreeRequest& request,
+                                                const CallOptions& call = {}) const;
+  absl::StatusOr<v1::TickResponse> Tick(const v1::TickRequest& request,
+                                        const CallOptions& call = {}) const;
+  absl::StatusOr<v1::HaltResponse> Halt(const v1::HaltRequest& request,
+                                        const CallOptions& call = {}) const;
+  absl::StatusOr<v1::SetBlackboardResponse> SetBlackboard(const v1::SetBlackboardRequest& request,
+                                                          const CallOptions& call = {}) const;
+  absl::StatusOr<v1::GetBlackboardResponse> GetBlackboard(const v1::GetBlackboardRequest& request,
+                                                          const CallOptions& call = {}) const;
+  absl::StatusOr<v1::Tree> GetTree(const v1::GetTreeRequest& request,
+                                   const CallOptions& call = {}) const;
+  absl::StatusOr<v1::ListTreesResponse> ListTrees(const v1::ListTreesRequest& request,
+                                                  const CallOptions& call = {}) const;
+  absl::StatusOr<v1::HaltResponse> UnloadTree(const v1::UnloadTreeRequest& request,
+                                              const CallOptions& call = {}) const;
+  absl::StatusOr<v1::ValidateTreeResponse> ValidateTree(const v1::ValidateTreeRequest& request,
+                                                        const CallOptions& call = {}) const;
+  absl::StatusOr<v1::ListExecutorsResponse> ListExecutors(const v1::ListExecutorsRequest& request,
+                                                          const CallOptions& call = {}) const;
+  absl::StatusOr<v1::RunRecord> Run(const v1::RunRequest& request,
+                                    const CallOptions& call = {}) const;
+  absl::StatusOr<v1::RunRecord> GetRun(const v1::GetRunRequest& request,
+                                       const CallOptions& call = {}) const;
+  absl::StatusOr<v1::ListRunsResponse> ListRuns(const v1::ListRunsRequest& request,
+                                                const CallOptions& call = {}) const;
+  absl::StatusOr<v1::HaltResponse> Pause(const v1::PauseRequest& request,
+                                         const CallOptions& call = {}) const;
+  absl::StatusOr<v1::ResumeResponse> Resume(const v1::ResumeRequest& request,
+                                            const CallOptions& call = {}) const;
+  absl::StatusOr<v1::ListHoldsResponse> ListHolds(const v1::ListHoldsRequest& request,
+                                                  const CallOptions& call = {}) const;
+  absl::StatusOr<v1::ResolveResponse> Resolve(const v1::ResolveRequest& request,
+                                              const CallOptions& call = {}) const;
+  absl::StatusOr<v1::BatchTickResponse> BatchTick(const v1::BatchTickRequest& request,
+                                                  const CallOptions& call = {}) const;
+  // Calls `on_response` on this thread for each message, until it returns false (OK) or the stream
+  // ends (an error).
+  absl::Status Watch(const v1::WatchRequest& request,
+                     const std::function<bool(const v1::WatchResponse&)>& on_response,
+                     const CallOptions& call = {}) const;
+
+  // Short forms of the common calls.
+  absl::StatusOr<v1::LoadTreeResponse> LoadTree(
+      const std::string& tree_id, const std::string& xml,
+      const std::map<std::string, std::string>& labels = {}) const;
+  absl::StatusOr<v1::TickResponse> Tick(const std::string& tree_id,
+                                        const Values& values = {}) const;
+  // Check the response's `confirmed`: an OK status alone does not mean that the robot is still.
+  absl::StatusOr<v1::HaltResponse> Halt(const std::string& tree_id,
+                                        const std::string& reason = "") const;
+  absl::Status SetBlackboard(const std::string& tree_id, const Values& values,
+                             std::optional<Duration> ttl = std::nullopt) const;
+  absl::StatusOr<Values> GetBlackboard(const std::string& tree_id) const;
+  absl::StatusOr<v1::Tree> GetTree(const std::string& tree_id) const;
+  absl::StatusOr<v1::HaltResponse> UnloadTree(const std::string& tree_id) const;
+  absl::StatusOr<v1::RunRecord> Run(const std::string& tree_id, const std::string& run_id,
+                                    const Values& values = {}) const;
+  // Waits for a run to end, through server restarts. DEADLINE_EXCEEDED if it is still active after
+  // `timeout`.
+  absl::StatusOr<v1::RunRecord> WaitForRun(const std::string& tree_id, const std::string& run_id,
+                                           Duration timeout) const;
+
+ private:
+  class Impl;
+  explicit Controller(std::shared_ptr<Impl> impl);
+  std::shared_ptr<Impl> impl_;
+};
+
+}  // namespace grove
