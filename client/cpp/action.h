@@ -84,7 +84,8 @@ class ActionContext {
   // Whether the inputs have changed since the start or the last call.
   bool TakeUpdate();
 
-  // Sets an output port, to be written to its key with the result.
+  // Sets an output port, to be written to its key with the result. A value that cannot be sent (a
+  // number that is not finite, text that is not UTF-8, over 1 MiB in all) makes the result FAILURE.
   void SetOutput(std::string_view port, const Value& value);
   // Sets an output port and writes it now, while the action runs.
   void PublishOutput(std::string_view port, const Value& value);
@@ -95,7 +96,7 @@ class ActionContext {
   bool resumed() const;
   Values resumed_progress() const;
 
-  // Whether the action must stop. Once it has learned so, from any of these three, it ends as
+  // Whether the action must stop. Once it has learned so, from any of these four, it ends as
   // halted whatever it returns. Queries are told to stop when nobody awaits their answer any more;
   // instant actions never are.
   bool stop_requested() const;

@@ -19,8 +19,8 @@ struct FeederOptions {
   // Where readings go unless they say otherwise: at most one of the two.
   std::string tree_id;
   std::string selector;
-  // Hears of each new problem, such as a lost connection or a refused reading, and gets OK when the
-  // connection is back. Called in order, on a thread that nothing else waits for. If unset, they go
+  // Hears of each new problem, such as a lost connection or a refused reading, and gets OK each
+  // time it connects. Called in order, on a thread that nothing else waits for. If unset, they go
   // to stderr.
   std::function<void(const absl::Status&)> on_status;
 };

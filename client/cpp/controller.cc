@@ -1,0 +1,218 @@
+#include "grove/client/controller.h"
+
+#include <grpcpp/channel.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "grove/client/internal/dialer.h"
+#include "grove/client/internal/durations.h"
+#include "grove/v1/tree_service.grpc.pb.h"
+
+namespace grove {
+namespace {
+
+using client_internal::After;
+using Stub = v1::TreeService::Stub;
+
+constexpr Duration kDefaultTimeout = std::chrono::seconds(30);
+
+enum class Repeat { kNever, kSafe };
+
+Repeat SafeIf(bool safe) { return safe ? Repeat::kSafe : Repeat::kNever; }
+
+std::chrono::system_clock::time_point GrpcDeadline(Time deadline) {
+  return std::chrono::system_clock::now() + (deadline - Clock::now());
+}
+
+}  // namespace
+
+class Controller::Impl {
+ public:
+  explicit Impl(client_internal::Dialer dialer)
+      : dialer_(std::move(dialer)), channel_(dialer_.NewChannel()), stub_(channel_) {}
+
+  template <typename Request, typename Response>
+  absl::StatusOr<Response> Call(grpc::Status (Stub::*method)(grpc::ClientContext*, const Request&,
+                                                             Response*),
+                                const Request& request, const CallOptions& call, Repeat repeat) {
+    Duration timeout = kDefaultTimeout;
+    if constexpr (requires { request.wait(); }) {
+      timeout += std::max(Duration::zero(), client_internal::FromProto(request.wait()));
+    }
+    Response response;
+    absl::Status status = Invoke(After(Clock::now(), call.timeout.value_or(timeout)), call.stop,
+                                 repeat, [&](grpc::ClientContext& context) {
+                                   return (stub_.*method)(&context, request, &response);
+                                 });
+    if (!status.ok()) return status;
+    return response;
+  }
+
+  absl::Status Watch(const v1::WatchRequest& request,
+                     const std::function<bool(const v1::WatchResponse&)>& on_response,
+                     const CallOptions& call) {
+    const Time deadline = call.timeout ? After(Clock::now(), *call.timeout) : Time::max();
+    return Invoke(deadline, call.stop, Repeat::kNever, [&](grpc::ClientContext& context) {
+      const auto reader = stub_.Watch(&context, request);
+      v1::WatchResponse response;
+      bool wanted = true;
+      while (wanted && reader->Read(&response)) wanted = on_response(response);
+      if (!wanted) context.TryCancel();
+      grpc::Status status = reader->Finish();
+      if (!wanted) return grpc::Status::OK;
+      return status.ok() ? grpc::Status(grpc::UNAVAILABLE, "it ended the stream") : status;
+    });
+  }
+
+ private:
+  absl::Status Invoke(Time deadline, const std::stop_token& stop, Repeat repeat,
+                      const std::function<grpc::Status(grpc::ClientContext&)>& send) {
+    while (true) {
+      const bool connected = AwaitConnection(deadline, stop);
+      grpc::ClientContext context;
+      dialer_.Authorize(context);
+      // With no connection the call fails at once, and with the reason, given a moment to do so.
+      const Time least = Clock::now() + client_internal::kMinReconnectDelay;
+      if (!connected) {
+        context.set_deadline(GrpcDeadline(least));
+      } else if (deadline != Time::max()) {
+        context.set_deadline(GrpcDeadline(deadline));
+      }
+      const std::stop_callback cancel(stop, [&context] { context.TryCancel(); });
+      if (stop.stop_requested()) return absl::CancelledError("the call was cancelled");
+      grpc::Status status = send(context);
+      if (!connected && status.error_code() == grpc::DEADLINE_EXCEEDED) {
+        status = grpc::Status(grpc::UNAVAILABLE, "it does not answer");
+      }
+      // An idle channel learns that its connection has broken only by using it.
+      if (status.error_code() != grpc::UNAVAILABLE || !connected ||
+          std::exchange(repeat, Repeat::kNever) == Repeat::kNever) {
+        return dialer_.Explain(status);
+      }
+    }
+  }
+
+  bool AwaitConnection(Time deadline, const std::stop_token& stop) {
+    deadline = std::min(deadline, After(Clock::now(), dialer_.options().connect_timeout));
+    while (true) {
+      const grpc_connectivity_state state = channel_->GetState(/*try_to_connect=*/true);
+      if (state == GRPC_CHANNEL_READY) return true;
+      const Time now = Clock::now();
+      if (now >= deadline || stop.stop_requested()) return false;
+      channel_->WaitForStateChange(
+          state, GrpcDeadline(std::min(deadline, now + client_internal::kMinReconnectDelay)));
+    }
+  }
+
+  const client_internal::Dialer dialer_;
+  const std::shared_ptr<grpc::Channel> channel_;
+  Stub stub_;
+};
+
+absl::StatusOr<Controller> Controller::Connect(const ConnectionOptions& options) {
+  absl::StatusOr<client_internal::Dialer> dialer = client_internal::Dialer::Create(options);
+  if (!dialer.ok()) return dialer.status();
+  return Controller(std::make_shared<Impl>(*std::move(dialer)));
+}
+
+Controller::Controller(std::shared_ptr<Impl> impl) : impl_(std::move(impl)) {}
+
+absl::StatusOr<v1::LoadTreeResponse> Controller::LoadTree(const v1::LoadTreeRequest& request,
+                                                          const CallOptions& call) const {
+  return impl_->Call(&Stub::LoadTree, request, call,
+                     SafeIf(!request.tree_id().empty() && !request.replace()));
+}
+
+absl::StatusOr<v1::TickResponse> Controller::Tick(const v1::TickRequest& request,
+                                                  const CallOptions& call) const {
+  return impl_->Call(&Stub::Tick, request, call, SafeIf(!request.run_id().empty()));
+}
+
+absl::StatusOr<v1::HaltResponse> Controller::Halt(const v1::HaltRequest& request,
+                                                  const CallOptions& call) const {
+  return impl_->Call(&Stub::Halt, request, call, Repeat::kSafe);
+}
+
+absl::StatusOr<v1::SetBlackboardResponse> Controller::SetBlackboard(
+    const v1::SetBlackboardRequest& request, const CallOptions& call) const {
+  return impl_->Call(&Stub::SetBlackboard, request, call, SafeIf(!request.has_ttl()));
+}
+
+absl::StatusOr<v1::GetBlackboardResponse> Controller::GetBlackboard(
+    const v1::GetBlackboardRequest& request, const CallOptions& call) const {
+  return impl_->Call(&Stub::GetBlackboard, request, call, Repeat::kSafe);
+}
+
+absl::StatusOr<v1::Tree> Controller::GetTree(const v1::GetTreeRequest& request,
+                                             const CallOptions& call) const {
+  return impl_->Call(&Stub::GetTree, request, call, Repeat::kSafe);
+}
+
+absl::StatusOr<v1::ListTreesResponse> Controller::ListTrees(const v1::ListTreesRequest& request,
+                                                            const CallOptions& call) const {
+  return impl_->Call(&Stub::ListTrees, request, call, Repeat::kSafe);
+}
+
+absl::StatusOr<v1::HaltResponse> Controller::UnloadTree(const v1::UnloadTreeRequest& request,
+                                                        const CallOptions& call) const {
+  return impl_->Call(&Stub::UnloadTree, request, call, Repeat::kNever);
+}
+
+absl::StatusOr<v1::ValidateTreeResponse> Controller::ValidateTree(
+    const v1::ValidateTreeRequest& request, const CallOptions& call) const {
+  return impl_->Call(&Stub::ValidateTree, request, call, Repeat::kSafe);
+}
+
+absl::StatusOr<v1::ListExecutorsResponse> Controller::ListExecutors(
+    const v1::ListExecutorsRequest& request, const CallOptions& call) const {
+  return impl_->Call(&Stub::ListExecutors, request, call, Repeat::kSafe);
+}
+
+absl::StatusOr<v1::RunRecord> Controller::Run(const v1::RunRequest& request,
+                                              const CallOptions& call) const {
+  return impl_->Call(&Stub::Run, request, call, SafeIf(!request.run_id().empty()));
+}
+
+absl::StatusOr<v1::RunRecord> Controller::GetRun(const v1::GetRunRequest& request,
+                                                 const CallOptions& call) const {
+  return impl_->Call(&Stub::GetRun, request, call, Repeat::kSafe);
+}
+
+absl::StatusOr<v1::ListRunsResponse> Controller::ListRuns(const v1::ListRunsRequest& request,
+                                                          const CallOptions& call) const {
+  return impl_->Call(&Stub::ListRuns, request, call, Repeat::kSafe);
+}
+
+absl::StatusOr<v1::HaltResponse> Controller::Pause(const v1::PauseRequest& request,
+                                                   const CallOptions& call) const {
+  return impl_->Call(&Stub::Pause, request, call, Repeat::kSafe);
+}
+
+absl::StatusOr<v1::ResumeResponse> Controller::Resume(const v1::ResumeRequest& request,
+                                                      const CallOptions& call) const {
+  return impl_->Call(&Stub::Resume, request, call, Repeat::kNever);
+}
+
+absl::StatusOr<v1::ListHoldsResponse> Controller::ListHolds(const v1::ListHoldsRequest& request,
+                                                            const CallOptions& call) const {
+  return impl_->Call(&Stub::ListHolds, request, call, Repeat::kSafe);
+}
+
+absl::StatusOr<v1::ResolveResponse> Controller::Resolve(const v1::ResolveRequest& request,
+                                                        const CallOptions& call) const {
+  return impl_->Call(&Stub::Resolve, request, call, Repeat::kNever);
+}
+
+absl::StatusOr<v1::BatchTickResponse> Controller::BatchTick(const v1::BatchTickRequest& request,
+                                                            const CallOptions& call) const {
+  return impl_->Call(&Stub::BatchTick, request, call, Repeat::kNever);
+}
+
+absl::Status Controller::Watch(const v1::WatchRequest& request,
+                               const std::function<bool(const v1::WatchResponse&)>& on_response,
+                               const CallOptions& call) const {
+  return impl_->Watch(request, on_response, call);
+}
+
+}  // namespace grove

@@ -1,0 +1,101 @@
+#include "grove/client/internal/dialer.h"
+
+#include <grpcpp/client_context.h>
+#include <grpcpp/create_channel.h>
+#include <grpcpp/security/credentials.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <fstream>
+#include <sstream>
+#include <system_error>
+#include <utility>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "grove/client/internal/wire_check.h"
+
+namespace grove::client_internal {
+namespace {
+
+constexpr int kMaxResponseBytes = 64 << 20;
+
+absl::StatusOr<std::string> ReadPem(const char* what, const std::string& path, const char* marker) {
+  if (path.empty()) return "";
+  const std::ifstream file(path);
+  if (!file) {
+    return absl::InvalidArgumentError(absl::StrCat("cannot read the ", what, " ", Quoted(path),
+                                                   ": ", std::generic_category().message(errno)));
+  }
+  std::ostringstream text;
+  text << file.rdbuf();
+  if (!absl::StrContains(text.str(), absl::StrCat(marker, "-----"))) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("the ", what, " ", Quoted(path), " holds no PEM ", marker));
+  }
+  return text.str();
+}
+
+int Milliseconds(Duration duration) {
+  return static_cast<int>(duration / std::chrono::milliseconds(1));
+}
+
+}  // namespace
+
+absl::StatusOr<Dialer> Dialer::Create(const ConnectionOptions& options) {
+  if (options.address.empty() || absl::StartsWith(options.address, "http://") ||
+      absl::StartsWith(options.address, "https://")) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("the server's address must be HOST:PORT, not ", Quoted(options.address)));
+  }
+  ConnectionOptions checked = options;
+  absl::StripAsciiWhitespace(&checked.token);  // It often comes from a file.
+  if (!std::ranges::all_of(checked.token, absl::ascii_isgraph)) {
+    return absl::InvalidArgumentError("the token must be printable ASCII with no spaces");
+  }
+  if (options.cert_file.empty() != options.key_file.empty()) {
+    return absl::InvalidArgumentError("a client certificate and its key must be given together");
+  }
+  if (!options.tls && options.ca_file.empty() && options.cert_file.empty()) {
+    return Dialer(std::move(checked), grpc::InsecureChannelCredentials());
+  }
+  const auto ca = ReadPem("CA file", options.ca_file, "CERTIFICATE");
+  const auto key = ReadPem("key file", options.key_file, "PRIVATE KEY");
+  const auto cert = ReadPem("certificate file", options.cert_file, "CERTIFICATE");
+  for (const auto* pem : {&ca, &cert, &key}) {
+    if (!pem->ok()) return pem->status();
+  }
+  return Dialer(std::move(checked), grpc::SslCredentials({*ca, *key, *cert}));
+}
+
+Dialer::Dialer(ConnectionOptions options, std::shared_ptr<grpc::ChannelCredentials> credentials)
+    : options_(std::move(options)), credentials_(std::move(credentials)) {}
+
+std::shared_ptr<grpc::Channel> Dialer::NewChannel() const {
+  grpc::ChannelArguments arguments;
+  arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
+  arguments.SetInt(GRPC_ARG_INITIAL_RECONNECT_BACKOFF_MS, Milliseconds(kMinReconnectDelay));
+  arguments.SetInt(GRPC_ARG_MAX_RECONNECT_BACKOFF_MS, Milliseconds(kMaxReconnectDelay));
+  // gRPC would otherwise keep every message of a stream's start, in case it has to replay them.
+  arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);
+  // Spares each connection a DNS query for a TXT record.
+  arguments.SetInt(GRPC_ARG_SERVICE_CONFIG_DISABLE_RESOLUTION, 1);
+  // A server that restarts under its name may have a new address.
+  arguments.SetInt(GRPC_ARG_DNS_MIN_TIME_BETWEEN_RESOLUTIONS_MS, Milliseconds(kMaxReconnectDelay));
+  arguments.SetMaxReceiveMessageSize(kMaxResponseBytes);
+  return grpc::CreateCustomChannel(options_.address, credentials_, arguments);
+}
+
+void Dialer::Authorize(grpc::ClientContext& context) const {
+  if (!options_.token.empty()) context.AddMetadata("authorization", "Bearer " + options_.token);
+}
+
+absl::Status Dialer::Explain(const grpc::Status& status) const {
+  const auto code = static_cast<absl::StatusCode>(status.error_code());
+  if (code != absl::StatusCode::kUnavailable) return {code, status.error_message()};
+  return {code, absl::StrCat("the server at ", options_.address,
+                             " is unavailable: ", status.error_message())};
+}
+
+}  // namespace grove::client_internal

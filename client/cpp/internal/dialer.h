@@ -1,0 +1,43 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "grove/client/connection.h"
+
+namespace grpc {
+class Channel;
+class ChannelCredentials;
+class ClientContext;
+class Status;
+}  // namespace grpc
+
+namespace grove::client_internal {
+
+inline constexpr Duration kMinReconnectDelay = std::chrono::milliseconds(100);
+inline constexpr Duration kMaxReconnectDelay = std::chrono::milliseconds(500);
+
+// Connection options that have been checked, with their files read.
+class Dialer {
+ public:
+  static absl::StatusOr<Dialer> Create(const ConnectionOptions& options);
+
+  // A channel that shares its connection with no other.
+  std::shared_ptr<grpc::Channel> NewChannel() const;
+  // Adds the token to a call.
+  void Authorize(grpc::ClientContext& context) const;
+  // Converts a call's status, naming the server if it could not be reached.
+  absl::Status Explain(const grpc::Status& status) const;
+
+  const ConnectionOptions& options() const { return options_; }
+
+ private:
+  Dialer(ConnectionOptions options, std::shared_ptr<grpc::ChannelCredentials> credentials);
+
+  ConnectionOptions options_;
+  std::shared_ptr<grpc::ChannelCredentials> credentials_;
+};
+
+}  // namespace grove::client_internal

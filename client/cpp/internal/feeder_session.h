@@ -1,0 +1,103 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <deque>
+#include <map>
+#include <optional>
+#include <string>
+#include <tuple>
+#include <utility>
+
+#include "grove/client/clock.h"
+#include "grove/v1/robot_service.pb.h"
+
+namespace grove::client_internal {
+
+// One process's side of RobotService.Feed, across all its streams. No I/O, threads or clock: `now`
+// must never decrease. Not thread-safe, and it calls nothing back.
+//
+// After each call that it makes, the driver must
+//   1. if it has a stream and streaming() is false, drop that stream unread and connect again;
+//   2. send NextRequest for as long as the stream can take one;
+//   3. arrange to call OnTime at next_deadline().
+class FeederSession {
+ public:
+  // While this many messages are unanswered, only the newest reading of each key is kept.
+  static constexpr uint64_t kWindow = 32;
+  static constexpr Duration kPingInterval = std::chrono::seconds(1);
+  // A stream that says nothing for this long is given up.
+  static constexpr Duration kSilenceLimit = std::chrono::seconds(3);
+
+  FeederSession(std::string feeder_id, std::string process_id);
+
+  // A new stream has replaced any other. It gets the latest reading of each key, with the time at
+  // which that was taken.
+  void OnStreamOpened(Time now);
+  void OnStreamClosed();
+  // Ignored unless streaming. `rejected` is the driver's to report.
+  void OnResponse(const v1::FeedResponse& response, Time now);
+  void OnTime(Time now);
+
+  // Takes a reading without `taken_at`, which was taken at that time on the caller's clock. Returns
+  // its number; they count from 1.
+  uint64_t Put(v1::Reading reading, Time taken_at);
+  // Asks the server to answer now, rather than with the next ping, for the readings so far.
+  void RequestAnswer();
+
+  std::optional<v1::FeedRequest> NextRequest(Time now);
+
+  // Time::max() if there is none.
+  Time next_deadline() const;
+  bool streaming() const { return streaming_; }
+  // Whether the server has answered on the current stream.
+  bool connected() const { return anchor_.has_value(); }
+  // Every reading up to this number has reached the server, or was replaced by one that has.
+  uint64_t delivered() const { return delivered_; }
+  uint64_t last_put() const { return last_put_; }
+
+ private:
+  struct Entry {
+    v1::Reading reading;
+    Time taken_at;
+  };
+  // What the server's clock read, at some moment before `arrived_at` on ours.
+  struct Anchor {
+    Duration server_clock;
+    Time arrived_at;
+  };
+  // A tree ID, a selector and a blackboard key.
+  using Key = std::tuple<std::string, std::string, std::string>;
+
+  void Remember(uint64_t number, Entry entry);
+  void ForgetExpired(Time now);
+  void AddReadings(v1::FeedRequest& request);
+  void AddReading(v1::FeedRequest& request, Entry entry) const;
+  Duration EarliestServerClock(Time time) const;
+
+  const std::string feeder_id_;
+  const std::string process_id_;
+  uint64_t attempt_ = 0;
+  uint64_t last_put_ = 0;
+  uint64_t delivered_ = 0;
+  // Readings by number, less the keys that later ones have replaced, and the reading of each key.
+  std::map<uint64_t, Entry> latest_;
+  std::map<Key, uint64_t> number_of_;
+
+  // Of the current stream.
+  bool streaming_ = false;
+  bool answer_wanted_ = false;
+  std::optional<Anchor> anchor_;
+  Time last_heard_;
+  Time next_ping_;
+  uint64_t messages_sent_ = 0;
+  uint64_t messages_answered_ = 0;
+  // Readings up to this number have been sent. The next ones are in `whole_`, and those after them
+  // only in `latest_`.
+  uint64_t sent_through_ = 0;
+  std::deque<Entry> whole_;
+  // Sequence numbers, with what `delivered_` becomes once they are answered.
+  std::deque<std::pair<uint64_t, uint64_t>> awaited_;
+};
+
+}  // namespace grove::client_internal
