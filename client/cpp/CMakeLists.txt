@@ -12,3 +12,11 @@ target_compile_features(grove_client PUBLIC cxx_std_20)
 target_link_libraries(grove_client
   PUBLIC grove_client_protocol absl::status absl::statusor
   PRIVATE grove_services absl::strings Threads::Threads)
+
+# The listings in docs/robots.md and docs/controllers.md, which the tests run.
+if(GROVE_BUILD_TESTS)
+  foreach(example robot controller)
+    add_executable(grove-small-${example} examples/small_${example}.cc)
+    target_link_libraries(grove-small-${example} PRIVATE Grove::client)
+  endforeach()
+endif()

@@ -31,7 +31,6 @@ class Outcome {
     return Outcome(v1::FAILURE, std::move(message), code);
   }
 
-  // NOLINTBEGIN(google-explicit-constructor)
   // True is SUCCESS and false is FAILURE.
   template <std::same_as<bool> Bool>
   Outcome(Bool success) : status_(success ? v1::SUCCESS : v1::FAILURE) {}
@@ -39,7 +38,6 @@ class Outcome {
   Outcome(const absl::Status& status)
       : Outcome(status.ok() ? v1::SUCCESS : v1::FAILURE, std::string(status.message()),
                 status.raw_code()) {}
-  // NOLINTEND(google-explicit-constructor)
 
   // RUNNING, SUCCESS or FAILURE.
   v1::NodeStatus status() const { return status_; }

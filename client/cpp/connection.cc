@@ -6,7 +6,7 @@ namespace grove {
 
 ConnectionOptions ConnectionOptions::FromEnvironment() {
   const auto read = [](const char* name, std::string& field) {
-    const char* value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe)
+    const char* value = std::getenv(name);
     if (value != nullptr && *value != '\0') field = value;
   };
   ConnectionOptions options;

@@ -24,8 +24,9 @@ struct ExecutorOptions {
   // An executor that has not reached the server for 0.9 of this halts its own actions. 100 ms to
   // one hour.
   Duration lease = std::chrono::seconds(2);
-  // Hears of each new problem, such as a lost connection or lease, and gets OK when the connection
-  // is back. Called in order, on a thread that nothing else waits for. If unset, they go to stderr.
+  // Hears of each new problem, such as a lost connection or lease, and gets OK each time it
+  // connects. Called in order, on a thread that nothing else waits for. If unset, they go to
+  // stderr.
   std::function<void(const absl::Status&)> on_status;
 };
 

@@ -22,7 +22,6 @@ class Values;
 class Value {
  public:
   Value();  // Null.
-  // NOLINTBEGIN(google-explicit-constructor)
   template <typename T>
   requires std::is_arithmetic_v<T> Value(T value) {
     if constexpr (std::same_as<T, bool>) {
@@ -40,7 +39,6 @@ class Value {
     auto* list = proto_.mutable_list_value();
     for (const T& item : items) *list->add_values() = Value(item).proto();
   }
-  // NOLINTEND(google-explicit-constructor)
   explicit Value(google::protobuf::Value proto);
 
   static absl::StatusOr<Value> FromJson(std::string_view json);
