@@ -81,6 +81,12 @@ std::string ActionContext::halt_reason() const {
   return execution_.halt_reason_;
 }
 
+std::optional<Time> ActionContext::halt_time() const {
+  const std::lock_guard lock(execution_.mutex_);
+  execution_.stop_seen_ = execution_.stop_requested_;
+  return execution_.halt_time_;
+}
+
 Duration ActionContext::elapsed() const { return execution_.Now() - execution_.start_time_; }
 
 const std::string& ActionContext::tree_id() const { return execution_.start_.tree_id(); }

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <stop_token>
 #include <string>
 #include <string_view>
@@ -94,7 +95,7 @@ class ActionContext {
   bool resumed() const;
   Values resumed_progress() const;
 
-  // Whether the action must stop. Once it has learned so, from any of these four, it ends as
+  // Whether the action must stop. Once it has learned so, from any of these five, it ends as
   // halted whatever it returns. Queries are told to stop when nobody awaits their answer any more;
   // instant actions never are.
   bool stop_requested() const;
@@ -104,6 +105,8 @@ class ActionContext {
   [[nodiscard]] bool SleepFor(Duration duration);
   // Why it must stop, such as "IsPathClear failed"; empty until then.
   std::string halt_reason() const;
+  // When the halt reached the executor, to time a stop by; unset until then.
+  std::optional<Time> halt_time() const;
 
   // The time since the execution began. Under ActionHarness, it and SleepFor are virtual.
   Duration elapsed() const;

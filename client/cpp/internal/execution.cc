@@ -113,6 +113,7 @@ bool Execution::RequestStop(const std::string& reason) {
   if (stop_requested_ || (begun_ && start_.kind() == v1::INSTANT)) return false;
   stop_requested_ = true;
   halt_reason_ = reason;
+  halt_time_ = Now();
   const bool has_token = stop_source_.stop_possible();
   stop_seen_ = callbacks_pending_ = has_token;
   lock.unlock();

@@ -71,6 +71,7 @@ class Execution {
   // Why an output could not be taken.
   std::string output_error_;
   std::string halt_reason_;
+  std::optional<Time> halt_time_;
   std::stop_source stop_source_{std::nostopstate};
   bool begun_ = false;
   bool stop_requested_ = false;

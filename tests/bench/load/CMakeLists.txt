@@ -1,0 +1,16 @@
+if(NOT TARGET grove-server)
+  return()
+endif()
+
+find_package(CLI11 CONFIG REQUIRED)
+
+add_executable(grove-bare-server bare_server.cc)
+target_link_libraries(grove-bare-server PRIVATE grove_services)
+
+add_executable(grove-load-bench calls.cc fleet.cc halts.cc light_executor.cc main.cc probes.cc
+  scale.cc storage.cc support.cc)
+target_compile_definitions(grove-load-bench PRIVATE
+  GROVE_BARE_SERVER="$<TARGET_FILE:grove-bare-server>")
+target_link_libraries(grove-load-bench PRIVATE
+  grove_client grove_services grove_test_processes absl::str_format CLI11::CLI11)
+add_dependencies(grove-load-bench grove-bare-server)

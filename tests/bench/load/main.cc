@@ -1,0 +1,56 @@
+#include <sys/resource.h>
+
+#include <CLI/CLI.hpp>
+#include <algorithm>
+#include <iostream>
+#include <map>
+
+#include "tests/bench/load/scenarios.h"
+
+int main(int argc, char** argv) {
+  namespace bench = grove::bench;
+  const std::map<std::string, void (*)(const bench::Settings&)> scenarios = {
+      {"calls", bench::MeasureCalls},       {"halts", bench::MeasureHalts},
+      {"idle", bench::MeasureIdleHalts},    {"neighbours", bench::MeasureNeighbours},
+      {"scale", bench::MeasureScale},       {"fleet", bench::MeasureFleet},
+      {"recovery", bench::MeasureRecovery}, {"starts", bench::MeasureStarts},
+      {"breakdown", bench::FindBreakdown}};
+  std::vector<std::string> chosen = {"calls", "halts", "idle", "neighbours", "scale", "fleet", "recovery", "starts"};
+  bench::Settings settings;
+  std::string neighbour;
+  std::string address;
+
+  CLI::App app("Measures grove-server beside a bare gRPC server. It starts both itself, on loopback, "
+      "with the store under TMPDIR. Each row on stdout is a measure, its result, its target and \"met\" or \"missed\", between tabs.");
+  app.option_defaults()->always_capture_default();
+  app.add_option("--only", chosen, "The scenarios to run")->delimiter(',')->check(CLI::IsMember(scenarios));
+  app.add_option("--soak-seconds", settings.soak_seconds, "How long fleet runs; 600 for the full soak")->check(CLI::Range(5, 86'400));
+  app.add_option("--robots", settings.robots, "For fleet, and where breakdown begins")->check(CLI::Range(2, 5000));
+  app.add_option("--trees", settings.trees, "For scale")->check(CLI::Range(1000, 190'000));
+  app.add_option("--halt-samples", settings.halt_samples, "In each round of halts")->check(CLI::Range(2, 100'000));
+  app.add_option("--idle-samples", settings.idle_samples, "For idle; each takes about 6 s")->check(CLI::Range(2, 1000));
+  app.add_option("--neighbour", neighbour)->group("")->needs(app.add_option("--address", address)->group(""));
+  CLI11_PARSE(app, argc, argv);
+
+  if (!neighbour.empty()) {
+    bench::BeNeighbour(neighbour, address);
+    return 0;
+  }
+  // Each robot takes two sockets here, and two in the server.
+  rlimit files = {};
+  getrlimit(RLIMIT_NOFILE, &files);
+  files.rlim_cur = files.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &files);
+
+  int failures = 0;
+  for (const std::string& name : chosen) {
+    std::cerr << name << std::endl;
+    try {
+      scenarios.at(name)(settings);
+    } catch (const std::exception& error) {
+      std::cerr << name << " failed: " << error.what() << std::endl;
+      ++failures;
+    }
+  }
+  return failures == 0 ? 0 : 1;
+}

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <string>
+
+// Each scenario starts its own servers on loopback, and prints its rows.
+namespace grove::bench {
+
+struct Settings {
+  int soak_seconds = 30;
+  int robots = 500;
+  int trees = 100'000;
+  int halt_samples = 400;
+  int idle_samples = 9;
+};
+
+void MeasureCalls(const Settings& settings);
+void MeasureHalts(const Settings& settings);
+void MeasureIdleHalts(const Settings& settings);
+void MeasureNeighbours(const Settings& settings);
+void MeasureScale(const Settings& settings);
+void MeasureFleet(const Settings& settings);
+void FindBreakdown(const Settings& settings);
+void MeasureRecovery(const Settings& settings);
+void MeasureStarts(const Settings& settings);
+
+// The child process of MeasureNeighbours. Misbehaves until a line comes on stdin.
+void BeNeighbour(const std::string& kind, const std::string& address);
+
+// A tree of this many nodes, whose text differs for each `variant` so that no cache serves it.
+std::string LargeTree(int nodes, int variant);
+
+}  // namespace grove::bench
