@@ -17,8 +17,9 @@ constexpr char kRobotToken[] = "robot-secret-01234567";
 constexpr char kWrongToken[] = "robot-secret-01234568";
 
 std::string WriteTokens(const TempDir& dir) {
-  return dir.Write("tokens", absl::StrCat("controller dispatch ", kControllerToken, "\nviewer wall ", kViewerToken,
-                                          "\nrobot r1 ", kRobotToken, " robot arm-*\n"));
+  return dir.Write("tokens",
+                   absl::StrCat("controller dispatch ", kControllerToken, "\nviewer wall ",
+                                kViewerToken, "\nrobot r1 ", kRobotToken, " robot arm-*\n"));
 }
 
 struct Rpc {
@@ -28,7 +29,9 @@ struct Rpc {
 };
 
 template <typename Request, typename Response>
-auto Calling(absl::StatusOr<Response> (Controller::*method)(const Request&, const CallOptions&) const, const std::string& text) {
+auto Calling(absl::StatusOr<Response> (Controller::*method)(const Request&, const CallOptions&)
+                 const,
+             const std::string& text) {
   Request request;
   EXPECT_TRUE(google::protobuf::TextFormat::ParseFromString(text, &request)) << text;
   return [=](const Controller& controller) { return (controller.*method)(request, {}).status(); };
@@ -47,7 +50,9 @@ std::vector<Rpc> EveryTreeRpc() {
       {"Tick", false, Calling(&Controller::Tick, tree)},
       {"BatchTick", false, Calling(&Controller::BatchTick, "tree_ids: 'robot'")},
       {"Run", false, Calling(&Controller::Run, tree)},
-      {"SetBlackboard", false, Calling(&Controller::SetBlackboard, tree + "values { fields { key: 'k' value { bool_value: true } } }")},
+      {"SetBlackboard", false,
+       Calling(&Controller::SetBlackboard,
+               tree + "values { fields { key: 'k' value { bool_value: true } } }")},
       {"Pause", false, Calling(&Controller::Pause, tree + "hold_id: 'h'")},
       {"Resume", false, Calling(&Controller::Resume, "hold_id: 'h'")},
       {"Resolve", false, Calling(&Controller::Resolve, tree + "outcome: RETRY")},
@@ -83,13 +88,15 @@ class RoleTest : public ServerTest {
     return options;
   }
 
-  Code Feed(const std::string& token, const std::string& tree_id, const std::string& selector = "") const {
+  Code Feed(const std::string& token, const std::string& tree_id,
+            const std::string& selector = "") const {
     Feeder feeder = Must(Feeder::Connect(As(token), {"f", tree_id, selector, Ignore}));
     feeder.Set({{"IsClear", true}}).IgnoreError();
     return feeder.Flush(kPatience).code();
   }
 
-  Code Execute(const std::string& token, std::vector<std::string> tree_ids, const std::string& selector = "") const {
+  Code Execute(const std::string& token, std::vector<std::string> tree_ids,
+               const std::string& selector = "") const {
     Executor executor(As(token), {"r1", std::move(tree_ids), selector, kPatience, Ignore});
     executor.AddAction("Drive", [](ActionContext&) { return true; });
     Must(executor.Start());
@@ -104,12 +111,15 @@ TEST_F(RoleTest, EachRoleMayCallOnlyItsOwnTreeRpcs) {
   ASSERT_EQ(rpcs.size(), v1::TickRequest::descriptor()->file()->service(0)->method_count());
   for (const Rpc& rpc : rpcs) {
     SCOPED_TRACE(rpc.name);
-    const auto code = [&](const std::string& token) { return rpc.call(Must(Controller::Connect(As(token)))).code(); };
+    const auto code = [&](const std::string& token) {
+      return rpc.call(Must(Controller::Connect(As(token)))).code();
+    };
     EXPECT_EQ(code(""), Code::kUnauthenticated);
     EXPECT_EQ(code(kWrongToken), Code::kUnauthenticated);
     EXPECT_EQ(code(kRobotToken), Code::kPermissionDenied);
     EXPECT_EQ(code(kViewerToken), rpc.reads_only ? Code::kOk : Code::kPermissionDenied);
-    EXPECT_EQ(code(kControllerToken), rpc.name == "Resolve" ? Code::kFailedPrecondition : Code::kOk);
+    EXPECT_EQ(code(kControllerToken),
+              rpc.name == "Resolve" ? Code::kFailedPrecondition : Code::kOk);
   }
 }
 
@@ -158,17 +168,22 @@ class TlsTest : public RobotProcessTest {
   // Writes NAME.pem and NAME.key, signed by `issuer` or else by itself.
   void Issue(const std::string& name, const std::string& issuer) const {
     std::vector<std::string> command = absl::StrSplit(
-        "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 1 -addext subjectAltName=IP:127.0.0.1", ' ');
-    command.insert(command.end(), {"-subj", "/CN=" + name, "-keyout", dir_.Path(name + ".key"), "-out", dir_.Path(name + ".pem")});
+        "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 1 -addext "
+        "subjectAltName=IP:127.0.0.1",
+        ' ');
+    command.insert(command.end(), {"-subj", "/CN=" + name, "-keyout", dir_.Path(name + ".key"),
+                                   "-out", dir_.Path(name + ".pem")});
     if (!issuer.empty()) {
-      command.insert(command.end(), {"-CA", dir_.Path(issuer + ".pem"), "-CAkey", dir_.Path(issuer + ".key")});
+      command.insert(command.end(),
+                     {"-CA", dir_.Path(issuer + ".pem"), "-CAkey", dir_.Path(issuer + ".key")});
     }
     Process openssl(command);
     ASSERT_EQ(openssl.Wait(), 0) << openssl.errors();
   }
 
   void ServeTls(std::vector<std::string> flags) {
-    flags.insert(flags.end(), {"--in-memory", "--tokens", WriteTokens(dir_), "--tls-cert", dir_.Path("server.pem"), "--tls-key", dir_.Path("server.key")});
+    flags.insert(flags.end(), {"--in-memory", "--tokens", WriteTokens(dir_), "--tls-cert",
+                               dir_.Path("server.pem"), "--tls-key", dir_.Path("server.key")});
     Serve(flags);
   }
 
@@ -179,7 +194,8 @@ class TlsTest : public RobotProcessTest {
   }
 
   void CompleteAnOrder() const {
-    const auto robot = LaunchRobot(GetParam(), With([](auto& options) { options.token = kRobotToken; }));
+    const auto robot =
+        LaunchRobot(GetParam(), With([](auto& options) { options.token = kRobotToken; }));
     robot->WriteLine("feed IsClear true 30000");
     robot->WriteLine("finish Drive");
     LoadAndRun(kGuardedDrive);
@@ -188,7 +204,8 @@ class TlsTest : public RobotProcessTest {
 
   void ExpectNoConnection(ConnectionOptions options) const {
     options.connect_timeout = 300ms;
-    EXPECT_EQ(Must(Controller::Connect(options)).GetTree("robot").status().code(), Code::kUnavailable);
+    EXPECT_EQ(Must(Controller::Connect(options)).GetTree("robot").status().code(),
+              Code::kUnavailable);
     const auto robot = LaunchRobot(GetParam(), options);
     EXPECT_TRUE(Eventually([&] { return absl::StrContains(robot->errors(), "UNAVAILABLE"); }));
     EXPECT_EQ(robot->output().Count("connected"), 0);
@@ -216,8 +233,10 @@ TEST_P(TlsTest, WithAClientCaServesOnlyClientsThatItVouchesFor) {
 
 TEST_P(TlsTest, ARobotThatIsRefusedForGoodSaysWhyAndEnds) {
   ServeTls({});
-  const auto unknown = LaunchRobot(GetParam(), With([](auto& options) { options.token = kWrongToken; }));
-  const auto astray = LaunchRobot(GetParam(), With([](auto& options) { options.token = kRobotToken; }), {.tree_id = "robot-2"});
+  const auto unknown =
+      LaunchRobot(GetParam(), With([](auto& options) { options.token = kWrongToken; }));
+  const auto astray = LaunchRobot(
+      GetParam(), With([](auto& options) { options.token = kRobotToken; }), {.tree_id = "robot-2"});
   EXPECT_EQ(unknown->output().Await("refused "), "UNAUTHENTICATED");
   EXPECT_EQ(astray->output().Await("refused "), "PERMISSION_DENIED");
   EXPECT_EQ(unknown->Wait(), 1);

@@ -53,8 +53,10 @@ TEST_F(ExecutorTest, StartsNothingUntilTheDisplacedActionIsStill) {
 }
 
 TEST_F(ExecutorTest, LeavesAHaltUnconfirmedIfItsHandlerThrows) {
-  const auto executor = NewExecutor({.executor_id = "base", .tree_ids = {"robot"},
-      .on_status = [this](const absl::Status& status) { events_.Add(status.ToString()); }});
+  const auto executor = NewExecutor(
+      {.executor_id = "base",
+       .tree_ids = {"robot"},
+       .on_status = [this](const absl::Status& status) { events_.Add(status.ToString()); }});
   executor->AddAction<SlowToStop>("Drive", {}, std::ref(events_));
   Connect(*executor);
   LoadAndRun(R"(<Drive jam="yes"/>)");
@@ -73,7 +75,8 @@ TEST_F(ExecutorTest, LetsNoSlowCodeDelayAnotherHaltOrTheDeadMansSwitch) {
     events_.Add("blocked in " + where);
     events_.Await("still");
   };
-  Executor executor(connection_, {.executor_id = "base", .tree_ids = {"robot", "other"},
+  Executor executor(connection_, {.executor_id = "base",
+                                  .tree_ids = {"robot", "other"},
                                   .on_status = [&](const absl::Status&) { block("on_status"); }});
   executor.AddAction<SlowToStop>("Brake", {}, std::ref(events_));
   executor.AddAction("Deaf", [&](ActionContext& context) {
@@ -101,12 +104,14 @@ TEST_F(ExecutorTest, LetsNoSlowCodeDelayAnotherHaltOrTheDeadMansSwitch) {
 
 TEST_F(ExecutorTest, PassesUpdatesProgressAndOutputsWhileRunning) {
   const auto executor = NewExecutor();
-  executor->AddAction("Follow", [](ActionContext& context) {
-        const int speed = context.Input<int>("speed").value();
-        context.SetProgress({{"speed", speed}});
-        context.PublishOutput("actual", speed);
-        return Outcome::Running();
-      }, {.period = 1h});
+  executor->AddAction("Follow",
+                      [](ActionContext& context) {
+                        const int speed = context.Input<int>("speed").value();
+                        context.SetProgress({{"speed", speed}});
+                        context.PublishOutput("actual", speed);
+                        return Outcome::Running();
+                      },
+                      {.period = 1h});
   Connect(*executor);
   LoadAndRun(R"(<Follow speed="{wanted}" actual="{actual}"/>)", {{"wanted", 1}});
 
@@ -142,7 +147,8 @@ TEST_F(FeederTest, RefusesAReadingThatCanNeverBeTaken) {
   EXPECT_THAT(feeder.Set({{"a\nb", 1}}), IsInvalid("control characters"));
   EXPECT_THAT(feeder.Set({{"a", 1}}, 0s), IsInvalid("ttl"));
   EXPECT_THAT(feeder.Send({.values = {{"a", 1}}, .on_expiry = {{"a", 0}}}), IsInvalid("ttl"));
-  EXPECT_THAT(feeder.Send({.values = {{"a", 1}}, .ttl = 1s, .on_expiry = {{"b", 0}}}), IsInvalid("\"b\""));
+  EXPECT_THAT(feeder.Send({.values = {{"a", 1}}, .ttl = 1s, .on_expiry = {{"b", 0}}}),
+              IsInvalid("\"b\""));
   EXPECT_THAT(NewFeeder("").Set({{"a", 1}}), IsInvalid("tree_id or a selector"));
 
   Must(feeder.Send({.values = {{"a", 1}}, .selector = "not a selector"}));
@@ -159,14 +165,18 @@ TEST_F(FeederTest, DeliversTheLastOfAFloodAndOfAReadingSetJustBeforeItsEnd) {
     EXPECT_EQ(Must(controller_->GetBlackboard("robot")), (Values{{"n", 5000}}));
     Must(feeder.Set({{"n", "last"}}, 1h));
   }
-  EXPECT_TRUE(Eventually([&] { return Must(controller_->GetBlackboard("robot")) == Values{{"n", "last"}}; }));
+  EXPECT_TRUE(Eventually([&] {
+    return Must(controller_->GetBlackboard("robot")) == Values{{"n", "last"}};
+  }));
 }
 
 TEST_F(FeederTest, CountsATtlFromWhenTheSensorWasRead) {
   Must(controller_->LoadTree("robot", "<AlwaysSuccess/>"));
   Feeder feeder = NewFeeder();
-  Must(feeder.Send({.values = {{"old", true}, {"guarded", true}}, .ttl = 1h,
-                    .on_expiry = {{"guarded", false}}, .taken_at = Clock::now() - 61min}));
+  Must(feeder.Send({.values = {{"old", true}, {"guarded", true}},
+                    .ttl = 1h,
+                    .on_expiry = {{"guarded", false}},
+                    .taken_at = Clock::now() - 61min}));
   Must(feeder.Flush(kPatience));
   EXPECT_EQ(Must(controller_->GetBlackboard("robot")), (Values{{"guarded", false}}));
 }
@@ -184,8 +194,10 @@ TEST_F(FeederTest, GivesARestartedServerItsLatestReadings) {
 TEST_F(ControllerTest, SaysWhichServerIsDownAndCarriesOnWhenItIsBack) {
   Must(controller_->LoadTree("robot", "<AlwaysSuccess/>"));
   server_->Kill();
-  const Controller hasty = Must(Controller::Connect({.address = connection_.address, .connect_timeout = 50ms}));
-  EXPECT_THAT(hasty.GetTree("robot"), FailsWith(absl::StatusCode::kUnavailable, connection_.address));
+  const Controller hasty =
+      Must(Controller::Connect({.address = connection_.address, .connect_timeout = 50ms}));
+  EXPECT_THAT(hasty.GetTree("robot"),
+              FailsWith(absl::StatusCode::kUnavailable, connection_.address));
   server_->Start();
   EXPECT_THAT(controller_->Halt("robot"), FailsWith(absl::StatusCode::kNotFound, "robot"));
 }
@@ -201,11 +213,14 @@ TEST_F(ControllerTest, WatchesUntilItIsCancelled) {
   request.set_tree_id("robot");
   std::stop_source stop;
   auto watch = std::async(std::launch::async, [&] {
-    return controller_->Watch(request, [&](const v1::WatchResponse& response) {
-          if (response.snapshot_complete()) events_.Add("snapshot");
-          for (const v1::Event& event : response.events()) events_.Add(v1::Event::Kind_Name(event.kind()));
-          return true;
-        }, {.timeout = kPatience, .stop = stop.get_token()});
+    return controller_->Watch(request,
+                              [&](const v1::WatchResponse& response) {
+                                if (response.snapshot_complete()) events_.Add("snapshot");
+                                for (const v1::Event& event : response.events())
+                                  events_.Add(v1::Event::Kind_Name(event.kind()));
+                                return true;
+                              },
+                              {.timeout = kPatience, .stop = stop.get_token()});
   });
   events_.Await("snapshot");
   LoadAndRun("<AlwaysSuccess/>");

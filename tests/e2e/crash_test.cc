@@ -19,7 +19,8 @@ class Warehouse {
   Outcome Pick(ActionContext& context) {
     std::unique_lock lock(mutex_);
     Order& order = orders_[context.run_id()];
-    EXPECT_TRUE(order.picked.insert(context.node_id()).second) << context.run_id() << " picked twice";
+    EXPECT_TRUE(order.picked.insert(context.node_id()).second)
+        << context.run_id() << " picked twice";
     EXPECT_FALSE(order.halted) << context.run_id() << " came back after its halt";
     EXPECT_FALSE(std::exchange(order.moving, true)) << context.run_id() << " picked two at once";
     lock.unlock();
@@ -57,7 +58,10 @@ class CrashTest : public ServerTest {
   template <typename Call>
   auto Insist(const Call& call) {
     auto result = call();
-    (void)Eventually([&] { return !absl::IsUnavailable(StatusOf(result)) || !absl::IsUnavailable(StatusOf(result = call())); });
+    (void)Eventually([&] {
+      return !absl::IsUnavailable(StatusOf(result)) ||
+             !absl::IsUnavailable(StatusOf(result = call()));
+    });
     ++answers_;
     return Must(std::move(result));
   }
@@ -66,7 +70,8 @@ class CrashTest : public ServerTest {
   void Dispatch(const std::string& tree_id, const std::stop_token& stop, uint32_t seed) {
     const Controller controller = Must(Controller::Connect(connection_));
     std::minstd_rand random(seed);
-    Insist([&] { return controller.LoadTree(tree_id, "<Sequence><Pick/><Pick/><Pick/></Sequence>"); });
+    Insist(
+        [&] { return controller.LoadTree(tree_id, "<Sequence><Pick/><Pick/><Pick/></Sequence>"); });
     std::optional<v1::RunRecord> previous;
     for (int number = 1; !stop.stop_requested(); ++number) {
       const std::string run_id = tree_id + "/" + std::to_string(number);
@@ -75,10 +80,12 @@ class CrashTest : public ServerTest {
       const bool halting = random() % 3 == 0;
       if (halting) {
         std::this_thread::sleep_for(1us * (random() % 10'000));
-        EXPECT_TRUE(Eventually([&] { return Insist([&] { return controller.Halt(tree_id); }).confirmed(); }));
+        EXPECT_TRUE(Eventually(
+            [&] { return Insist([&] { return controller.Halt(tree_id); }).confirmed(); }));
         warehouse_.OnHaltConfirmed(run_id);
       }
-      const v1::RunRecord run = Insist([&] { return controller.WaitForRun(tree_id, run_id, kPatience); });
+      const v1::RunRecord run =
+          Insist([&] { return controller.WaitForRun(tree_id, run_id, kPatience); });
       if (halting && run.state() == v1::RunRecord::HALTED) {
         ++halted_;
       } else {
@@ -86,9 +93,15 @@ class CrashTest : public ServerTest {
         EXPECT_EQ(run.state(), v1::RunRecord::SUCCEEDED) << run_id;
         EXPECT_EQ(warehouse_.Picks(run_id), kPicksPerOrder) << run_id;
       }
-      EXPECT_EQ(Insist([&] { return controller.GetBlackboard(tree_id); }), (Values{{"written", number}, {"order", number}})) << run_id;
+      EXPECT_EQ(Insist([&] { return controller.GetBlackboard(tree_id); }),
+                (Values{{"written", number}, {"order", number}}))
+          << run_id;
       if (previous) {
-        EXPECT_EQ(Insist([&] { return controller.WaitForRun(tree_id, previous->run_id(), kPatience); }).state(), previous->state()) << previous->run_id();
+        EXPECT_EQ(Insist([&] {
+                    return controller.WaitForRun(tree_id, previous->run_id(), kPatience);
+                  }).state(),
+                  previous->state())
+            << previous->run_id();
       }
       previous = run;
     }
@@ -105,7 +118,8 @@ TEST_F(CrashTest, KillingTheServerUnderLoadLosesNothingAndRepeatsNothing) {
   const char* setting = std::getenv("GROVE_KILL_ROUNDS");
   const int rounds = setting ? std::stoi(setting) : 10;
   Serve({});
-  const auto executor = NewExecutor({.executor_id = "arms", .selector = "*", .on_status = [](const absl::Status&) {}});
+  const auto executor = NewExecutor(
+      {.executor_id = "arms", .selector = "*", .on_status = [](const absl::Status&) {}});
   executor->AddAction("Pick", [this](ActionContext& context) { return warehouse_.Pick(context); });
   Connect(*executor);
 
@@ -118,7 +132,8 @@ TEST_F(CrashTest, KillingTheServerUnderLoadLosesNothingAndRepeatsNothing) {
   }
   for (int round = 0; round < rounds && !HasFailure(); ++round) {
     // Mostly at full load, and sometimes while the clients are still coming back.
-    const int target = answers_ + static_cast<int>(random() % 4 == 0 ? random() % 5 : random() % 400);
+    const int target =
+        answers_ + static_cast<int>(random() % 4 == 0 ? random() % 5 : random() % 400);
     ASSERT_TRUE(Eventually([&] { return answers_ >= target; }));
     std::this_thread::sleep_for(1us * (random() % 5000));
     server_->process().Signal(SIGKILL);

@@ -47,12 +47,15 @@ class FaultTest : public RobotProcessTest {
   void ExpectResumed(const std::string& id) {
     EXPECT_THAT(robot_->output().Await("resume Drive "), ::testing::EndsWith(" " + id));
     FinishAndSucceed("Drive");
-    EXPECT_THAT(Actions(), ElementsAre("start Drive " + id, "halt Drive " + id, StartsWith("resume"), StartsWith("done")));
+    EXPECT_THAT(Actions(), ElementsAre("start Drive " + id, "halt Drive " + id,
+                                       StartsWith("resume"), StartsWith("done")));
   }
 
   std::vector<std::string> Actions() const {
     std::vector<std::string> lines = robot_->output().lines();
-    std::erase_if(lines, [](const std::string& line) { return line == "connected" || line.starts_with("fed "); });
+    std::erase_if(lines, [](const std::string& line) {
+      return line == "connected" || line.starts_with("fed ");
+    });
     return lines;
   }
 
@@ -196,7 +199,9 @@ TEST_P(FaultTest, AResultThatWasLostInTransitIsNotEarnedTwice) {
 TEST_P(FaultTest, AReadingThatOutlivedItsTtlInTransitIsNotFresh) {
   Launch({.lease = kPatience});
   Must(controller_->LoadTree("robot", kGuardedDrive));
-  const auto has = [&](const char* key) { return Must(controller_->GetBlackboard("robot")).Has(key); };
+  const auto has = [&](const char* key) {
+    return Must(controller_->GetBlackboard("robot")).Has(key);
+  };
   robot_->WriteLine("feed Before true 3600000");
   ASSERT_TRUE(Eventually([&] { return has("Before"); }));
 

@@ -51,7 +51,8 @@ void ServerTest::TearDown() {
   EXPECT_EQ(server_->process().Wait(), 0);
   if (HasFailure()) {
     const std::string log = server_->process().errors();
-    std::cerr << "The server's log ends:\n" << log.substr(log.size() - std::min<size_t>(log.size(), 8000));
+    std::cerr << "The server's log ends:\n"
+              << log.substr(log.size() - std::min<size_t>(log.size(), 8000));
   }
 }
 
@@ -69,9 +70,12 @@ Feeder ServerTest::NewFeeder(const std::string& tree_id) const {
   return Must(Feeder::Connect(connection_, {.feeder_id = "sensors", .tree_id = tree_id}));
 }
 
-std::unique_ptr<Process> ServerTest::LaunchRobot(const RobotProgram& program, const ConnectionOptions& connection, const RobotOptions& options) {
+std::unique_ptr<Process> ServerTest::LaunchRobot(const RobotProgram& program,
+                                                 const ConnectionOptions& connection,
+                                                 const RobotOptions& options) {
   std::vector<std::string> command = program.command;
-  command.insert(command.end(), {options.executor_id, options.tree_id, std::to_string(options.lease / 1ms)});
+  command.insert(command.end(),
+                 {options.executor_id, options.tree_id, std::to_string(options.lease / 1ms)});
   std::vector<std::string> environment = program.environment;
   environment.insert(environment.end(),
                      {"GROVE_SERVER=" + connection.address, "GROVE_TOKEN=" + connection.token,
@@ -91,14 +95,17 @@ v1::RunRecord ServerTest::AwaitEnd() const {
 
 v1::WaitingFor ServerTest::AwaitWaitingFor(v1::WaitingFor::Kind kind) const {
   v1::Tree tree;
-  const auto find = [&] { return std::ranges::find(tree.waiting_for(), kind, &v1::WaitingFor::kind); };
+  const auto find = [&] {
+    return std::ranges::find(tree.waiting_for(), kind, &v1::WaitingFor::kind);
+  };
   if (Eventually([&] {
         tree = Must(controller_->GetTree("robot"));
         return find() != tree.waiting_for().end();
       })) {
     return *find();
   }
-  throw std::runtime_error("never waited for " + v1::WaitingFor::Kind_Name(kind) + ":\n" + tree.DebugString());
+  throw std::runtime_error("never waited for " + v1::WaitingFor::Kind_Name(kind) + ":\n" +
+                           tree.DebugString());
 }
 
 void ServerTest::Resolve(v1::ResolveRequest::Outcome outcome) const {

@@ -55,10 +55,13 @@ class ServerTest : public ::testing::Test {
   void TearDown() override;
 
   // An executor of the tree "robot", whose lease outlasts any stall of a loaded machine.
-  std::unique_ptr<Executor> NewExecutor(ExecutorOptions options = {.executor_id = "base", .tree_ids = {"robot"}}) const;
+  std::unique_ptr<Executor> NewExecutor(ExecutorOptions options = {.executor_id = "base",
+                                                                   .tree_ids = {"robot"}}) const;
   static void Connect(Executor& executor);
   Feeder NewFeeder(const std::string& tree_id = "robot") const;
-  static std::unique_ptr<Process> LaunchRobot(const RobotProgram& program, const ConnectionOptions& connection, const RobotOptions& options = {});
+  static std::unique_ptr<Process> LaunchRobot(const RobotProgram& program,
+                                              const ConnectionOptions& connection,
+                                              const RobotOptions& options = {});
 
   // These are about the tree "robot" and its run "order".
   void LoadAndRun(const std::string& xml, const Values& values = {}) const;

@@ -39,19 +39,22 @@ TEST_F(LifecycleTest, SigtermEndsTheServerCleanlyAndItsMissionGoesOnAfterwards) 
 
 TEST_F(LifecycleTest, APortInUseIsAnError) {
   Serve();
-  EXPECT_THAT(Refusal({"--in-memory", "--listen", server_->address()}), HasSubstr(server_->address()));
+  EXPECT_THAT(Refusal({"--in-memory", "--listen", server_->address()}),
+              HasSubstr(server_->address()));
 }
 
 TEST_F(LifecycleTest, ASecondServerOnOneDataDirectoryIsRefused) {
   Serve({});
-  EXPECT_THAT(Refusal({"--data-dir", dir_.Path("data"), "--listen", "127.0.0.1:0"}), HasSubstr(dir_.Path("data")));
+  EXPECT_THAT(Refusal({"--data-dir", dir_.Path("data"), "--listen", "127.0.0.1:0"}),
+              HasSubstr(dir_.Path("data")));
   EXPECT_THAT(controller_->LoadTree("robot", "<Drive/>"), IsOk());
 }
 
 TEST_F(LifecycleTest, TheServerRefusesToListenBeyondLoopbackWithoutTlsAndTokens) {
   const std::string tokens = dir_.Write("tokens", "viewer wall 0123456789abcdef\n");
   EXPECT_THAT(Refusal({"--in-memory", "--listen", "0.0.0.0:0"}), HasSubstr("--insecure"));
-  EXPECT_THAT(Refusal({"--in-memory", "--listen", "0.0.0.0:0", "--tokens", tokens}), HasSubstr("--insecure"));
+  EXPECT_THAT(Refusal({"--in-memory", "--listen", "0.0.0.0:0", "--tokens", tokens}),
+              HasSubstr("--insecure"));
 }
 
 }  // namespace

@@ -149,7 +149,8 @@ TEST_F(MissionTest, AHundredTreesRunAtOnceWithoutMixing) {
     }));
     EXPECT_EQ(status, number % 2 == 0 ? v1::SUCCESS : v1::FAILURE) << id;
     EXPECT_EQ(Must(controller_->GetBlackboard(id)).Get<int>("square").value_or(-1),
-              number % 2 == 0 ? number * number : -1) << id;
+              number % 2 == 0 ? number * number : -1)
+        << id;
   };
   std::vector<std::future<void>> drivers(kTrees);
   for (size_t number = 0; number < kTrees; ++number) {

@@ -29,7 +29,9 @@ TEST_F(NavigationTest, ReplansWhileFollowingAndRecoversFromAFailure) {
   });
   // Each attempt follows until it is handed a newer plan. Then the first two get stuck.
   executor->AddAction("FollowPath", [&](ActionContext& context) {
-    const auto plan = [&] { return context.Input<Values>("path").value().Get<int>("plan").value(); };
+    const auto plan = [&] {
+      return context.Input<Values>("path").value().Get<int>("plan").value();
+    };
     const int first_plan = plan();
     events_.Add("follow");
     context.PublishOutput("tracking_feedback", ++attempts);
@@ -40,7 +42,8 @@ TEST_F(NavigationTest, ReplansWhileFollowingAndRecoversFromAFailure) {
     return attempts < 3 ? Outcome::Failure("stuck", 105) : Outcome::Success();
   });
   executor->AddAction("ClearEntireCostmap", [&](ActionContext& context) {
-    const bool local = absl::StartsWith(context.Input<std::string>("service_name").value(), "local");
+    const bool local =
+        absl::StartsWith(context.Input<std::string>("service_name").value(), "local");
     events_.Add(local ? "clear local" : "clear global");
     return true;
   });
@@ -50,7 +53,8 @@ TEST_F(NavigationTest, ReplansWhileFollowingAndRecoversFromAFailure) {
   const v1::ValidateTreeResponse tree = Must(controller_->ValidateTree(validate));
   for (const auto& leaf : tree.leaves()) {
     const std::string& name = leaf.name();
-    if (name == "ComputePathToPose" || name == "FollowPath" || name == "ClearEntireCostmap") continue;
+    if (name == "ComputePathToPose" || name == "FollowPath" || name == "ClearEntireCostmap")
+      continue;
     const bool answer = !absl::StrContains(name, "Goal") || absl::EndsWith(name, "Selector");
     executor->AddQuery(name, [answer](ActionContext&) { return answer; });
   }

@@ -91,7 +91,8 @@ void Proxy::Serve(const std::stop_token& stop) {
         if (stalled_ || connection.stranded) return false;
         const bool open = Forward(connection.client, connection.server) &&
                           Forward(connection.server, connection.client);
-        if (open) watched.insert(watched.end(), {{connection.client, POLLIN}, {connection.server, POLLIN}});
+        if (open)
+          watched.insert(watched.end(), {{connection.client, POLLIN}, {connection.server, POLLIN}});
         return !open;
       });
     }

@@ -20,7 +20,8 @@ T Field(const Values& object, const std::string& name) {
 std::string Canonical(const Values& values) {
   std::map<std::string, std::string> sorted;
   for (const auto& [name, proto] : values.proto().fields()) {
-    sorted[name] = (proto.has_bool_value() ? Value(proto.bool_value() ? 1 : 0) : Value(proto)).ToJson();
+    sorted[name] =
+        (proto.has_bool_value() ? Value(proto.bool_value() ? 1 : 0) : Value(proto)).ToJson();
   }
   return ::testing::PrintToString(sorted);
 }
@@ -44,21 +45,22 @@ class CaseRobot {
     const std::lock_guard lock(mutex_);
     calls_.instants.push_back(context.leaf() + Canonical(context.inputs()));
     const auto answers = Field<std::vector<std::string>>(leaf, "answers");
-    return End(context, leaf, answers.empty() ? "SUCCESS" : answers[asked_[context.leaf()]++ % answers.size()]);
+    return End(context, leaf,
+               answers.empty() ? "SUCCESS" : answers[asked_[context.leaf()]++ % answers.size()]);
   }
 
   Outcome Act(ActionContext& context) {
     std::unique_lock lock(mutex_);
     calls_.actions[context.leaf()].starts.push_back(Canonical(context.inputs()));
     const auto self = running_.insert(running_.end(), {context.leaf(), context.execution_id()});
-    const bool finished = told_.wait(lock, context.stop_token(), [&] { return self->finish.has_value(); });
+    const bool finished =
+        told_.wait(lock, context.stop_token(), [&] { return self->finish.has_value(); });
     const std::optional<Values> finish = self->finish;
     running_.erase(self);
     if (finished) return End(context, *finish, Field<std::string>(*finish, "status"));
     ++calls_.actions[context.leaf()].halts;
     return false;
   }
-
 
   void Finish(const std::string& leaf, const Values& finish) {
     const std::lock_guard lock(mutex_);
@@ -74,7 +76,8 @@ class CaseRobot {
     return std::ssize(running_) == tree.running_size() &&
            std::ranges::all_of(tree.running(), [&](const v1::Execution& execution) {
              const auto it = std::ranges::find(running_, execution.execution_id(), &Running::id);
-             return execution.state() == v1::Execution::STARTED && it != running_.end() && !it->finish;
+             return execution.state() == v1::Execution::STARTED && it != running_.end() &&
+                    !it->finish;
            });
   }
 
@@ -92,7 +95,8 @@ class CaseRobot {
 
   static Outcome End(ActionContext& context, const Values& script, const std::string& status) {
     const Values outputs = Field(script, "outputs");
-    for (const auto& [port, value] : outputs.proto().fields()) context.SetOutput(port, Value(value));
+    for (const auto& [port, value] : outputs.proto().fields())
+      context.SetOutput(port, Value(value));
     return status == "SUCCESS";
   }
 
@@ -107,22 +111,28 @@ class CaseRobot {
 class CaseReplay {
  public:
   CaseReplay(const Controller& controller, std::string tree_id, const Values& test_case)
-      : controller_(controller), tree_id_(std::move(tree_id)), case_(test_case), leaves_(Field(test_case, "leaves")) {}
+      : controller_(controller),
+        tree_id_(std::move(tree_id)),
+        case_(test_case),
+        leaves_(Field(test_case, "leaves")) {}
 
   void Offer(Executor& executor) {
     for (const auto& [name, proto] : leaves_.proto().fields()) {
       const Values leaf(proto.struct_value());
       if (Kind(name) == "instant") {
-        executor.AddInstant(name, [this, leaf](ActionContext& context) { return robot_.Instant(context, leaf); });
+        executor.AddInstant(
+            name, [this, leaf](ActionContext& context) { return robot_.Instant(context, leaf); });
       } else if (Kind(name) == "action") {
         executor.AddAction(name, [this](ActionContext& context) { return robot_.Act(context); });
       }
     }
   }
 
-  // Returns false if the case ends here: with a fault, or by taking back a result that has been sent.
+  // Returns false if the case ends here: with a fault, or by taking back a result that has been
+  // sent.
   bool Step(const Values& step) {
-    if (const Values set = Field(step, "set"); !set.empty()) Must(controller_.SetBlackboard(tree_id_, set));
+    if (const Values set = Field(step, "set"); !set.empty())
+      Must(controller_.SetBlackboard(tree_id_, set));
     const Values finishes = Field(step, "finish");
     for (const auto& [leaf, proto] : finishes.proto().fields()) {
       const Values finish(proto.struct_value());
@@ -150,7 +160,8 @@ class CaseReplay {
       EXPECT_TRUE(tick.has_fault() || tick.waiting_for_size() > 0) << tick.DebugString();
       return false;
     }
-    EXPECT_EQ(v1::NodeStatus_Name(tick.status()), Field<std::string>(expect, "status")) << tick.DebugString();
+    EXPECT_EQ(v1::NodeStatus_Name(tick.status()), Field<std::string>(expect, "status"))
+        << tick.DebugString();
     Settle();
     CheckCalls(Field<std::vector<Values>>(expect, "calls"), unread);
     google::protobuf::Struct blackboard = Must(controller_.GetBlackboard(tree_id_)).proto();
@@ -164,18 +175,24 @@ class CaseReplay {
   }
 
  private:
-  std::string Kind(const std::string& leaf) const { return Field<std::string>(Field(leaves_, leaf), "kind"); }
+  std::string Kind(const std::string& leaf) const {
+    return Field<std::string>(Field(leaves_, leaf), "kind");
+  }
 
   void Settle() {
-    if (Eventually([&] { return robot_.InStepWith(tree_ = Must(controller_.GetTree(tree_id_))); })) return;
+    if (Eventually([&] { return robot_.InStepWith(tree_ = Must(controller_.GetTree(tree_id_))); }))
+      return;
     throw std::runtime_error("the robot and the server disagree on " + tree_.DebugString());
   }
 
   // How many nodes of this leaf have a result that no tick has read yet.
   int Unread(const std::string& leaf) const {
-    return static_cast<int>(
-        std::ranges::count_if(tree_.nodes(), [&](const v1::Node& node) { return node.type() == leaf && node.status() == v1::RUNNING; }) -
-        std::ranges::count(tree_.running(), leaf, &v1::Execution::leaf));
+    return static_cast<int>(std::ranges::count_if(tree_.nodes(),
+                                                  [&](const v1::Node& node) {
+                                                    return node.type() == leaf &&
+                                                           node.status() == v1::RUNNING;
+                                                  }) -
+                            std::ranges::count(tree_.running(), leaf, &v1::Execution::leaf));
   }
 
   // An action that one tick begins and drops is never sent, and one that has ended is not halted.
@@ -246,7 +263,8 @@ class ReplayTest : public ServerTest, public ::testing::WithParamInterface<const
 TEST_P(ReplayTest, GivesTheRecordedStatusesBlackboardsAndCalls) {
   Serve();
   const std::regex left_out(R"re((<|ID=")(Sleep|Delay|Timeout|RateController)\b|catch_on_halt)re");
-  std::istringstream lines(ReadFile(GROVE_SOURCE_DIR "/tests/conformance/" + std::string(GetParam()) + ".jsonl"));
+  std::istringstream lines(
+      ReadFile(GROVE_SOURCE_DIR "/tests/conformance/" + std::string(GetParam()) + ".jsonl"));
   int begun = 0;
   int completed = 0;
   for (std::string line; std::getline(lines, line);) {
@@ -260,7 +278,8 @@ TEST_P(ReplayTest, GivesTheRecordedStatusesBlackboardsAndCalls) {
   EXPECT_GT(completed, begun * 9 / 10);
 }
 
-INSTANTIATE_TEST_SUITE_P(Conformance, ReplayTest, ::testing::Values("examples", "core", "language", "nav2", "random"));
+INSTANTIATE_TEST_SUITE_P(Conformance, ReplayTest,
+                         ::testing::Values("examples", "core", "language", "nav2", "random"));
 
 }  // namespace
 }  // namespace grove::e2e

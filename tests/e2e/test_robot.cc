@@ -103,7 +103,10 @@ int main(int argc, char** argv) {
   std::cin.tie(nullptr);
   std::cerr.tie(nullptr);
   const auto connection = grove::ConnectionOptions::FromEnvironment();
-  TestRobot robot(grove::Feeder::Connect(connection, {.feeder_id = argv[1], .tree_id = argv[2], .on_status = [](const absl::Status&) {}}).value());
+  TestRobot robot(grove::Feeder::Connect(connection, {.feeder_id = argv[1],
+                                                      .tree_id = argv[2],
+                                                      .on_status = [](const absl::Status&) {}})
+                      .value());
   const std::jthread input([&](const std::stop_token& stop) { robot.ObeyAndFeed(stop); });
 
   grove::Executor executor(connection, {.executor_id = argv[1],

@@ -1,6 +1,6 @@
 // The yardstick: gRPC on one completion queue and one thread, doing no work. It borrows Grove's
-// methods for their shapes: ListHolds is an empty call, BatchTick echoes IDs with a status, and each
-// message on Feed causes one on Execute.
+// methods for their shapes: ListHolds is an empty call, BatchTick echoes IDs with a status, and
+// each message on Feed causes one on Execute.
 
 #include <grpcpp/server.h>
 #include <grpcpp/server_builder.h>
@@ -63,7 +63,8 @@ class Relay {
   grpc::ServerContext feed_context_;
   grpc::ServerContext execute_context_;
   grpc::ServerAsyncReaderWriter<v1::FeedResponse, v1::FeedRequest> feed_{&feed_context_};
-  grpc::ServerAsyncReaderWriter<v1::ExecuteResponse, v1::ExecuteRequest> execute_{&execute_context_};
+  grpc::ServerAsyncReaderWriter<v1::ExecuteResponse, v1::ExecuteRequest> execute_{
+      &execute_context_};
   v1::FeedRequest reading_;
   v1::ExecuteResponse halt_;
   Tag ignore_ = [](bool /*ok*/) {};
@@ -86,8 +87,10 @@ int main() {
   const auto queue = builder.AddCompletionQueue();
   const auto server = builder.BuildAndStart();
   if (!server) return 1;
-  new Unary<v1::ListHoldsRequest, v1::ListHoldsResponse, &Trees::RequestListHolds>(trees, queue.get());
-  new Unary<v1::BatchTickRequest, v1::BatchTickResponse, &Trees::RequestBatchTick>(trees, queue.get());
+  new Unary<v1::ListHoldsRequest, v1::ListHoldsResponse, &Trees::RequestListHolds>(trees,
+                                                                                   queue.get());
+  new Unary<v1::BatchTickRequest, v1::BatchTickResponse, &Trees::RequestBatchTick>(trees,
+                                                                                   queue.get());
   Relay relay(robots, queue.get());
   std::cout << "listening on 127.0.0.1:" << port << std::endl;
 

@@ -18,7 +18,8 @@ void MeasureCalls(const Settings& /*settings*/) {
   AwaitThat("every action runs", [&] { return executor.starts() == kTrees; });
 
   const auto compare = [&](const std::string& measure, double limit, int calls,
-                           const std::function<void()>& to_grove, const std::function<void()>& to_bare) {
+                           const std::function<void()>& to_grove,
+                           const std::function<void()>& to_bare) {
     std::vector<double> grove_cpu;
     std::vector<double> bare_cpu;
     for (int round = 0; round < kRounds; ++round) {
@@ -33,12 +34,14 @@ void MeasureCalls(const Settings& /*settings*/) {
     }
   };
   int next = 0;
-  compare("Server CPU for a Tick, against an empty call", 1.2, 2000,
-          [&] { running(Must(grove.controller().Tick(TreeId(next++ % kTrees)))); },
-          [&] { Must(yardstick.ListHolds({})); });
-  compare("Server CPU for a BatchTick of 1,000, against an echo", 3, 200,
-          [&] { running(Must(grove.controller().BatchTick(batch)).results().at(kTrees - 1)); },
-          [&] { running(Must(yardstick.BatchTick(batch)).results().at(kTrees - 1)); });
+  compare(
+      "Server CPU for a Tick, against an empty call", 1.2, 2000,
+      [&] { running(Must(grove.controller().Tick(TreeId(next++ % kTrees)))); },
+      [&] { Must(yardstick.ListHolds({})); });
+  compare(
+      "Server CPU for a BatchTick of 1,000, against an echo", 3, 200,
+      [&] { running(Must(grove.controller().BatchTick(batch)).results().at(kTrees - 1)); },
+      [&] { running(Must(yardstick.BatchTick(batch)).results().at(kTrees - 1)); });
 }
 
 }  // namespace grove::bench

@@ -25,21 +25,26 @@ struct Tally {
 // A feeder and an executor with the default lease, each on its own connection.
 class Robot {
  public:
-  Robot(const ConnectionOptions& connection, const std::string& id, Duration first_work, Tally& tally)
-      : feeder_(Must(Feeder::Connect(connection, {.feeder_id = id, .tree_id = id, .on_status = Counting(tally)}))),
+  Robot(const ConnectionOptions& connection, const std::string& id, Duration first_work,
+        Tally& tally)
+      : feeder_(Must(Feeder::Connect(
+            connection, {.feeder_id = id, .tree_id = id, .on_status = Counting(tally)}))),
         work_(first_work),
         executor_(connection, {.executor_id = id, .tree_ids = {id}, .on_status = Counting(tally)}) {
-    executor_.AddAction("Work", [this, &tally](ActionContext& context) {
-          const bool finished = context.SleepFor(work_.exchange(kWorkTime));
-          ++(finished ? tally.finished : tally.halted);
-          return finished;
-        }, {.on_interrupt = OnInterrupt::kResume});
+    executor_.AddAction("Work",
+                        [this, &tally](ActionContext& context) {
+                          const bool finished = context.SleepFor(work_.exchange(kWorkTime));
+                          ++(finished ? tally.finished : tally.halted);
+                          return finished;
+                        },
+                        {.on_interrupt = OnInterrupt::kResume});
     Must(executor_.Start());
     Must(executor_.WaitUntilConnected(1min));
   }
 
   void Feed(int step) {
-    Must(feeder_.Set({{"IsClear", true}, {"battery", 100 - step % 100}, {"x", step}, {"y", -step}}, kReadingTtl));
+    Must(feeder_.Set({{"IsClear", true}, {"battery", 100 - step % 100}, {"x", step}, {"y", -step}},
+                     kReadingTtl));
   }
 
  private:
@@ -66,7 +71,8 @@ void FeedAll(std::deque<Robot>& robots, const std::stop_token& stop) {
 struct Soak {
   bool clean() const { return halted == 0 && problems == 0 && finished >= expected * 9 / 10; }
   std::string Describe() const {
-    return StrFormat("%d false halts, %d lost connections or leases, %d of %d actions", halted, problems, finished, expected);
+    return StrFormat("%d false halts, %d lost connections or leases, %d of %d actions", halted,
+                     problems, finished, expected);
   }
 
   int halted = 0;
@@ -85,10 +91,12 @@ Soak RunFleet(int count, Duration length) {
   Tally tally;
   std::deque<Robot> robots;
   for (int number = 0; number < count; ++number) {
-    robots.emplace_back(grove.connection(), TreeId(number), kWorkTime * (number + 1) / count, tally);
+    robots.emplace_back(grove.connection(), TreeId(number), kWorkTime * (number + 1) / count,
+                        tally);
   }
   const std::jthread sensors([&](const std::stop_token& stop) { FeedAll(robots, stop); });
-  ForEachConcurrently(0, count, [&](int number) { Must(grove.controller().Run(TreeId(number), "shift")); });
+  ForEachConcurrently(0, count,
+                      [&](int number) { Must(grove.controller().Run(TreeId(number), "shift")); });
 
   Soak soak;
   const Duration server_cpu = CpuTime(grove.pid());
@@ -96,7 +104,8 @@ Soak RunFleet(int count, Duration length) {
   const Time begun = Clock::now();
   while (Clock::now() < begun + length) {
     soak.halt_latencies.push_back(probe.Flip(50ms).to_executor);
-    if (Clock::now() < begun + length / 2 || soak.middle_kib == 0) soak.middle_kib = ProcessFigure(grove.pid(), "VmRSS");
+    if (Clock::now() < begun + length / 2 || soak.middle_kib == 0)
+      soak.middle_kib = ProcessFigure(grove.pid(), "VmRSS");
   }
   soak.last_kib = ProcessFigure(grove.pid(), "VmRSS");
   soak.halted = tally.halted;
@@ -104,9 +113,12 @@ Soak RunFleet(int count, Duration length) {
   soak.finished = tally.finished;
   soak.expected = static_cast<int>(length * count / kWorkTime);
   const double percent = 100 / Microseconds(Clock::now() - begun);
-  Note(StrFormat("%d robots: %s; halt p50 %.0f us, p99 %.0f us; the server used %.0f%% of a core and the robots %.0f%%",
-                 count, soak.Describe(), Median(soak.halt_latencies), Percentile(soak.halt_latencies, 0.99),
-                 Microseconds(CpuTime(grove.pid()) - server_cpu) * percent, Microseconds(CpuTime(getpid()) - own_cpu) * percent));
+  Note(StrFormat(
+      "%d robots: %s; halt p50 %.0f us, p99 %.0f us; the server used %.0f%% of a core and the "
+      "robots %.0f%%",
+      count, soak.Describe(), Median(soak.halt_latencies), Percentile(soak.halt_latencies, 0.99),
+      Microseconds(CpuTime(grove.pid()) - server_cpu) * percent,
+      Microseconds(CpuTime(getpid()) - own_cpu) * percent));
   return soak;
 }
 
@@ -114,21 +126,27 @@ Soak RunFleet(int count, Duration length) {
 
 void MeasureFleet(const Settings& settings) {
   const Soak soak = RunFleet(settings.robots, 1s * settings.soak_seconds);
-  const std::string fleet = StrFormat("%d robots at 10 Hz for %d s", settings.robots, settings.soak_seconds);
+  const std::string fleet =
+      StrFormat("%d robots at 10 Hz for %d s", settings.robots, settings.soak_seconds);
   PrintRow(fleet,
-           StrFormat("%s; halt p50 %.0f us, p99 %.0f us", soak.Describe(), Median(soak.halt_latencies), Percentile(soak.halt_latencies, 0.99)),
+           StrFormat("%s; halt p50 %.0f us, p99 %.0f us", soak.Describe(),
+                     Median(soak.halt_latencies), Percentile(soak.halt_latencies, 0.99)),
            "no false hold or lost lease", soak.clean());
   const double growth = 100 * (soak.last_kib / soak.middle_kib - 1);
-  PrintRow(fleet + ": RSS over the second half", StrFormat("%+.1f%% to %.0f MiB", growth, soak.last_kib / 1024), "flat: at most +5%", growth <= 5);
+  PrintRow(fleet + ": RSS over the second half",
+           StrFormat("%+.1f%% to %.0f MiB", growth, soak.last_kib / 1024), "flat: at most +5%",
+           growth <= 5);
 }
 
 void FindBreakdown(const Settings& settings) {
   constexpr int kMostRobots = 5000;
   int served = 0;
   int count = settings.robots;
-  for (; count <= kMostRobots && RunFleet(count, 15s).clean(); count += settings.robots / 2) served = count;
+  for (; count <= kMostRobots && RunFleet(count, 15s).clean(); count += settings.robots / 2)
+    served = count;
   PrintRow("Largest fleet served for 15 s, with its robots on the same machine",
-           count > kMostRobots ? StrFormat("%d; no more were tried", served) : StrFormat("%d; breaks down at %d", served, count),
+           count > kMostRobots ? StrFormat("%d; no more were tried", served)
+                               : StrFormat("%d; breaks down at %d", served, count),
            StrFormat("at least %d", settings.robots), served >= settings.robots);
 }
 

@@ -33,28 +33,36 @@ Latencies TakeRound(HaltProbe& halt, RelayProbe& relay, int samples) {
   return round;
 }
 
-std::vector<double> OfEach(const std::vector<Latencies>& rounds, std::vector<double> Latencies::*series, double fraction) {
+std::vector<double> OfEach(const std::vector<Latencies>& rounds,
+                           std::vector<double> Latencies::*series, double fraction) {
   std::vector<double> figures(rounds.size());
-  std::ranges::transform(rounds, figures.begin(), [&](const Latencies& round) { return Percentile(round.*series, fraction); });
+  std::ranges::transform(rounds, figures.begin(), [&](const Latencies& round) {
+    return Percentile(round.*series, fraction);
+  });
   return figures;
 }
 
 void PrintHaltRows(const std::string& when, const std::vector<Latencies>& rounds) {
   for (const auto& [fraction, limit] : {std::pair(0.5, 1.3), std::pair(0.99, 2.0)}) {
     PrintRatio(StrFormat("Sensor to halt%s, p%g, against a relay", when, fraction * 100),
-               OfEach(rounds, &Latencies::to_executor, fraction), OfEach(rounds, &Latencies::bare, fraction), limit);
+               OfEach(rounds, &Latencies::to_executor, fraction),
+               OfEach(rounds, &Latencies::bare, fraction), limit);
   }
   Note(StrFormat("on to the action's own thread: p50 %.0f us, p99 %.0f us; %d samples",
                  Median(OfEach(rounds, &Latencies::to_action, 0.5)),
-                 Median(OfEach(rounds, &Latencies::to_action, 0.99)), rounds.size() * rounds[0].bare.size()));
+                 Median(OfEach(rounds, &Latencies::to_action, 0.99)),
+                 rounds.size() * rounds[0].bare.size()));
 }
 
 // What each of a neighbour's threads does, over and over.
-std::vector<std::function<void(int)>> Misdeeds(const std::string& kind, const ConnectionOptions& connection, const std::stop_token& stop) {
+std::vector<std::function<void(int)>> Misdeeds(const std::string& kind,
+                                               const ConnectionOptions& connection,
+                                               const std::stop_token& stop) {
   const Controller controller = Must(Controller::Connect(connection));
   Must(controller.LoadTree(kind, "<Sequence><AlwaysSuccess/><Sleep msec='3600000'/></Sequence>"));
   if (kind == "floods") {
-    const auto feeder = std::make_shared<Feeder>(Must(Feeder::Connect(connection, {.feeder_id = kind, .tree_id = kind})));
+    const auto feeder = std::make_shared<Feeder>(
+        Must(Feeder::Connect(connection, {.feeder_id = kind, .tree_id = kind})));
     std::vector<std::function<void(int)>> deeds(16, [=](int) { Must(controller.Tick(kind)); });
     deeds.emplace_back([=](int count) { Must(feeder->Set({{"x", count}, {"y", count}}, 1s)); });
     return deeds;
@@ -119,14 +127,17 @@ void MeasureNeighbours(const Settings& settings) {
   HaltProbe halt(grove);
   RelayProbe relay;
   TakeRound(halt, relay, 20);
-  Note("the neighbour is a process at idle priority; the bare relay, timed in turn with the halts, shows what it does to the machine");
+  Note(
+      "the neighbour is a process at idle priority; the bare relay, timed in turn with the halts, "
+      "shows what it does to the machine");
   for (const char* kind : {"floods", "stops reading", "loads 50,000 nodes"}) {
     std::vector<Latencies> quiet(3);
     std::vector<Latencies> noisy(3);
     std::string rate;
     for (size_t round = 0; round < quiet.size(); ++round) {
       quiet[round] = TakeRound(halt, relay, settings.halt_samples / 2);
-      e2e::Process neighbour({std::filesystem::read_symlink("/proc/self/exe"), "--neighbour", kind, "--address", grove.connection().address});
+      e2e::Process neighbour({std::filesystem::read_symlink("/proc/self/exe"), "--neighbour", kind,
+                              "--address", grove.connection().address});
       neighbour.output().Await("begun");
       noisy[round] = TakeRound(halt, relay, settings.halt_samples / 2);
       neighbour.WriteLine("stop");
@@ -135,9 +146,11 @@ void MeasureNeighbours(const Settings& settings) {
       Must(grove.controller().UnloadTree(kind));
     }
     PrintRatio(StrFormat("Halt p99 while a neighbour %s, against quiet", kind),
-               OfEach(noisy, &Latencies::to_executor, 0.99), OfEach(quiet, &Latencies::to_executor, 0.99), 3);
+               OfEach(noisy, &Latencies::to_executor, 0.99),
+               OfEach(quiet, &Latencies::to_executor, 0.99), 3);
     Note(StrFormat("%s misdeeds a second; bare relay p99 %.0f us against %.0f us", rate,
-                   Median(OfEach(noisy, &Latencies::bare, 0.99)), Median(OfEach(quiet, &Latencies::bare, 0.99))));
+                   Median(OfEach(noisy, &Latencies::bare, 0.99)),
+                   Median(OfEach(quiet, &Latencies::bare, 0.99))));
   }
 }
 

@@ -21,7 +21,8 @@ v1::Hello LightIdentity() {
 LightExecutor::LightExecutor(const ConnectionOptions& connection, Actions actions)
     : actions_(actions),
       session_(LightIdentity()),
-      link_(Must(client_internal::Dialer::Create(connection)), "/grove.v1.RobotService/Execute", *this, mutex_) {
+      link_(Must(client_internal::Dialer::Create(connection)), "/grove.v1.RobotService/Execute",
+            *this, mutex_) {
   AwaitThat("the executor is connected", [this] { return welcomes_ > 0; });
 }
 

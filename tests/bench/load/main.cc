@@ -15,21 +15,33 @@ int main(int argc, char** argv) {
       {"scale", bench::MeasureScale},       {"fleet", bench::MeasureFleet},
       {"recovery", bench::MeasureRecovery}, {"starts", bench::MeasureStarts},
       {"breakdown", bench::FindBreakdown}};
-  std::vector<std::string> chosen = {"calls", "halts", "idle", "neighbours", "scale", "fleet", "recovery", "starts"};
+  std::vector<std::string> chosen = {"calls", "halts", "idle",     "neighbours",
+                                     "scale", "fleet", "recovery", "starts"};
   bench::Settings settings;
   std::string neighbour;
   std::string address;
 
-  CLI::App app("Measures grove-server beside a bare gRPC server. It starts both itself, on loopback, "
-      "with the store under TMPDIR. Each row on stdout is a measure, its result, its target and \"met\" or \"missed\", between tabs.");
+  CLI::App app(
+      "Measures grove-server beside a bare gRPC server. It starts both itself, on loopback, "
+      "with the store under TMPDIR. Each row on stdout is a measure, its result, its target and "
+      "\"met\" or \"missed\", between tabs.");
   app.option_defaults()->always_capture_default();
-  app.add_option("--only", chosen, "The scenarios to run")->delimiter(',')->check(CLI::IsMember(scenarios));
-  app.add_option("--soak-seconds", settings.soak_seconds, "How long fleet runs; 600 for the full soak")->check(CLI::Range(5, 86'400));
-  app.add_option("--robots", settings.robots, "For fleet, and where breakdown begins")->check(CLI::Range(2, 5000));
+  app.add_option("--only", chosen, "The scenarios to run")
+      ->delimiter(',')
+      ->check(CLI::IsMember(scenarios));
+  app.add_option("--soak-seconds", settings.soak_seconds,
+                 "How long fleet runs; 600 for the full soak")
+      ->check(CLI::Range(5, 86'400));
+  app.add_option("--robots", settings.robots, "For fleet, and where breakdown begins")
+      ->check(CLI::Range(2, 5000));
   app.add_option("--trees", settings.trees, "For scale")->check(CLI::Range(1000, 190'000));
-  app.add_option("--halt-samples", settings.halt_samples, "In each round of halts")->check(CLI::Range(2, 100'000));
-  app.add_option("--idle-samples", settings.idle_samples, "For idle; each takes about 6 s")->check(CLI::Range(2, 1000));
-  app.add_option("--neighbour", neighbour)->group("")->needs(app.add_option("--address", address)->group(""));
+  app.add_option("--halt-samples", settings.halt_samples, "In each round of halts")
+      ->check(CLI::Range(2, 100'000));
+  app.add_option("--idle-samples", settings.idle_samples, "For idle; each takes about 6 s")
+      ->check(CLI::Range(2, 1000));
+  app.add_option("--neighbour", neighbour)
+      ->group("")
+      ->needs(app.add_option("--address", address)->group(""));
   CLI11_PARSE(app, argc, argv);
 
   if (!neighbour.empty()) {

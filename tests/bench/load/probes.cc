@@ -9,8 +9,10 @@ namespace grove::bench {
 
 HaltProbe::HaltProbe(const Grove& grove)
     : controller_(grove.controller()),
-      feeder_(Must(Feeder::Connect(grove.connection(), {.feeder_id = "probe", .tree_id = "probe"}))),
-      executor_(grove.connection(), {.executor_id = "probe", .tree_ids = {"probe"}, .lease = kLongLease}) {
+      feeder_(
+          Must(Feeder::Connect(grove.connection(), {.feeder_id = "probe", .tree_id = "probe"}))),
+      executor_(grove.connection(),
+                {.executor_id = "probe", .tree_ids = {"probe"}, .lease = kLongLease}) {
   executor_.AddAction("Run", [this](ActionContext& context) {
     started_.Give(true);
     const bool slept = context.SleepFor(Duration::max());
@@ -58,7 +60,8 @@ struct RelayProbe::Streams {
 };
 
 RelayProbe::RelayProbe()
-    : streams_(std::make_unique<Streams>(Must(client_internal::Dialer::Create(server_.connection())))) {
+    : streams_(
+          std::make_unique<Streams>(Must(client_internal::Dialer::Create(server_.connection())))) {
   Streams& streams = *streams_;
   streams.feed_context.set_wait_for_ready(true);
   streams.execute_context.set_wait_for_ready(true);

@@ -31,16 +31,22 @@ Costs MeasureCosts(const Grove& grove, int trees) {
     ticks.push_back(CpuPerCall(grove.pid(), 1000, [&] {
       Must(controller.Tick(TreeId(static_cast<int>(random() % trees))));
     }));
-    loads.push_back(CpuPerCall(grove.pid(), 1, [&] { grove.Load(trees, trees + kLoads, kTimedGuardTree); }) / kLoads);
-    ForEachConcurrently(trees, trees + kLoads, [&](int tree) { Must(controller.UnloadTree(TreeId(tree))); });
-    matches.push_back(CpuPerCall(grove.pid(), 200, [&] {
-      v1::SetBlackboardRequest request;
-      request.set_selector(StrFormat("group=%d", random() % (trees / 100)));
-      *request.mutable_values() = Values{{"A", true}}.proto();
-      if (Must(controller.SetBlackboard(request)).tree_ids_size() != 100) {
-        throw std::runtime_error("a selector did not match its hundred trees");
-      }
-    }) / 100);
+    loads.push_back(
+        CpuPerCall(grove.pid(), 1, [&] { grove.Load(trees, trees + kLoads, kTimedGuardTree); }) /
+        kLoads);
+    ForEachConcurrently(trees, trees + kLoads,
+                        [&](int tree) { Must(controller.UnloadTree(TreeId(tree))); });
+    matches.push_back(
+        CpuPerCall(grove.pid(), 200,
+                   [&] {
+                     v1::SetBlackboardRequest request;
+                     request.set_selector(StrFormat("group=%d", random() % (trees / 100)));
+                     *request.mutable_values() = Values{{"A", true}}.proto();
+                     if (Must(controller.SetBlackboard(request)).tree_ids_size() != 100) {
+                       throw std::runtime_error("a selector did not match its hundred trees");
+                     }
+                   }) /
+        100);
   }
   return {Median(ticks), Median(loads), Median(matches)};
 }
@@ -80,13 +86,16 @@ void MeasureScale(const Settings& settings) {
 
   std::this_thread::sleep_for(1s);
   constexpr Duration kIdle = 5s;
-  const double idle = 100 * CpuPerCall(grove.pid(), 1, [&] { std::this_thread::sleep_for(kIdle); }) / Microseconds(kIdle);
+  const double idle = 100 *
+                      CpuPerCall(grove.pid(), 1, [&] { std::this_thread::sleep_for(kIdle); }) /
+                      Microseconds(kIdle);
   const double bytes = (ProcessFigure(grove.pid(), "VmRSS") - first_kib) * 1024 / settings.trees;
   const double threads = ProcessFigure(grove.pid(), "Threads");
   const std::string fleet = StrFormat("%d running trees with timers", settings.trees);
   PrintRow(fleet + ": RSS each", StrFormat("%.0f bytes", bytes), "at most 4,000", bytes <= 4000);
   PrintRow(fleet + ": idle CPU", StrFormat("%.2f%% of a core", idle), "under 1%", idle < 1);
-  PrintRow(fleet + ": threads", StrFormat("%.0f", threads), StrFormat("at most %.0f, as with one", first_threads), threads <= first_threads);
+  PrintRow(fleet + ": threads", StrFormat("%.0f", threads),
+           StrFormat("at most %.0f, as with one", first_threads), threads <= first_threads);
 
   const Costs large = MeasureCosts(grove, settings.trees);
   if (executor.halts() > 0) throw std::runtime_error("some actions were halted");
@@ -95,7 +104,8 @@ void MeasureScale(const Settings& settings) {
   PrintGrowth("Server CPU for a load" + sizes, small.load, large.load);
   PrintGrowth("Server CPU for a selector match" + sizes, small.match, large.match);
   const double per_node = LoadTimePerNode(grove, 5000);
-  PrintGrowth("Load time for a node, 50,000 nodes against 5,000", per_node, LoadTimePerNode(grove, 50'000));
+  PrintGrowth("Load time for a node, 50,000 nodes against 5,000", per_node,
+              LoadTimePerNode(grove, 50'000));
 }
 
 }  // namespace grove::bench

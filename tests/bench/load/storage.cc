@@ -31,7 +31,8 @@ void MeasureRecovery(const Settings& /*settings*/) {
     grove.server().Kill();
     const Time begun = Clock::now();
     grove.server().Start();
-    const v1::Tree tree = Must(Must(Controller::Connect(grove.connection())).GetTree(TreeId(kTrees - 1)));
+    const v1::Tree tree =
+        Must(Must(Controller::Connect(grove.connection())).GetTree(TreeId(kTrees - 1)));
     seconds.push_back((Clock::now() - begun) / 1.0s);
     if (tree.running_size() != 1) throw std::runtime_error("a tree came back without its action");
     AwaitThat("the executor is back", [&] { return executor.welcomes() > welcomes; });
@@ -53,7 +54,8 @@ void MeasureStarts(const Settings& /*settings*/) {
     ratios.push_back(durable.back() / in_memory.back());
   }
   PrintRow("Durable action starts across 1,000 trees, against in memory",
-           StrFormat("%.2fx (%.0f a second against %.0f)", Median(ratios), Median(durable), Median(in_memory)),
+           StrFormat("%.2fx (%.0f a second against %.0f)", Median(ratios), Median(durable),
+                     Median(in_memory)),
            "at least 0.5x", Median(ratios) >= 0.5);
 }
 

@@ -23,15 +23,19 @@ std::vector<std::string> ServerFlags(Grove::Store store, const e2e::TempDir& dir
 
 }  // namespace
 
-void PrintRow(const std::string& measure, const std::string& result, const std::string& target, bool met) {
-  std::cout << measure << '\t' << result << '\t' << target << '\t' << (met ? "met" : "missed") << std::endl;
+void PrintRow(const std::string& measure, const std::string& result, const std::string& target,
+              bool met) {
+  std::cout << measure << '\t' << result << '\t' << target << '\t' << (met ? "met" : "missed")
+            << std::endl;
 }
 
-void PrintRatio(const std::string& measure, const std::vector<double>& grove, const std::vector<double>& bare, double limit) {
+void PrintRatio(const std::string& measure, const std::vector<double>& grove,
+                const std::vector<double>& bare, double limit) {
   std::vector<double> ratios(grove.size());
   std::ranges::transform(grove, bare, ratios.begin(), std::divides());
   const double ratio = Median(ratios);
-  PrintRow(measure, StrFormat("%.2fx (%.0f us against %.0f us)", ratio, Median(grove), Median(bare)),
+  PrintRow(measure,
+           StrFormat("%.2fx (%.0f us against %.0f us)", ratio, Median(grove), Median(bare)),
            StrFormat("at most %gx", limit), ratio <= limit);
 }
 
@@ -108,7 +112,8 @@ void Grove::Load(int first, int end, const std::string& xml) const {
 
 void Grove::LoadAndRun(int first, int end, const std::string& xml) const {
   Load(first, end, xml);
-  ForEachConcurrently(first, end, [&](int number) { Must(controller_.Run(TreeId(number), "order")); });
+  ForEachConcurrently(first, end,
+                      [&](int number) { Must(controller_.Run(TreeId(number), "order")); });
 }
 
 Bare::Bare() : process_({GROVE_BARE_SERVER}), address_(process_.output().Await("listening on ")) {}

@@ -20,9 +20,11 @@ inline constexpr char kGuardTree[] = "<ReactiveSequence><A/><B/><Run/></Reactive
 inline constexpr Duration kLongLease = 1min;
 
 // Prints a row of the table to stdout.
-void PrintRow(const std::string& measure, const std::string& result, const std::string& target, bool met);
+void PrintRow(const std::string& measure, const std::string& result, const std::string& target,
+              bool met);
 // Prints `grove / bare`, whose target is at most `limit`, with the two figures.
-void PrintRatio(const std::string& measure, const std::vector<double>& grove, const std::vector<double>& bare, double limit);
+void PrintRatio(const std::string& measure, const std::vector<double>& grove,
+                const std::vector<double>& bare, double limit);
 // Prints to stderr what helps to read a row.
 void Note(const std::string& text);
 
