@@ -1,0 +1,44 @@
+add_library(grove_engine STATIC
+  compile.cc
+  internal/blackboard.cc
+  internal/code.cc
+  internal/convert.cc
+  internal/expiry.cc
+  internal/machine.cc
+  internal/machine_halt.cc
+  internal/machine_values.cc
+  internal/persistence.cc
+  internal/text.cc
+  nodes/blackboard_nodes.cc
+  nodes/branches.cc
+  nodes/custom_leaf.cc
+  nodes/decorators.cc
+  nodes/kind.cc
+  nodes/loops.cc
+  nodes/nav2.cc
+  nodes/parallels.cc
+  nodes/sequences.cc
+  nodes/timers.cc
+  program.cc
+  script/compiler.cc
+  script/interpreter.cc
+  script/lexer.cc
+  tree.cc
+  types.cc
+  value.cc
+  xml/attributes.cc
+  xml/classify.cc
+  xml/definitions.cc
+  xml/dialect.cc
+  xml/document.cc
+  xml/library.cc
+  xml/linker.cc
+  xml/lint.cc
+  xml/report.cc
+)
+add_library(Grove::engine ALIAS grove_engine)
+set_target_properties(grove_engine PROPERTIES EXPORT_NAME engine POSITION_INDEPENDENT_CODE ON)
+target_compile_features(grove_engine PUBLIC cxx_std_20)
+target_compile_options(grove_engine PRIVATE -fno-semantic-interposition)
+target_include_directories(grove_engine PUBLIC $<BUILD_INTERFACE:${GROVE_INCLUDE_DIR}>)
+target_link_libraries(grove_engine PUBLIC absl::statusor PRIVATE absl::strings tinyxml2::tinyxml2)

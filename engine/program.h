@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <span>
 #include <string>
 #include <string_view>
@@ -9,6 +10,10 @@
 #include "grove/engine/types.h"
 
 namespace grove::engine {
+
+namespace internal {
+struct Code;
+}  // namespace internal
 
 // What people need to know of a node. The views live as long as the Program.
 struct NodeInfo {
@@ -30,6 +35,10 @@ struct LeafInfo {
 // Compiled XML: immutable, and shared by every Tree made from the same source. Thread-safe.
 class Program {
  public:
+  // Internal: Compile() makes programs.
+  explicit Program(std::unique_ptr<const internal::Code> code);
+  ~Program();
+
   std::string_view main_tree() const;
   NodeId node_count() const;
   NodeInfo node(NodeId id) const;
@@ -45,6 +54,10 @@ class Program {
   // Pairs of custom leaves where the first, were it a long action, would be started again on every
   // tick and halt the second. Bounded in number.
   std::span<const std::pair<NodeId, NodeId>> reactive_rivals() const;
+
+ private:
+  friend class Tree;
+  std::unique_ptr<const internal::Code> code_;
 };
 
 }  // namespace grove::engine

@@ -14,6 +14,10 @@
 
 namespace grove::engine {
 
+namespace internal {
+class Machine;
+}  // namespace internal
+
 // How an action, an instant action or a query ended.
 struct Answer {
   NodeStatus status = NodeStatus::kSuccess;  // kSuccess or kFailure.
@@ -92,6 +96,10 @@ struct TickResult {
 class Tree {
  public:
   explicit Tree(std::shared_ptr<const Program> program);
+  Tree(Tree&& other) noexcept;
+  Tree& operator=(Tree&& other) noexcept;
+  ~Tree();
+
   // Fails with DataLoss if `snapshot` does not fit `program`. Every slot then counts as read.
   static absl::StatusOr<Tree> Restore(std::shared_ptr<const Program> program,
                                       const Snapshot& snapshot);
@@ -149,7 +157,7 @@ class Tree {
   SlotId AddRootSlot(std::string_view key);         // Finds or adds.
   std::string_view slot_key(SlotId slot) const;
   NodeId slot_scope(SlotId slot) const;  // The SubTree that owns it; kNoNode for the root.
-  // Null if never written. An expired value is still returned.
+  // Null if never written. An expired value is still returned. Valid until the tree changes.
   const Value* Get(SlotId slot) const;
   // Writes any kind of value, and makes the slot fresh.
   void Set(SlotId slot, Value value);
@@ -166,6 +174,10 @@ class Tree {
   // and running nodes' ports; not of a condition that a Sequence has passed, nor of a branch that
   // the last tick did not take. Constant time while nothing has expired.
   std::vector<Unknown> ExpiredInputs() const;
+
+ private:
+  std::shared_ptr<const Program> program_;
+  std::unique_ptr<internal::Machine> machine_;
 };
 
 }  // namespace grove::engine

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -9,26 +11,41 @@
 
 namespace grove::engine {
 
-// An immutable JSON value. Copies are cheap and never allocate.
+// An immutable JSON value. Copies are cheap and never allocate, and may go to other threads.
 class Value {
  public:
   enum class Kind : uint8_t { kNull, kBool, kNumber, kText, kList, kObject };
   using Items = std::vector<Value>;
   using Fields = std::vector<std::pair<std::string, Value>>;
 
-  Value();  // Null.
-  static Value Bool(bool value);
-  static Value Number(double value);
+  Value() = default;  // Null.
+  static Value Bool(bool value) { return {Kind::kBool, value ? 1.0 : 0.0}; }
+  static Value Number(double value) { return {Kind::kNumber, value}; }
   static Value Text(std::string_view text);
   static Value List(Items items);
   // Sorts `fields` by name, so that equal objects compare equal.
   static Value Object(Fields fields);
 
-  Kind kind() const;
-  // Each accessor requires its own kind.
-  bool boolean() const;
-  double number() const;
-  std::string_view text() const;
+  Value(const Value& other) : cell_(other.cell_) {
+    if (shared()) Retain();
+  }
+  Value(Value&& other) noexcept : cell_(std::exchange(other.cell_, {})) {}
+  Value& operator=(Value other) noexcept {
+    std::swap(cell_, other.cell_);
+    return *this;
+  }
+  ~Value() {
+    if (shared()) Release();
+  }
+
+  Kind kind() const { return cell_.kind; }
+  // Each accessor requires its own kind, except that a bool is also the number 1 or 0. Views and
+  // references last until this object is moved, assigned or destroyed.
+  bool boolean() const { return number() != 0; }
+  double number() const { return Load<double>(); }
+  std::string_view text() const {
+    return shared() ? SharedText() : std::string_view(cell_.bytes.data(), cell_.size);
+  }
   const Items& items() const;
   const Fields& fields() const;
 
@@ -37,6 +54,37 @@ class Value {
 
   // Same kind and same content.
   friend bool operator==(const Value& a, const Value& b);
+
+ private:
+  struct Shared;
+  static constexpr uint8_t kSharedSize = UINT8_MAX;
+
+  // `bytes` holds a double, a short text, or (when `size` is kSharedSize) a pointer to Shared.
+  struct alignas(8) Cell {
+    std::array<char, 14> bytes{};
+    uint8_t size = 0;
+    Kind kind = Kind::kNull;
+  };
+
+  Value(Kind kind, double number) {
+    cell_.kind = kind;
+    std::memcpy(cell_.bytes.data(), &number, sizeof number);
+  }
+  Value(Kind kind, const Shared* content);
+
+  template <typename T>
+  T Load() const {
+    T content;
+    std::memcpy(&content, cell_.bytes.data(), sizeof content);
+    return content;
+  }
+  bool shared() const { return cell_.size == kSharedSize; }
+  const Shared& content() const;
+  std::string_view SharedText() const;
+  void Retain() const;
+  void Release() const;
+
+  Cell cell_;
 };
 
 // Values by port name.

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <cstddef>
+
+namespace grove::engine {
+
+// Compile() refuses a source that passes any of these.
+inline constexpr size_t kMaxSourceBytes = size_t{8} << 20;  // All files together.
+inline constexpr size_t kMaxFiles = 256;
+inline constexpr size_t kMaxElements = 200'000;  // All files together, models included.
+inline constexpr size_t kMaxAttributes = 256;    // Of one element, and ports of one model.
+inline constexpr size_t kMaxElementDepth = 98;   // In one file; tinyxml2 reads no deeper.
+inline constexpr size_t kMaxNameBytes = 256;     // Of an ID, a port or a key.
+inline constexpr size_t kMaxScriptBytes = size_t{16} << 10;
+inline constexpr size_t kMaxScriptNesting = 64;
+// These four count with every SubTree expanded.
+inline constexpr size_t kMaxNodes = 65'000;
+inline constexpr size_t kMaxKeyUses = 500'000;  // Ports, and keys named in scripts.
+inline constexpr size_t kMaxDepth = 256;
+inline constexpr size_t kMaxSubTreeDepth = 64;
+
+// A tick returns RUNNING after this many traversals.
+inline constexpr int kMaxTraversals = 100;
+
+// A tree faults when it passes one of these.
+inline constexpr size_t kMaxTextBytes = size_t{64} << 10;  // Of a text that a script joins.
+inline constexpr size_t kMaxInventedKeys = 1'000;          // Whose names come from values.
+
+}  // namespace grove::engine

@@ -1,0 +1,237 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "grove/engine/internal/blackboard.h"
+#include "grove/engine/internal/code.h"
+#include "grove/engine/tree.h"
+
+namespace grove::engine::internal {
+
+enum class Timer : uint8_t { kNone, kPending, kFired };
+
+// What a node stores between ticks. Each kind gives the general fields their meaning.
+struct Progress {
+  Time deadline;
+  uint32_t position = 0;
+  uint32_t count = 0;
+  NodeStatus status = NodeStatus::kIdle;
+  Timer timer = Timer::kNone;
+  bool flag = false;
+
+  friend bool operator==(const Progress&, const Progress&) = default;
+};
+
+// What a node notes on its way down, for use on its way up in the same traversal.
+struct Scratch {
+  int32_t limit = 0;
+  uint16_t second_limit = 0;
+  uint16_t tally = 0;
+  bool fresh_child = false;  // The child was idle when it was entered.
+};
+
+inline bool Ended(NodeStatus status) {
+  return status == NodeStatus::kSuccess || status == NodeStatus::kFailure;
+}
+
+// The state of one Tree, the loop that ticks it, and the services that node kinds use.
+//
+// A node's status is stored on the way up: when it returns RUNNING, or when a traversal stops
+// beneath it. So a steady tick writes no Progress at all, or puts back what it found.
+class Machine {
+ public:
+  explicit Machine(const Code& code);
+
+  // Tree's operations; see there.
+  TickResult Tick(Time now, Host& host, bool exactly_once);
+  TickResult Continue(Time now, Host& host);
+  void DropTick();
+  void Finish(const Node& node, Answer answer);
+  void HaltTree(Time now, Host& host);
+  void Forget();
+  void FireTimers(Time now, Host& host);
+  const Node* waiting_at() const { return waiting_at_; }
+  Time next_deadline() const { return next_deadline_; }
+  const Unknown& unknown() const { return unknown_; }
+  const Fault& fault() const { return fault_; }
+  NodeId last_failure() const { return last_failure_; }
+  NodeStatus shown(NodeId node) const { return states_[node].shown; }
+
+  const Code& code() const { return code_; }
+  Blackboard& board() { return board_; }
+  const Blackboard& board() const { return board_; }
+  Host& host() { return *host_; }
+
+  const Progress& progress(const Node& node) const { return states_[node.id].progress; }
+  bool running(const Node& node) const { return progress(node).status == NodeStatus::kRunning; }
+  // The only way to change a node's Progress, so that a tick can tell whether it changed any.
+  Progress& Edit(const Node& node) {
+    State& state = states_[node.id];
+    if (!state.journaled) Journal(node);
+    return state.progress;
+  }
+  Scratch& scratch(const Node& node) { return states_[node.id].scratch; }
+  // A value that is part of a node's progress; null if it has none.
+  const Value* StoredValue(const Node& node) const;
+  void StoreValue(const Node& node, Value value);
+
+  // Ticks `child` at once if it is a fed condition that returns `status`; else does nothing.
+  bool Passes(const Node& child, NodeStatus status) {
+    if (!child.plain_leaf || board_[child.own_key].verdict != status) return false;
+    board_.Read(child.own_key);
+    Show(child, status);
+    return true;
+  }
+  // Enters `child`, and notes in the parent's Scratch whether it was idle.
+  Step EnterNoting(const Node& child) {
+    scratch(*child.parent).fresh_child = progress(child).status == NodeStatus::kIdle;
+    return Enter(child);
+  }
+  // Returns RUNNING now, and asks for another traversal.
+  Step Yield() {
+    yielded_ = true;
+    return Return(NodeStatus::kRunning);
+  }
+  // Whether a node that could go round again must yield instead, to keep the tick short.
+  bool tired() const { return fuel_ < kFuel - kWorkBeforeYielding; }
+  void Spend(size_t work) { fuel_ -= static_cast<int64_t>(work); }
+
+  // Halts `node` if it is running, and makes it idle. `by` is the node that displaced it.
+  void Reset(const Node& node, const Node& by) {
+    if (progress(node).status != NodeStatus::kIdle) Displace(node, DropCause::Kind::kPreempted, by);
+  }
+  void Displace(const Node& node, DropCause::Kind kind, const Node& by);
+  void ResetChildren(const Node& node, const Node& by, const Node* except = nullptr);
+  // Ticks `node` once within a halt, as far as it gets with no waiting.
+  void TickWhileHalting(const Node& node);
+  bool halting() const { return halt_depth_ > 0; }
+  DropCause drop_cause() const { return drop_cause_; }
+
+  void StartTimer(const Node& node, double seconds);
+
+  // Each of these returns nothing if the traversal must stop, as the value is unknown or wrong.
+  std::optional<Value> ReadPort(const Node& node, size_t index);
+  std::optional<double> ReadNumber(const Node& node, size_t index) {
+    const Port& port = node.ports[index];
+    return port.key == kNoKey ? port.literal.number() : ReadBoundNumber(node, index);
+  }
+  // Unconverted, and null if the port is left out or its key has no value.
+  std::optional<Value> ReadOptionalPort(const Node& node, size_t index);
+  std::optional<bool> Test(const Node& node, const Script& script, std::string_view attribute);
+  bool Execute(const Node& node, const Script& script, std::string_view attribute);
+
+  void Write(const Node& node, SlotId slot, Value value);
+  void Unset(const Node& node, SlotId slot);
+  // The slot for a key whose name a tick has made up; kNoSlot if there are too many such.
+  SlotId Invent(Address address);
+
+  // These end the traversal.
+  Step Missing(const Node& node, SlotId slot);
+  Step Stop(Unknown unknown);
+  Step Fail(const Node& node, std::string_view message);
+  Step Wait(const Node& node);
+
+  // Returns the status that a port gives.
+  Step ReturnPort(const Node& node, size_t index);
+
+  LeafKind leaf_kind(LeafId leaf) const { return leaf_kinds_[leaf]; }
+  void BindLeaf(LeafId leaf, LeafKind kind);
+  // What Finish gave a leaf whose `flag` is set.
+  const Answer& answer(const Node& node) const { return answers_.at(node.id); }
+  Answer TakeAnswer(const Node& node);
+  // Notes a call to an executor.
+  void NoteCall(const Node& node, LeafKind kind);
+
+  // For snapshots: the Progress of each node as it would be once any waiting tick is dropped.
+  std::vector<Progress> SettledProgress();
+  void RestoreProgress(const Node& node, const Progress& progress);
+  void FinishRestoring();
+
+ private:
+  // In units of about one node's tick. A tick yields after the first and faults at the second.
+  static constexpr int64_t kWorkBeforeYielding = 200'000;
+  static constexpr int64_t kFuel = 2'000'000;
+
+  struct State {
+    [[no_unique_address]] Progress progress;
+    NodeStatus shown = NodeStatus::kIdle;
+    bool journaled = false;
+    Scratch scratch;
+  };
+
+  // What a stopped traversal leaves behind.
+  struct Aftermath {
+    const Node* rewound = nullptr;  // Goes back to its start.
+    const Node* running = nullptr;  // It and its ancestors keep their place.
+  };
+
+  // In machine.cc.
+  void Prepare(Time now, Host& host);
+  TickResult Traverse(const Node& from, Step step);
+  NodeStatus Run(const Node& top, const Node& from, Step step);
+  Step Start(const Node& node);
+  Step StartWithPreconditions(const Node& node);
+  void End(const Node& node, NodeStatus status, const Node& by);
+  void Blame(const Node& node, bool child_failed);
+  TickResult Conclude(TickResult::End end, NodeStatus status);
+  void Journal(const Node& node);
+  void CloseJournal();
+  void Show(const Node& node, NodeStatus status) {
+    if (states_[node.id].shown != status) ShowChange(node, status);
+  }
+  void ShowChange(const Node& node, NodeStatus status);
+  void ClearShown();
+
+  // In machine_halt.cc.
+  Aftermath PlanStop(const Node& at, bool started) const;
+  void Abandon(const Node& top, const Node& at, bool started);
+  static Progress Cleared(const Node& node, const Progress& progress, Memory through);
+  void Clear(const Node& node, Memory through);
+  void HaltEverything(DropCause cause);
+  TickResult ConcludeFault();
+  void FireDueTimers();
+  void UpdateDeadline();
+
+  // In machine_values.cc.
+  std::optional<double> ReadBoundNumber(const Node& node, size_t index);
+  const Value* Evaluate(const Node& node, const Script& script, std::string_view attribute,
+                        bool may_wait);
+  void RunPostcondition(const Node& node, Hook hook);
+  void CommitScript(const Node& node);
+  void NoteWrite(const Node& node, SlotId slot, const Slot& before);
+
+  const Code& code_;
+  std::vector<State> states_;
+  Blackboard board_;
+  Host* host_ = nullptr;  // Only valid during a call that was given it.
+  Time now_;
+  Time next_deadline_ = kNever;
+  int64_t fuel_ = 0;
+  const Node* waiting_at_ = nullptr;
+  int traversals_left_ = 0;
+  NodeId last_failure_ = kNoNode;
+  NodeId last_effect_ = kNoNode;  // The last node of this traversal to do what cannot be redone.
+  uint16_t halt_depth_ = 0;
+  bool yielded_ = false;
+  bool changed_ = false;  // Since the last tick ended, apart from what the journal holds.
+  bool polled_ = false;
+  bool timers_changed_ = false;
+  bool run_finished_ = false;
+  bool faulted_ = false;  // `fault_` has yet to be reported.
+  bool ignoring_faults_ = false;
+  std::vector<std::pair<NodeId, Progress>> journal_;  // As each edited node was before this tick.
+  std::vector<Value> registers_;
+
+  std::vector<LeafKind> leaf_kinds_;
+  std::map<NodeId, Answer> answers_;
+  std::map<NodeId, Value> stored_values_;
+  uint32_t invented_keys_ = 0;
+  DropCause drop_cause_;
+  Unknown unknown_;
+  Fault fault_;
+};
+
+}  // namespace grove::engine::internal

@@ -1,0 +1,113 @@
+#include "grove/engine/internal/text.h"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <numeric>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/escaping.h"
+
+namespace grove::engine::internal {
+namespace {
+
+constexpr size_t kExcerptBytes = 80;
+constexpr size_t kLongestSuggestion = 48;
+
+struct Character {
+  char32_t code = 0;
+  size_t bytes = 0;  // 0 if the text does not begin with valid UTF-8.
+};
+
+Character FirstCharacter(std::string_view text) {
+  const auto lead = static_cast<unsigned char>(text.front());
+  const auto bytes = static_cast<size_t>(std::countl_one(lead));
+  if (bytes == 0) return {lead, 1};
+  if (bytes == 1 || bytes > 4 || bytes > text.size()) return {};
+  char32_t code = lead & (0x7FU >> bytes);
+  for (const char next : text.substr(1, bytes - 1)) {
+    if ((next & 0xC0) != 0x80) return {};
+    code = code << 6 | (next & 0x3F);
+  }
+  constexpr std::array<char32_t, 5> kLeast = {0, 0, 0x80, 0x800, 0x10000};
+  const bool surrogate = code >= 0xD800 && code <= 0xDFFF;
+  return code < kLeast[bytes] || code > 0x10FFFF || surrogate ? Character{}
+                                                              : Character{code, bytes};
+}
+
+// Ignores case. Requires that `b` is no longer than kLongestSuggestion.
+size_t EditDistance(std::string_view a, std::string_view b) {
+  std::array<size_t, kLongestSuggestion + 1> row{};
+  std::iota(row.begin(), row.end(), 0);
+  for (const char letter : a) {
+    size_t diagonal = row[0]++;
+    for (size_t i = 1; i <= b.size(); ++i) {
+      const bool differs = absl::ascii_tolower(letter) != absl::ascii_tolower(b[i - 1]);
+      const size_t best = std::min({row[i] + 1, row[i - 1] + 1, diagonal + (differs ? 1 : 0)});
+      diagonal = std::exchange(row[i], best);
+    }
+  }
+  return row[b.size()];
+}
+
+}  // namespace
+
+std::string_view Trim(std::string_view text) {
+  const absl::string_view trimmed = absl::StripAsciiWhitespace({text.data(), text.size()});
+  return {trimmed.data(), trimmed.size()};
+}
+
+size_t ValidUtf8Prefix(std::string_view text) {
+  size_t valid = 0;
+  while (valid < text.size()) {
+    const size_t bytes = FirstCharacter(text.substr(valid)).bytes;
+    if (bytes == 0) break;
+    valid += bytes;
+  }
+  return valid;
+}
+
+std::string Printable(std::string_view text) {
+  std::string printable;
+  while (!text.empty()) {
+    const auto [code, bytes] = FirstCharacter(text);
+    const bool control = code < 0x20 || (code >= 0x7F && code < 0xA0);
+    if (control) {
+      printable += "\\x" + absl::BytesToHexString({text.data(), 1});
+    } else {
+      printable += text.substr(0, bytes);
+    }
+    text.remove_prefix(control ? 1 : bytes);
+  }
+  return printable;
+}
+
+std::string Excerpt(std::string_view text) {
+  if (text.size() <= kExcerptBytes) return Printable(text);
+  return Printable(text.substr(0, ValidUtf8Prefix(text.substr(0, kExcerptBytes)))) + "…";
+}
+
+std::string Quote(std::string_view text) { return Cat("\"", Excerpt(text), "\""); }
+
+std::optional<std::string_view> Nearest(std::string_view word,
+                                        std::span<const std::string_view> candidates) {
+  std::optional<std::string_view> nearest;
+  size_t too_far = std::min<size_t>(word.size() / 4 + 2, 4);
+  for (const std::string_view candidate : candidates) {
+    const auto [shorter, longer] = std::minmax({word.size(), candidate.size()});
+    if (longer > kLongestSuggestion || longer - shorter >= too_far) continue;
+    const size_t distance = EditDistance(word, candidate);
+    if (distance < too_far && distance < shorter) {
+      too_far = distance;
+      nearest = candidate;
+    }
+  }
+  return nearest;
+}
+
+std::string DidYouMean(std::string_view word, std::span<const std::string_view> candidates) {
+  const std::optional<std::string_view> nearest = Nearest(word, candidates);
+  return nearest ? Cat("; did you mean ", Printable(*nearest), "?") : "";
+}
+
+}  // namespace grove::engine::internal

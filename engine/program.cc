@@ -1,0 +1,33 @@
+#include "grove/engine/program.h"
+
+#include "grove/engine/internal/code.h"
+
+namespace grove::engine {
+
+Program::Program(std::unique_ptr<const internal::Code> code) : code_(std::move(code)) {}
+Program::~Program() = default;
+
+std::string_view Program::main_tree() const { return code_->main_tree; }
+NodeId Program::node_count() const { return code_->nodes.size(); }
+
+NodeInfo Program::node(NodeId id) const {
+  const internal::Node& node = code_->nodes[id];
+  const internal::Definition& definition = *node.definition;
+  return {.type = definition.type,
+          .name = definition.name,
+          .file = definition.file,
+          .line = definition.line,
+          .parent = node.parent == nullptr ? kNoNode : node.parent->id,
+          .leaf = node.leaf,
+          .attributes = definition.attributes};
+}
+
+std::span<const LeafInfo> Program::leaves() const { return code_->leaves; }
+std::string Program::PathOf(NodeId id) const { return code_->PathOf(id); }
+NodeId Program::FindPath(std::string_view path) const { return code_->FindPath(path); }
+
+std::span<const std::pair<NodeId, NodeId>> Program::reactive_rivals() const {
+  return code_->rivals;
+}
+
+}  // namespace grove::engine

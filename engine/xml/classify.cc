@@ -1,0 +1,122 @@
+#include "grove/engine/xml/classify.h"
+
+#include <algorithm>
+
+#include "grove/engine/bounds.h"
+#include "grove/engine/internal/text.h"
+
+namespace grove::engine::internal {
+namespace {
+
+using Role = Classification::Role;
+
+Declared DeclaredBy(std::string_view tag) {
+  if (tag == "Action") return Declared::kAction;
+  if (tag == "Condition") return Declared::kCondition;
+  return tag == "Decorator" ? Declared::kDecorator : Declared::kNothing;
+}
+
+std::string CheckChildCount(uint32_t least, uint32_t most, size_t count) {
+  if (count >= least && count <= most) return "";
+  if (most == 0) return "a leaf has no children; put it and them in a Sequence";
+  std::string wanted = Cat(least, " or ", most, " children");
+  if (most == NodeKind::kMany) wanted = Cat("at least ", least, least == 1 ? " child" : " children");
+  if (most == least) wanted = Cat("exactly ", least, least == 1 ? " child" : " children");
+  return Cat("it must have ", wanted, ", but has ", count,
+             most == 1 && count > 1 ? "; put them in a Sequence" : "");
+}
+
+// Whether the element is the user's own node, from before a built-in took its name.
+bool IsNamesake(const Element& element, size_t child_count, const NodeKind& kind,
+                const Classification& found, Dialect dialect) {
+  if (!kind.since_v4 && !kind.from_nav2) return false;
+  const bool declared_leaf =
+      found.declared == Declared::kAction || found.declared == Declared::kCondition;
+  if (child_count > 0) {
+    if (found.declared != Declared::kDecorator) return false;
+  } else if (kind.min_children > 0) {
+    return declared_leaf || (dialect.v3 && kind.since_v4);
+  }
+
+  std::vector<std::string_view> own_ports;
+  for (const PortSpec& port : kind.ports) own_ports.push_back(port.name);
+  const auto is_own = [&](std::string_view name) {
+    return std::find(own_ports.begin(), own_ports.end(), name) != own_ports.end();
+  };
+  size_t own = 0;
+  size_t other = 0;
+  for (const Attribute attribute : Attributes(element)) {
+    if (!IsPortName(attribute.name)) continue;
+    const bool modelled = found.model != nullptr && found.model->ports.contains(attribute.name);
+    if (modelled && !is_own(attribute.name)) return true;
+    ++(Nearest(attribute.name, own_ports) ? own : other);  // A misspelling is the built-in's.
+  }
+  if (own > 0) return false;
+  if (other > 0 || child_count > 0) return other > 0;
+  return dialect.v3 || (found.model != nullptr && !found.model->ports.contains(own_ports.front()));
+}
+
+void ClassifyCustom(std::string_view tag, size_t child_count, bool suggest, Classification& found) {
+  const bool control = tag == "Control" || (!IsExplicitTag(tag) && found.model != nullptr &&
+                                            found.model->tag == "Control");
+  if (found.declared == Declared::kDecorator) {
+    found.role = Role::kGate;
+    found.problem = CheckChildCount(1, 1, child_count);
+  } else if (!control && (child_count == 0 || found.declared != Declared::kNothing)) {
+    found.role = Role::kLeaf;
+    found.problem = CheckChildCount(0, 0, child_count);
+  } else {
+    found.role = Role::kUnsupported;
+    std::string advice = suggest ? DidYouMean(found.id, KindNames(true)) : "";
+    if (advice.empty() && !control && child_count == 1) {
+      advice = Cat("; to run it as a gate, declare it with <Decorator ID=", Quote(found.id),
+                   "/> in a <TreeNodesModel>");
+    } else if (advice.empty()) {
+      advice = "; custom control nodes cannot run on a server, so use built-in ones";
+    }
+    found.problem = "no built-in node with children has this name" + advice;
+  }
+}
+
+const NodeKind* InDialect(const NodeKind& kind, const Element& element, Dialect dialect) {
+  if (kind.name == "Parallel" && element.Attribute("threshold")) return FindKind("ParallelNode");
+  if (dialect.v3 && kind.in_v3 != nullptr) return kind.in_v3;
+  return dialect.surely_v4() && kind.in_v4 != nullptr ? kind.in_v4 : &kind;
+}
+
+}  // namespace
+
+Classification Classify(const Element& element, size_t child_count, const TreeSource& tree,
+                        const Library& library, bool suggest) {
+  const std::string_view tag = element.Name();
+  const bool subtree_tag = tag == "SubTree" || tag == "SubTreePlus";
+  Classification found{.id = subtree_tag ? FindAttribute(element, "ID").value_or("")
+                                         : TypeOf(element)};
+  if (found.id.empty() || found.id.size() > kMaxNameBytes) {
+    found.problem = Cat("<", Excerpt(tag), "> needs an ID of 1 to ", kMaxNameBytes, " bytes");
+    return found;
+  }
+  found.model = library.FindNodeModel(found.id);
+  found.declared = DeclaredBy(IsExplicitTag(tag) || !found.model ? tag : found.model->tag);
+  found.kind = subtree_tag || found.id == "SubTree" ? nullptr : FindKind(found.id);
+
+  // Version 3 lets a tree's ID stand as a tag.
+  const bool names_tree = found.kind == nullptr && !IsExplicitTag(tag) && found.model == nullptr &&
+                          child_count == 0 && found.id != tree.id && library.FindTree(found.id);
+  const Dialect dialect = tree.file->dialect;
+  if (subtree_tag || names_tree) {
+    found.role = Role::kSubTree;
+    found.kind = FindKind("SubTree");
+    found.model = library.FindSubTreeModel(found.id);
+    if (child_count > 0) found.problem = "a SubTree has no children; they belong in its tree";
+  } else if (found.kind && !IsNamesake(element, child_count, *found.kind, found, dialect)) {
+    found.role = Role::kBuiltIn;
+    found.kind = InDialect(*found.kind, element, dialect);
+    found.problem = CheckChildCount(found.kind->min_children, found.kind->max_children, child_count);
+  } else {
+    ClassifyCustom(tag, child_count, suggest, found);
+  }
+  return found;
+}
+
+}  // namespace grove::engine::internal

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "grove/engine/internal/code.h"
+#include "grove/engine/xml/library.h"
+
+namespace grove::engine::internal {
+
+// Turns `main`, and the trees that it uses, into definitions in `code`, and checks the structure of
+// the other trees. Returns the top node. Unless `report` has failed, the definitions have no cycle
+// and their expansion is within the limits.
+const Definition* Define(const Library& library, const TreeSource& main, bool strict, Code& code,
+                         Report& report);
+
+}  // namespace grove::engine::internal

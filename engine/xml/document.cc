@@ -1,0 +1,183 @@
+#include "grove/engine/xml/document.h"
+
+#include <algorithm>
+#include <filesystem>
+
+#include "grove/engine/bounds.h"
+#include "grove/engine/internal/text.h"
+
+namespace grove::engine::internal {
+namespace {
+
+int LineAt(std::string_view text, size_t offset) {
+  return 1 + static_cast<int>(std::count(text.begin(), text.begin() + offset, '\n'));
+}
+
+size_t After(std::string_view text, size_t from, std::string_view closer) {
+  const size_t found = text.find(closer, from);
+  return found == std::string_view::npos ? text.size() : found + closer.size();
+}
+
+// Moves `at` from the start of a tag to just past its end, and counts its quoted values.
+size_t SkipTag(std::string_view text, size_t& at) {
+  size_t values = 0;
+  while (at < text.size() && text[at] != '>') {
+    const bool quote = text[at] == '"' || text[at] == '\'';
+    at = quote ? After(text, at + 1, text.substr(at, 1)) : at + 1;
+    if (quote) ++values;
+  }
+  return values;
+}
+
+// Checks the limits before tinyxml2 allocates, or spends quadratic time on attributes. Blanks out
+// the <?…?> instructions, which tinyxml2 refuses after a comment.
+bool Survey(std::string_view name, std::string& text, size_t& elements_left, Report& report) {
+  for (size_t at = text.find('<'); at != std::string::npos; at = text.find('<', at)) {
+    const size_t start = at;
+    const std::string_view rest = std::string_view(text).substr(at);
+    if (rest.starts_with("<?") && rest.find("?>", 2) != std::string_view::npos) {
+      at = After(text, at + 2, "?>");
+      std::replace_if(&text[start], &text[at], [](char c) { return c != '\n'; }, ' ');
+    } else if (rest.starts_with("<?")) {
+      break;
+    } else if (rest.starts_with("<!--")) {
+      at = After(text, at + 4, "-->");
+    } else if (rest.starts_with("<!")) {
+      at = After(text, at, rest.starts_with("<![CDATA[") ? "]]>" : ">");
+    } else if (SkipTag(text, at) > kMaxAttributes) {
+      report.Error({name, LineAt(text, start)},
+                   Cat("an element may have at most ", kMaxAttributes, " attributes"));
+      return false;
+    } else if (!rest.starts_with("</") && elements_left-- == 0) {
+      elements_left = 0;
+      report.Error({name, LineAt(text, start)},
+                   Cat("the files may have at most ", kMaxElements, " elements in all"));
+      return false;
+    }
+  }
+  return true;
+}
+
+std::string Explain(const tinyxml2::XMLDocument& document) {
+  const std::string_view detail = document.ErrorStr();
+  constexpr std::string_view kNameLabel = "XMLElement name=";
+  const size_t label = detail.find(kNameLabel);
+  const std::string element = label == std::string_view::npos
+                                  ? "an element"
+                                  : Cat("<", Excerpt(detail.substr(label + kNameLabel.size())), ">");
+  switch (document.ErrorID()) {
+    case tinyxml2::XML_ERROR_MISMATCHED_ELEMENT:
+      return Cat(element, " has no matching end tag");
+    case tinyxml2::XML_ERROR_PARSING_ATTRIBUTE:
+      return Cat("an attribute of ", element,
+                 " is repeated, or is not written as name=\"value\" in straight quotes");
+    case tinyxml2::XML_ERROR_PARSING_ELEMENT:
+      return "a tag is malformed, or does not end with >";
+    case tinyxml2::XML_ERROR_PARSING_COMMENT:
+      return "a comment does not end with -->";
+    case tinyxml2::XML_ERROR_PARSING_TEXT:
+      return "there is text outside the elements";
+    case tinyxml2::XML_ERROR_EMPTY_DOCUMENT:
+      return "the file is empty";
+    case tinyxml2::XML_ELEMENT_DEPTH_EXCEEDED:
+      return Cat("elements nest more than ", kMaxElementDepth, " deep; move some into a SubTree");
+    default:
+      return "an element or a declaration is not closed";
+  }
+}
+
+// A character reference such as &#xD800; can stand for what UTF-8 cannot hold.
+const Element* FindBadReference(const Element& element) {
+  for (const auto* attribute = element.FirstAttribute(); attribute; attribute = attribute->Next()) {
+    const std::string_view value = attribute->Value();
+    if (ValidUtf8Prefix(value) < value.size()) return &element;
+  }
+  for (const auto* child = element.FirstChildElement(); child; child = child->NextSiblingElement()) {
+    if (const Element* found = FindBadReference(*child)) return found;
+  }
+  return nullptr;
+}
+
+}  // namespace
+
+std::unique_ptr<tinyxml2::XMLDocument> ParseDocument(std::string_view name, std::string_view text,
+                                                     size_t& elements_left, Report& report) {
+  if (const size_t valid = std::min(ValidUtf8Prefix(text), text.find('\0')); valid < text.size()) {
+    report.Error({name, LineAt(text, valid)}, "the file is not UTF-8 text; save it as UTF-8");
+    return nullptr;
+  }
+  std::string surveyed(text);
+  if (!Survey(name, surveyed, elements_left, report)) return nullptr;
+
+  auto document = std::make_unique<tinyxml2::XMLDocument>();
+  if (document->Parse(surveyed.data(), surveyed.size()) != tinyxml2::XML_SUCCESS) {
+    report.Error({name, document->ErrorLineNum()}, "malformed XML: " + Explain(*document));
+  } else if (const Element* root = document->RootElement(); root == nullptr) {
+    report.Error({name}, "the file has no XML element");
+  } else if (const Element* second = root->NextSiblingElement()) {
+    report.Error({name, second->GetLineNum()},
+                 "a file has one top-level element, but this is a second");
+  } else if (const Element* bad = FindBadReference(*root)) {
+    report.Error({name, bad->GetLineNum()},
+                 "an attribute has a character reference that is not valid in UTF-8");
+  } else {
+    return document;
+  }
+  return nullptr;
+}
+
+std::vector<const Element*> Children(const Element& element) {
+  std::vector<const Element*> children;
+  for (const auto* child = element.FirstChildElement(); child; child = child->NextSiblingElement()) {
+    children.push_back(child);
+  }
+  return children;
+}
+
+std::vector<Attribute> Attributes(const Element& element) {
+  std::vector<Attribute> attributes;
+  for (const auto* attribute = element.FirstAttribute(); attribute; attribute = attribute->Next()) {
+    attributes.push_back({attribute->Name(), attribute->Value()});
+  }
+  return attributes;
+}
+
+std::optional<std::string_view> FindAttribute(const Element& element, const char* name) {
+  const char* value = element.Attribute(name);
+  return value == nullptr ? std::nullopt : std::optional<std::string_view>(value);
+}
+
+bool IsExplicitTag(std::string_view tag) {
+  return tag == "Action" || tag == "Condition" || tag == "Control" || tag == "Decorator";
+}
+
+std::string_view TypeOf(const Element& element) {
+  const std::string_view tag = element.Name();
+  return IsExplicitTag(tag) ? FindAttribute(element, "ID").value_or("") : tag;
+}
+
+bool IsPortName(std::string_view attribute) {
+  return attribute != "name" && attribute != "ID" && !attribute.starts_with('_') &&
+         attribute != "xmlns" && !attribute.starts_with("xmlns:") && !attribute.starts_with("xsi:");
+}
+
+std::string IncludedName(std::string_view from, std::string_view path) {
+  std::string portable(path);
+  std::replace(portable.begin(), portable.end(), '\\', '/');
+  return (std::filesystem::path(from).parent_path() / portable).lexically_normal().string();
+}
+
+std::vector<std::string> IncludePaths(std::string_view text) {
+  Report ignored;
+  size_t elements_left = kMaxElements;
+  const auto document = ParseDocument("", text, elements_left, ignored);
+  std::vector<std::string> paths;
+  if (document == nullptr) return paths;
+  for (const Element* child : Children(*document->RootElement())) {
+    const std::optional<std::string_view> path = FindAttribute(*child, "path");
+    if (std::string_view(child->Name()) == "include" && path) paths.emplace_back(*path);
+  }
+  return paths;
+}
+
+}  // namespace grove::engine::internal

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <tinyxml2.h>
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "grove/engine/xml/report.h"
+
+namespace grove::engine::internal {
+
+using Element = tinyxml2::XMLElement;
+
+struct Attribute {
+  std::string_view name;
+  std::string_view value;
+};
+
+// Parses one file, and takes its elements from `elements_left`. Null, with an error in `report`,
+// unless it is UTF-8, within the limits, and has exactly one document element.
+std::unique_ptr<tinyxml2::XMLDocument> ParseDocument(std::string_view name, std::string_view text,
+                                                     size_t& elements_left, Report& report);
+
+std::vector<const Element*> Children(const Element& element);
+std::vector<Attribute> Attributes(const Element& element);
+std::optional<std::string_view> FindAttribute(const Element& element, const char* name);
+
+// Whether a node with this tag has its type in the attribute `ID`.
+bool IsExplicitTag(std::string_view tag);
+// The tag, or the `ID` of an explicit one.
+std::string_view TypeOf(const Element& element);
+// Whether an attribute is a port, as opposed to a name, a script or an editor's note.
+bool IsPortName(std::string_view attribute);
+
+// The name of the file that `path` means when the file `from` includes it.
+std::string IncludedName(std::string_view from, std::string_view path);
+// The `path` of each <include> in a file; none if it does not parse.
+std::vector<std::string> IncludePaths(std::string_view text);
+
+}  // namespace grove::engine::internal

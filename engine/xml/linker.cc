@@ -1,0 +1,135 @@
+#include "grove/engine/xml/linker.h"
+
+#include <algorithm>
+
+namespace grove::engine::internal {
+namespace {
+
+class Linker {
+ public:
+  explicit Linker(Code& code) : code_(code) {}
+
+  void Run(const Definition& top) {
+    // The nodes point into these arrays, which therefore must never move.
+    Measure(top);
+    code_.nodes.reserve(node_count_);
+    code_.children.reserve(node_count_);
+    code_.node_slots.reserve(key_count_);
+    AddNode(top, nullptr, 0);
+  }
+
+ private:
+  void Measure(const Definition& definition) {
+    ++node_count_;
+    key_count_ += definition.keys.size();
+    for (const Definition* child : definition.children) Measure(*child);
+  }
+
+  SlotId SlotAt(Address address) {
+    const auto [found, is_new] = code_.slot_at.try_emplace(address, code_.slots.size());
+    if (is_new) code_.slots.push_back({.address = address});
+    return found->second;
+  }
+
+  Node& AddNode(const Definition& definition, const Node* parent, uint32_t ordinal) {
+    Node& node = code_.nodes.emplace_back();
+    node.id = code_.nodes.size() - 1;
+    node.definition = &definition;
+    node.kind = definition.kind;
+    node.tick = node.kind->tick;
+    node.resume = node.kind->resume;
+    node.ports = definition.ports.data();
+    node.child_count = definition.children.size();
+    node.ordinal = ordinal;
+    if (parent != nullptr) Attach(node, *parent);
+    SetShortcuts(node);
+    BindKeys(node);
+    if (node.kind == &CustomLeafKind()) BindLeaf(node);
+    if (node.kind->has_timer) code_.timers.push_back(node.id);
+
+    const size_t first = code_.children.size();
+    code_.children.resize(first + node.child_count);
+    node.children = code_.children.data() + first;
+    Node* previous = nullptr;
+    for (uint32_t i = 0; i < node.child_count; ++i) {
+      Node& child = AddNode(*definition.children[i], &node, i);
+      code_.children[first + i] = &child;
+      if (previous != nullptr) previous->next = &child;
+      previous = &child;
+    }
+    node.end = code_.nodes.size();
+    return node;
+  }
+
+  static void Attach(Node& node, const Node& parent) {
+    node.parent = &parent;
+    node.scope = parent.definition->scope == nullptr ? parent.scope : parent.id;
+    node.result_kept = parent.kind->keeps_results;
+    node.revisit = parent.kind->revisit;
+    if (node.revisit == Revisit::kFirstAhead) {
+      node.result_kept = node.ordinal == 0;
+      node.revisit = node.ordinal == 0 ? Revisit::kAhead : Revisit::kNever;
+    } else if (node.revisit == Revisit::kAhead && node.ordinal + 1 == parent.child_count) {
+      node.revisit = Revisit::kNever;
+    }
+  }
+
+  static void SetShortcuts(Node& node) {
+    const auto& hooks = node.definition->hooks;
+    node.has_preconditions = hooks[kFailureIf] || hooks[kSuccessIf] || hooks[kSkipIf] || hooks[kWhile];
+    node.ends_with_work = hooks[kOnSuccess] || hooks[kOnFailure] || hooks[kPost] ||
+                          node.result_kept || node.kind->keeps_results;
+    node.passes_running = !node.kind->sees_running;
+    node.binds_ports = std::any_of(node.definition->ports.begin(), node.definition->ports.end(),
+                                   [](const Port& port) { return port.reads_key(); });
+  }
+
+  void BindKeys(Node& node) {
+    const Definition& definition = *node.definition;
+    node.slots = code_.node_slots.data() + code_.node_slots.size();
+    for (const Key& key : definition.keys) {
+      const SlotId slot = SlotAt(code_.Locate(node.scope, key.name));
+      code_.node_slots.push_back(slot);
+      if (key.declared) code_.slots[slot].declared = true;
+    }
+    if (node.kind->watches_key) code_.slots[node.slots[node.ports[0].key]].watched = true;
+    for (const auto& hook : definition.hooks) ReserveRegisters(hook.get());
+    for (const Port& port : definition.ports) ReserveRegisters(port.script.get());
+    if (definition.scope == nullptr) return;
+    for (const auto& [key, remap] : definition.scope->remaps) {
+      if (!remap.outer_key.empty()) continue;
+      const SlotId slot = SlotAt({node.id, key});
+      code_.slots[slot].initial = &remap.literal;
+      code_.initialised_slots.push_back(slot);
+    }
+  }
+
+  void ReserveRegisters(const Script* script) {
+    if (script != nullptr) code_.registers = std::max(code_.registers, script->registers);
+  }
+
+  void BindLeaf(Node& node) {
+    const Definition& definition = *node.definition;
+    const auto [found, is_new] = leaf_ids_.try_emplace(definition.type, code_.leaves.size());
+    if (is_new) {
+      code_.leaves.push_back({definition.type});
+      code_.leaf_keys.push_back(SlotAt({kNoNode, definition.type}));
+    }
+    node.leaf = found->second;
+    node.own_key = code_.leaf_keys[node.leaf];
+    node.plain_leaf = !node.has_preconditions && !node.ends_with_work;
+    Declared& declared = code_.leaves[node.leaf].declared;
+    if (declared == Declared::kNothing) declared = definition.declared;
+  }
+
+  Code& code_;
+  size_t node_count_ = 0;
+  size_t key_count_ = 0;
+  std::unordered_map<std::string_view, LeafId> leaf_ids_;
+};
+
+}  // namespace
+
+void Link(const Definition& top, Code& code) { Linker(code).Run(top); }
+
+}  // namespace grove::engine::internal
