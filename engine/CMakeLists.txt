@@ -31,6 +31,7 @@ add_library(grove_engine STATIC
   xml/definitions.cc
   xml/dialect.cc
   xml/document.cc
+  xml/includes.cc
   xml/library.cc
   xml/linker.cc
   xml/lint.cc

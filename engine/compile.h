@@ -12,8 +12,8 @@ namespace grove::engine {
 // Everything that a Program is made from. The engine opens no file.
 struct Source {
   std::string xml;
-  std::string name = "tree.xml";  // Of `xml`, for diagnostics and relative includes.
-  std::string main_tree;          // If empty, the XML decides.
+  std::string name = "tree.xml";             // Of `xml`, for diagnostics and relative includes.
+  std::string main_tree;                     // If empty, the XML decides.
   std::map<std::string, std::string> files;  // Includes, subtrees and models, by name.
   bool strict = false;                       // Refuse undeclared leaves.
 };

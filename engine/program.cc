@@ -30,4 +30,6 @@ std::span<const std::pair<NodeId, NodeId>> Program::reactive_rivals() const {
   return code_->rivals;
 }
 
+bool Program::watches_updates() const { return code_->watches_updates; }
+
 }  // namespace grove::engine

@@ -55,6 +55,9 @@ class Program {
   // tick and halt the second. Bounded in number.
   std::span<const std::pair<NodeId, NodeId>> reactive_rivals() const;
 
+  // Whether any node reacts to a write that leaves a value the same.
+  bool watches_updates() const;
+
  private:
   friend class Tree;
   std::unique_ptr<const internal::Code> code_;

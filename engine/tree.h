@@ -119,7 +119,8 @@ class Tree {
   // instant action stays begun: a tick that reaches it takes its result, or waits with no new Ask.
   void DropTick();
 
-  // Gives a running action or an asked leaf its result. The tick that reaches it writes the outputs.
+  // Gives a running action or an asked leaf its result. The tick that reaches it writes the
+  // outputs.
   void Finish(NodeId node, Answer answer);
 
   // Drops any waiting tick, halts what runs and leaves every node idle. Scripts that fail in it

@@ -89,20 +89,20 @@ struct Definition {
 struct Node {
   // The fields that every tick uses come first.
   NodeId id = 0;
-  SlotId own_key = kNoSlot;      // Of a custom leaf: the root key that bears its name.
-  bool plain_leaf = false;       // A custom leaf with nothing to do when it starts or ends.
+  SlotId own_key = kNoSlot;  // Of a custom leaf: the root key that bears its name.
+  bool plain_leaf = false;   // A custom leaf with nothing to do when it starts or ends.
   bool has_preconditions = false;
-  bool passes_running = false;   // See NodeKind::sees_running.
-  bool ends_with_work = false;   // It has postconditions, or its result or a child's is kept.
+  bool passes_running = false;  // See NodeKind::sees_running.
+  bool ends_with_work = false;  // It has postconditions, or its result or a child's is kept.
   uint32_t child_count = 0;
-  const Node* next = nullptr;    // Sibling.
+  const Node* next = nullptr;  // Sibling.
   const Node* parent = nullptr;
   decltype(NodeKind::tick) tick = nullptr;
   decltype(NodeKind::resume) resume = nullptr;
   const Port* ports = nullptr;
   const SlotId* slots = nullptr;  // By KeyIndex.
   const Node* const* children = nullptr;
-  uint32_t ordinal = 0;    // Among its siblings.
+  uint32_t ordinal = 0;  // Among its siblings.
   NodeId end = 0;
   NodeId scope = kNoNode;  // The SubTree in which its keys resolve.
   LeafId leaf = kNoLeaf;
@@ -158,6 +158,7 @@ struct Code {
   std::vector<SlotId> leaf_keys;  // By LeafId.
   std::vector<NodeId> timers;     // The nodes that can have one.
   std::vector<std::pair<NodeId, NodeId>> rivals;
+  bool watches_updates = false;
   uint32_t registers = 0;  // The most that any script needs.
 };
 

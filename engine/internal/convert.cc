@@ -25,7 +25,6 @@ std::optional<Value> ToBool(const Value& value) {
 }
 
 std::optional<Value> ToStatus(const Value& value) {
-  using enum NodeStatus;
   for (const NodeStatus status : {kRunning, kSuccess, kFailure, kSkipped}) {
     if (IsText(value) && Trim(value.text()) == StatusName(status)) {
       return Value::Number(static_cast<int>(status));

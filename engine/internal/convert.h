@@ -5,9 +5,12 @@
 #include <string>
 #include <string_view>
 
+#include "grove/engine/types.h"
 #include "grove/engine/value.h"
 
 namespace grove::engine::internal {
+
+using enum NodeStatus;
 
 // What a built-in node expects in a port.
 enum class PortType : uint8_t {

@@ -7,8 +7,6 @@
 namespace grove::engine::internal {
 namespace {
 
-using enum NodeStatus;
-
 constexpr size_t kCallWork = 16;
 constexpr size_t kSmallJournal = 4;
 

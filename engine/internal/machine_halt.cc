@@ -9,8 +9,6 @@
 namespace grove::engine::internal {
 namespace {
 
-using enum NodeStatus;
-
 constexpr double kLongestTimerSeconds = 1e9;
 
 // People want to hear of the condition, not of the Inverter above it.

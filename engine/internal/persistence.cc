@@ -7,8 +7,6 @@
 namespace grove::engine::internal {
 namespace {
 
-using enum NodeStatus;
-
 // Stored names that belong to no one kind of node.
 constexpr std::string_view kDeadline = "deadline";
 constexpr std::string_view kTimerFired = "timer_fired";

@@ -35,6 +35,12 @@ Character FirstCharacter(std::string_view text) {
                                                               : Character{code, bytes};
 }
 
+// Including those that break or reorder a line.
+bool IsControl(char32_t code) {
+  return code < 0x20 || (code >= 0x7F && code < 0xA0) || (code >= 0x2028 && code <= 0x202E) ||
+         (code >= 0x2066 && code <= 0x2069);
+}
+
 // Ignores case. Requires that `b` is no longer than kLongestSuggestion.
 size_t EditDistance(std::string_view a, std::string_view b) {
   std::array<size_t, kLongestSuggestion + 1> row{};
@@ -71,7 +77,7 @@ std::string Printable(std::string_view text) {
   std::string printable;
   while (!text.empty()) {
     const auto [code, bytes] = FirstCharacter(text);
-    const bool control = code < 0x20 || (code >= 0x7F && code < 0xA0);
+    const bool control = IsControl(code);
     if (control) {
       printable += "\\x" + absl::BytesToHexString({text.data(), 1});
     } else {

@@ -10,8 +10,6 @@
 namespace grove::engine::internal {
 namespace {
 
-using enum NodeStatus;
-
 constexpr std::array kScriptPorts = {PortSpec{"code", PortType::kScript}};
 
 Step TickScript(Machine& machine, const Node& node) {
@@ -31,8 +29,8 @@ std::optional<SlotId> NamedSlot(Machine& machine, const Node& node, size_t index
   const std::optional<Value> name = machine.ReadPort(node, index);
   if (!name) return std::nullopt;
   if (!IsKeyName(name->text())) {
-    machine.Fail(node, Cat(port.name, " must name a key in 1 to ", kMaxNameBytes,
-                           " bytes, but is ", Quote(name->text())));
+    machine.Fail(node, Cat(port.name, " must name a key in 1 to ", kMaxNameBytes, " bytes, but is ",
+                           Quote(name->text())));
     return std::nullopt;
   }
   const Address address = machine.code().Locate(node.scope, name->text());
@@ -56,9 +54,9 @@ struct SetBlackboard {
     const Slot& old = machine.board()[*slot];
     std::optional<Value> stored = IsText(*value) ? KeepKind(old, *value) : value;
     if (!stored) {
-      return machine.Fail(node, Cat("the key ", Quote(machine.board().info(*slot).address.key),
-                                    " holds ", Describe(old.value), ", and cannot take ",
-                                    Describe(*value)));
+      return machine.Fail(node,
+                          Cat("the key ", Quote(machine.board().info(*slot).address.key), " holds ",
+                              Describe(old.value), ", and cannot take ", Describe(*value)));
     }
     machine.Write(node, *slot, *std::move(stored));
     return Return(kSuccess);
@@ -123,7 +121,7 @@ struct Updated {
   }
 };
 
-constexpr std::array kKinds = {
+constexpr std::array kBlackboardKinds = {
     NodeKind{.name = "Script", .ports = kScriptPorts, .tick = TickScript, .since_v4 = true},
     NodeKind{.name = "ScriptCondition",
              .ports = kScriptPorts,
@@ -141,6 +139,6 @@ constexpr std::array kKinds = {
 
 }  // namespace
 
-std::span<const NodeKind> BlackboardKinds() { return kKinds; }
+std::span<const NodeKind> BlackboardKinds() { return kBlackboardKinds; }
 
 }  // namespace grove::engine::internal

@@ -7,8 +7,6 @@
 namespace grove::engine::internal {
 namespace {
 
-using enum NodeStatus;
-
 Step SkippedTest(Machine& machine, const Node& node) {
   return machine.Fail(node, "the first child was skipped, so no branch can be chosen");
 }
@@ -105,12 +103,12 @@ struct Switch {
   }
 };
 
-constexpr std::array kSwitchPorts = {
-    Switch::Case("variable"), Switch::Case("case_1"), Switch::Case("case_2"),
-    Switch::Case("case_3"),   Switch::Case("case_4"), Switch::Case("case_5"),
-    Switch::Case("case_6")};
+constexpr std::array kSwitchPorts = {Switch::Case("variable"), Switch::Case("case_1"),
+                                     Switch::Case("case_2"),   Switch::Case("case_3"),
+                                     Switch::Case("case_4"),   Switch::Case("case_5"),
+                                     Switch::Case("case_6")};
 
-constexpr std::array kKinds = {
+constexpr std::array kBranchKinds = {
     IfThenElse::kKind,
     WhileDoElse::kKind,
     Switch::Kind("Switch2", std::span(kSwitchPorts).first(3)),
@@ -122,6 +120,6 @@ constexpr std::array kKinds = {
 
 }  // namespace
 
-std::span<const NodeKind> BranchKinds() { return kKinds; }
+std::span<const NodeKind> BranchKinds() { return kBranchKinds; }
 
 }  // namespace grove::engine::internal

@@ -8,8 +8,6 @@
 namespace grove::engine::internal {
 namespace {
 
-using enum NodeStatus;
-
 // False, with the traversal stopped, if a bound input has expired.
 bool InputsAreKnown(Machine& machine, const Node& node) {
   for (const Port& port : node.definition->ports) {
@@ -101,7 +99,7 @@ Step Start(Machine& machine, const Node& node) {
   return Start(machine, node);
 }
 
-Step Tick(Machine& machine, const Node& node) {
+Step TickLeaf(Machine& machine, const Node& node) {
   if (const NodeStatus verdict = machine.board()[node.own_key].verdict; verdict != kIdle) {
     machine.board().Read(node.own_key);
     return Return(verdict);
@@ -114,13 +112,13 @@ Step Tick(Machine& machine, const Node& node) {
   return TickSlowly(machine, node);
 }
 
-void Halt(Machine& machine, const Node& node) {
+void HaltLeaf(Machine& machine, const Node& node) {
   if (machine.progress(node).flag) machine.TakeAnswer(node);
   machine.NoteCall(node, LeafKind::kAction);
   machine.host().Drop(node.id, machine.drop_cause());
 }
 
-constexpr NodeKind kCustomLeaf = {.name = "a custom leaf", .tick = Tick, .halt = Halt};
+constexpr NodeKind kCustomLeaf = {.name = "a custom leaf", .tick = TickLeaf, .halt = HaltLeaf};
 
 }  // namespace
 

@@ -7,8 +7,6 @@
 namespace grove::engine::internal {
 namespace {
 
-using enum NodeStatus;
-
 template <NodeStatus kStatus>
 Step Always(Machine& /*machine*/, const Node& /*node*/) {
   return Return(kStatus);
@@ -100,7 +98,7 @@ struct BlackboardCheck {
   }
 };
 
-constexpr std::array kKinds = {
+constexpr std::array kDecoratorKinds = {
     NodeKind{.name = "AlwaysSuccess", .tick = Always<kSuccess>},
     NodeKind{.name = "AlwaysFailure", .tick = Always<kFailure>},
     Transparent("Inverter", Translate<kFailure, kSuccess>),
@@ -117,6 +115,6 @@ constexpr std::array kKinds = {
 
 }  // namespace
 
-std::span<const NodeKind> DecoratorKinds() { return kKinds; }
+std::span<const NodeKind> DecoratorKinds() { return kDecoratorKinds; }
 
 }  // namespace grove::engine::internal

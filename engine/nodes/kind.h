@@ -65,9 +65,9 @@ struct StoredNames {
 // Everything about one kind of node.
 //
 // The loop does what all kinds share: it runs pre- and postconditions, stores the status and, once
-// a node ends or is halted, resets its children and clears its Progress. A traversal can stop at any
-// descendant and start again from the root, so a kind stores its place before it enters a child,
-// and reads its ports before it stores anything.
+// a node ends or is halted, resets its children and clears its Progress. A traversal can stop at
+// any descendant and start again from the root, so a kind stores its place before it enters a
+// child, and reads its ports before it stores anything.
 struct NodeKind {
   static constexpr uint32_t kMany = UINT32_MAX;
 

@@ -7,8 +7,6 @@
 namespace grove::engine::internal {
 namespace {
 
-using enum NodeStatus;
-
 constexpr int32_t kNoLimit = -1;
 constexpr std::array kRepeatPorts = {PortSpec{"num_cycles", PortType::kInteger}};
 constexpr std::array kRetryPorts = {PortSpec{"num_attempts", PortType::kInteger}};
@@ -88,7 +86,8 @@ struct Loop {
     if (machine.progress(node).flag) return Enter(node.first_child());
     const Value* queue = Queue(machine, node);
     if (queue == nullptr) return kStop;
-    if (machine.progress(node).position >= queue->items().size()) return machine.ReturnPort(node, 2);
+    if (machine.progress(node).position >= queue->items().size())
+      return machine.ReturnPort(node, 2);
     Progress& progress = machine.Edit(node);
     const Value& item = queue->items()[progress.position++];
     progress.flag = true;
@@ -118,7 +117,7 @@ constexpr NodeKind kRepeatV3 = Counted<kSuccess, false>::Kind("Repeat");
 constexpr NodeKind kRetryV3 = Counted<kFailure, false>::Kind("RetryUntilSuccessful");
 constexpr NodeKind kRetry = Counted<kFailure, true>::Kind("RetryUntilSuccessful", &kRetryV3);
 
-constexpr std::array kKinds = {
+constexpr std::array kLoopKinds = {
     Counted<kSuccess, true>::Kind("Repeat", &kRepeatV3),
     kRetry,
     FromVersion3(Counted<kFailure, false>::Kind("RetryUntilSuccesful"), &kRetry),
@@ -134,6 +133,6 @@ constexpr std::array kKinds = {
 
 }  // namespace
 
-std::span<const NodeKind> LoopKinds() { return kKinds; }
+std::span<const NodeKind> LoopKinds() { return kLoopKinds; }
 
 }  // namespace grove::engine::internal

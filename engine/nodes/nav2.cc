@@ -8,8 +8,6 @@
 namespace grove::engine::internal {
 namespace {
 
-using enum NodeStatus;
-
 constexpr NodeKind Control(NodeKind kind) {
   kind.min_children = 1;
   kind.max_children = NodeKind::kMany;
@@ -207,7 +205,7 @@ struct SingleTrigger {
 
 constexpr NodeKind kRoundRobinV3 = RoundRobin::Kind(RoundRobin::kPortsV3, nullptr);
 
-constexpr std::array kKinds = {
+constexpr std::array kNav2Kinds = {
     PipelineSequence::kKind,
     NonblockingSequence::kKind,
     PersistentSequence::kKind,
@@ -218,6 +216,6 @@ constexpr std::array kKinds = {
 
 }  // namespace
 
-std::span<const NodeKind> Nav2Kinds() { return kKinds; }
+std::span<const NodeKind> Nav2Kinds() { return kNav2Kinds; }
 
 }  // namespace grove::engine::internal

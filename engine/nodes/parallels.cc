@@ -9,12 +9,10 @@
 namespace grove::engine::internal {
 namespace {
 
-using enum NodeStatus;
-
 // A negative count is counted back from the number of children.
 uint32_t Resolve(double count, size_t children) {
-  return static_cast<uint32_t>(
-      count < 0 ? std::max(static_cast<double>(children) + count + 1, 0.0) : count);
+  return static_cast<uint32_t>(count < 0 ? std::max(static_cast<double>(children) + count + 1, 0.0)
+                                         : count);
 }
 
 std::string Excess(const Port& port, double count, size_t children) {
@@ -128,7 +126,7 @@ struct ParallelAll {
   }
 };
 
-constexpr std::array kKinds = {
+constexpr std::array kParallelKinds = {
     SideBySide<Parallel>::Kind("Parallel", Parallel::kPorts),
     SinceVersion4(SideBySide<ParallelAll>::Kind("ParallelAll", ParallelAll::kPorts)),
     FromVersion3(SideBySide<Parallel>::Kind("ParallelNode", Parallel::kEarlyPorts)),
@@ -136,6 +134,6 @@ constexpr std::array kKinds = {
 
 }  // namespace
 
-std::span<const NodeKind> ParallelKinds() { return kKinds; }
+std::span<const NodeKind> ParallelKinds() { return kParallelKinds; }
 
 }  // namespace grove::engine::internal

@@ -7,8 +7,6 @@
 namespace grove::engine::internal {
 namespace {
 
-using enum NodeStatus;
-
 // `position` is the current child and `count` the children skipped so far. A child that returns
 // `kGoOn` lets the next one run.
 template <NodeStatus kGoOn, bool kYields>
@@ -131,7 +129,7 @@ struct TryCatch {
 constexpr NodeKind kSequenceWithMemory =
     InOrder<kSuccess, true>::Kind("SequenceWithMemory", Memory::kLasting);
 
-constexpr std::array kKinds = {
+constexpr std::array kSequenceKinds = {
     InOrder<kSuccess, false>::Kind("Sequence"),
     InOrder<kFailure, false>::Kind("Fallback"),
     InOrder<kSuccess, true>::Kind("AsyncSequence"),
@@ -147,6 +145,6 @@ constexpr std::array kKinds = {
 
 }  // namespace
 
-std::span<const NodeKind> SequenceKinds() { return kKinds; }
+std::span<const NodeKind> SequenceKinds() { return kSequenceKinds; }
 
 }  // namespace grove::engine::internal

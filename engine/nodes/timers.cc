@@ -7,8 +7,6 @@
 namespace grove::engine::internal {
 namespace {
 
-using enum NodeStatus;
-
 // Starts the timer from the first port, unless it has been started. False if the traversal stops.
 bool EnsureStarted(Machine& machine, const Node& node) {
   if (machine.progress(node).timer != Timer::kNone) return true;
@@ -127,10 +125,11 @@ struct RateController {
                                                .from_nav2 = true});
 };
 
-constexpr std::array kKinds = {Sleep::kKind, Delay::kKind, Timeout::kKind, RateController::kKind};
+constexpr std::array kTimerKinds = {Sleep::kKind, Delay::kKind, Timeout::kKind,
+                                    RateController::kKind};
 
 }  // namespace
 
-std::span<const NodeKind> TimerKinds() { return kKinds; }
+std::span<const NodeKind> TimerKinds() { return kTimerKinds; }
 
 }  // namespace grove::engine::internal

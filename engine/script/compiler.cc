@@ -12,7 +12,17 @@ namespace grove::engine::internal {
 namespace {
 
 // Loosest first.
-enum Level : uint8_t { kAssignment, kOr, kAnd, kComparison, kBitOr, kBitAnd, kSum, kProduct, kPrefix };
+enum Level : uint8_t {
+  kAssignment,
+  kOr,
+  kAnd,
+  kComparison,
+  kBitOr,
+  kBitAnd,
+  kSum,
+  kProduct,
+  kPrefix
+};
 
 struct Operator {
   std::string_view symbol;
@@ -21,18 +31,30 @@ struct Operator {
 };
 
 constexpr auto kOperators = std::to_array<Operator>({
-    {":=", kAssignment, Op::kDefine},   {"=", kAssignment, Op::kAssign},
-    {"+=", kAssignment, Op::kAdd},      {"-=", kAssignment, Op::kSubtract},
-    {"*=", kAssignment, Op::kMultiply}, {"/=", kAssignment, Op::kDivide},
-    {"||", kOr, Op::kOr},               {"&&", kAnd, Op::kAnd},
-    {"==", kComparison, Op::kEqual},    {"!=", kComparison, Op::kNotEqual},
-    {"<", kComparison, Op::kLess},      {"<=", kComparison, Op::kLessEqual},
-    {">", kComparison, Op::kGreater},   {">=", kComparison, Op::kGreaterEqual},
-    {"|", kBitOr, Op::kBitOr},          {"^", kBitOr, Op::kBitXor},
-    {"&", kBitAnd, Op::kBitAnd},        {"+", kSum, Op::kAdd},
-    {"-", kSum, Op::kSubtract},         {"..", kSum, Op::kJoin},
-    {"*", kProduct, Op::kMultiply},     {"/", kProduct, Op::kDivide},
-    {"-", kPrefix, Op::kNegate},        {"!", kPrefix, Op::kNot},
+    {":=", kAssignment, Op::kDefine},
+    {"=", kAssignment, Op::kAssign},
+    {"+=", kAssignment, Op::kAdd},
+    {"-=", kAssignment, Op::kSubtract},
+    {"*=", kAssignment, Op::kMultiply},
+    {"/=", kAssignment, Op::kDivide},
+    {"||", kOr, Op::kOr},
+    {"&&", kAnd, Op::kAnd},
+    {"==", kComparison, Op::kEqual},
+    {"!=", kComparison, Op::kNotEqual},
+    {"<", kComparison, Op::kLess},
+    {"<=", kComparison, Op::kLessEqual},
+    {">", kComparison, Op::kGreater},
+    {">=", kComparison, Op::kGreaterEqual},
+    {"|", kBitOr, Op::kBitOr},
+    {"^", kBitOr, Op::kBitXor},
+    {"&", kBitAnd, Op::kBitAnd},
+    {"+", kSum, Op::kAdd},
+    {"-", kSum, Op::kSubtract},
+    {"..", kSum, Op::kJoin},
+    {"*", kProduct, Op::kMultiply},
+    {"/", kProduct, Op::kDivide},
+    {"-", kPrefix, Op::kNegate},
+    {"!", kPrefix, Op::kNot},
     {"~", kPrefix, Op::kComplement},
 });
 

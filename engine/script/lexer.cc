@@ -12,8 +12,8 @@
 namespace grove::engine::internal {
 namespace {
 
-constexpr std::array<std::string_view, 12> kPairs = {":=", "+=", "-=", "*=", "/=", "==",
-                                                     "!=", "<=", ">=", "&&", "||", ".."};
+constexpr std::array<std::string_view, 12> kPairs = {
+    ":=", "+=", "-=", "*=", "/=", "==", "!=", "<=", ">=", "&&", "||", ".."};
 constexpr std::string_view kSingles = "=<>+-*/&|^~!?:;()";
 
 bool IsNamePart(char c) { return absl::ascii_isalnum(c) || c == '_'; }

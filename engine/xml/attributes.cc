@@ -82,8 +82,8 @@ std::optional<std::string_view> AttributeReader::Binding(Attribute port) {
 }
 
 std::unique_ptr<const Script> AttributeReader::ReadScript(Attribute attribute) {
-  std::variant<Script, ScriptError> compiled =
-      CompileScript(attribute.value, [this](std::string_view key) { return IndexOfKey(key, false); });
+  std::variant<Script, ScriptError> compiled = CompileScript(
+      attribute.value, [this](std::string_view key) { return IndexOfKey(key, false); });
   if (const auto* error = std::get_if<ScriptError>(&compiled)) {
     report_.Error(where(), Cat(attribute.name, ", column ", error->column, ": ", error->message));
     return nullptr;
@@ -120,7 +120,8 @@ void AttributeReader::ReadBuiltInPorts() {
     }
   }
   definition_.ports.resize(specs.size());
-  for (size_t i = 0; i < specs.size(); ++i) ReadBuiltInPort(specs[i], given[i], definition_.ports[i]);
+  for (size_t i = 0; i < specs.size(); ++i)
+    ReadBuiltInPort(specs[i], given[i], definition_.ports[i]);
 }
 
 void AttributeReader::ReadBuiltInPort(const PortSpec& spec, std::optional<Attribute> given,
@@ -134,7 +135,8 @@ void AttributeReader::ReadBuiltInPort(const PortSpec& spec, std::optional<Attrib
     given.reset();
   }
   if (!given && spec.fallback == PortSpec::kRequired) {
-    report_.Error(where(), Cat("the port ", spec.name, " is missing; it takes ", Describe(spec.type)));
+    report_.Error(where(),
+                  Cat("the port ", spec.name, " is missing; it takes ", Describe(spec.type)));
     return;
   }
   if (!given && *spec.fallback == '\0') return;
@@ -186,7 +188,8 @@ void AttributeReader::ReadCustomPorts(const Model* model) {
   }
   if (model == nullptr) return;
   for (const auto& [name, port] : model->ports) {
-    if (!port.fallback.empty() && !given.contains(name)) AddCustomPort({name, port.fallback}, model);
+    if (!port.fallback.empty() && !given.contains(name))
+      AddCustomPort({name, port.fallback}, model);
   }
 }
 
@@ -203,8 +206,8 @@ void AttributeReader::AddRemap(Attribute attribute, Scope& scope) {
   const bool plus = std::string_view(element_.Name()) == "SubTreePlus";
   std::optional<std::string_view> key = Binding(attribute);
   if (!key && !plus && !attribute.value.empty()) {
-    ambiguities_.Note(file_, where(), "a SubTree's port without braces", "names a key of the parent",
-                      "is a literal");
+    ambiguities_.Note(file_, where(), "a SubTree's port without braces",
+                      "names a key of the parent", "is a literal");
     if (file_.dialect.v3 && IsKeyName(attribute.value)) key = attribute.value;
   }
   Scope::Remap& remap = scope.remaps[std::string(attribute.name)];

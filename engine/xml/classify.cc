@@ -8,8 +8,6 @@
 namespace grove::engine::internal {
 namespace {
 
-using Role = Classification::Role;
-
 Declared DeclaredBy(std::string_view tag) {
   if (tag == "Action") return Declared::kAction;
   if (tag == "Condition") return Declared::kCondition;
@@ -20,7 +18,8 @@ std::string CheckChildCount(uint32_t least, uint32_t most, size_t count) {
   if (count >= least && count <= most) return "";
   if (most == 0) return "a leaf has no children; put it and them in a Sequence";
   std::string wanted = Cat(least, " or ", most, " children");
-  if (most == NodeKind::kMany) wanted = Cat("at least ", least, least == 1 ? " child" : " children");
+  if (most == NodeKind::kMany)
+    wanted = Cat("at least ", least, least == 1 ? " child" : " children");
   if (most == least) wanted = Cat("exactly ", least, least == 1 ? " child" : " children");
   return Cat("it must have ", wanted, ", but has ", count,
              most == 1 && count > 1 ? "; put them in a Sequence" : "");
@@ -112,7 +111,8 @@ Classification Classify(const Element& element, size_t child_count, const TreeSo
   } else if (found.kind && !IsNamesake(element, child_count, *found.kind, found, dialect)) {
     found.role = Role::kBuiltIn;
     found.kind = InDialect(*found.kind, element, dialect);
-    found.problem = CheckChildCount(found.kind->min_children, found.kind->max_children, child_count);
+    found.problem =
+        CheckChildCount(found.kind->min_children, found.kind->max_children, child_count);
   } else {
     ClassifyCustom(tag, child_count, suggest, found);
   }

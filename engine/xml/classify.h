@@ -7,16 +7,17 @@
 
 namespace grove::engine::internal {
 
+enum class Role : uint8_t {
+  kBuiltIn,
+  kSubTree,
+  kLeaf,
+  kGate,
+  kUnsupported,  // A custom control node or an undeclared decorator. See `problem`.
+  kInvalid,      // See `problem`.
+};
+
 // What an element in a tree stands for.
 struct Classification {
-  enum class Role : uint8_t {
-    kBuiltIn,
-    kSubTree,
-    kLeaf,
-    kGate,
-    kUnsupported,  // A custom control node or an undeclared decorator. See `problem`.
-    kInvalid,      // See `problem`.
-  };
   Role role = Role::kInvalid;
   const NodeKind* kind = nullptr;  // The built-in; for a leaf or a gate, any that it displaces.
   std::string_view id;             // The node's type, or the ID of a SubTree's tree.

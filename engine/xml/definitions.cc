@@ -10,8 +10,6 @@
 namespace grove::engine::internal {
 namespace {
 
-using Role = Classification::Role;
-
 // The most that defaults from models may add, since each use of a model copies them.
 constexpr size_t kMaxDefaultBytes = 2 * kMaxSourceBytes;
 
@@ -71,9 +69,12 @@ class Definer {
   void CheckUnused(const Element& element, const TreeSource& tree) {
     const std::vector<const Element*> children = Children(element);
     const Classification found = Classify(element, children.size(), tree, library_, false);
-    const auto where = [&] { return Where{tree.file->name, element.GetLineNum(), Excerpt(found.id)}; };
+    const auto where = [&] {
+      return Where{tree.file->name, element.GetLineNum(), Excerpt(found.id)};
+    };
     if (found.role == Role::kUnsupported) {
-      report_.Warn(where(), Cat("the unused tree ", Quote(tree.id), " could not run: ", found.problem));
+      report_.Warn(where(),
+                   Cat("the unused tree ", Quote(tree.id), " could not run: ", found.problem));
     } else if (!found.problem.empty()) {
       report_.Error(where(), found.problem);
     }
@@ -99,7 +100,8 @@ class Definer {
   Defined DefineNode(const Element& element, size_t depth) {
     if (too_large_) return {};
     const std::vector<const Element*> children = Children(element);
-    const Classification found = Classify(element, children.size(), tree(), library_, !report_.full());
+    const Classification found =
+        Classify(element, children.size(), tree(), library_, !report_.full());
     Definition& definition =
         NewDefinition(element, found.kind, found.role == Role::kSubTree ? "SubTree" : found.id);
     if (found.role == Role::kSubTree && definition.name.empty()) definition.name = found.id;
@@ -169,8 +171,8 @@ class Definer {
     constexpr std::array<std::string_view, 3> kTags = {"SubTree", "Action", "Condition"};
     const std::string advice = DidYouMean(tag, kTags);
     if (tree().file->dialect.surely_v4() || !advice.empty()) {
-      report_.Error(WhereIs(definition), "this tag takes no ID" +
-                                             (advice.empty() ? "; use name to label it" : advice));
+      report_.Error(WhereIs(definition),
+                    "this tag takes no ID" + (advice.empty() ? "; use name to label it" : advice));
     } else {
       report_.Warn(WhereIs(definition), "its ID is ignored; use name to label it");
     }
@@ -207,10 +209,12 @@ class Definer {
     if (strict_ && undeclared) {
       report_.Error(WhereIs(leaf),
                     Cat("it is not declared as an Action or a Condition, by its tag or in a "
-                        "<TreeNodesModel>", advice));
+                        "<TreeNodesModel>",
+                        advice));
     } else if (found.kind != nullptr) {
-      report_.Warn(WhereIs(leaf), "it does not fit the built-in of that name, so it is taken for "
-                                  "a node of your own");
+      report_.Warn(WhereIs(leaf),
+                   "it does not fit the built-in of that name, so it is taken for "
+                   "a node of your own");
     } else if (!advice.empty() && found.id.size() > 8) {  // Short names are near by chance.
       report_.Warn(WhereIs(leaf), "it is taken for a leaf of your own" + advice);
     }
@@ -222,8 +226,9 @@ class Definer {
     AttributeReader reader = Reader(element, leaf);
     DefineLeaf(found, leaf, reader);
     if (gates_.insert(found.id).second) {
-      report_.Warn(WhereIs(leaf), "a custom decorator runs as a gate: a leaf of this ID is ticked, "
-                                  "and then, if that succeeds, the child");
+      report_.Warn(WhereIs(leaf),
+                   "a custom decorator runs as a gate: a leaf of this ID is ticked, "
+                   "and then, if that succeeds, the child");
     }
     gate.kind = FindKind("Sequence");
     gate.type = gate.kind->name;
@@ -234,7 +239,8 @@ class Definer {
   Defined DefineSubTree(const Element& element, std::string_view id, const Definition& definition,
                         size_t depth) {
     const std::optional<std::string_view> name = FindAttribute(element, "name");
-    if (name && tree().file->dialect.surely_v4() && !open_.back().subtree_names.insert(*name).second) {
+    if (name && tree().file->dialect.surely_v4() &&
+        !open_.back().subtree_names.insert(*name).second) {
       report_.Error(WhereIs(definition), "another SubTree in this tree has the same name");
     }
     const TreeSource* target = library_.FindTree(id);

@@ -1,7 +1,6 @@
 #include "grove/engine/xml/document.h"
 
 #include <algorithm>
-#include <filesystem>
 
 #include "grove/engine/bounds.h"
 #include "grove/engine/internal/text.h"
@@ -37,7 +36,8 @@ bool Survey(std::string_view name, std::string& text, size_t& elements_left, Rep
     const std::string_view rest = std::string_view(text).substr(at);
     if (rest.starts_with("<?") && rest.find("?>", 2) != std::string_view::npos) {
       at = After(text, at + 2, "?>");
-      std::replace_if(&text[start], &text[at], [](char c) { return c != '\n'; }, ' ');
+      std::replace_if(
+          &text[start], &text[at], [](char c) { return c != '\n'; }, ' ');
     } else if (rest.starts_with("<?")) {
       break;
     } else if (rest.starts_with("<!--")) {
@@ -62,9 +62,10 @@ std::string Explain(const tinyxml2::XMLDocument& document) {
   const std::string_view detail = document.ErrorStr();
   constexpr std::string_view kNameLabel = "XMLElement name=";
   const size_t label = detail.find(kNameLabel);
-  const std::string element = label == std::string_view::npos
-                                  ? "an element"
-                                  : Cat("<", Excerpt(detail.substr(label + kNameLabel.size())), ">");
+  const std::string element =
+      label == std::string_view::npos
+          ? "an element"
+          : Cat("<", Excerpt(detail.substr(label + kNameLabel.size())), ">");
   switch (document.ErrorID()) {
     case tinyxml2::XML_ERROR_MISMATCHED_ELEMENT:
       return Cat(element, " has no matching end tag");
@@ -92,7 +93,8 @@ const Element* FindBadReference(const Element& element) {
     const std::string_view value = attribute->Value();
     if (ValidUtf8Prefix(value) < value.size()) return &element;
   }
-  for (const auto* child = element.FirstChildElement(); child; child = child->NextSiblingElement()) {
+  for (const auto* child = element.FirstChildElement(); child;
+       child = child->NextSiblingElement()) {
     if (const Element* found = FindBadReference(*child)) return found;
   }
   return nullptr;
@@ -128,7 +130,8 @@ std::unique_ptr<tinyxml2::XMLDocument> ParseDocument(std::string_view name, std:
 
 std::vector<const Element*> Children(const Element& element) {
   std::vector<const Element*> children;
-  for (const auto* child = element.FirstChildElement(); child; child = child->NextSiblingElement()) {
+  for (const auto* child = element.FirstChildElement(); child;
+       child = child->NextSiblingElement()) {
     children.push_back(child);
   }
   return children;
@@ -159,25 +162,6 @@ std::string_view TypeOf(const Element& element) {
 bool IsPortName(std::string_view attribute) {
   return attribute != "name" && attribute != "ID" && !attribute.starts_with('_') &&
          attribute != "xmlns" && !attribute.starts_with("xmlns:") && !attribute.starts_with("xsi:");
-}
-
-std::string IncludedName(std::string_view from, std::string_view path) {
-  std::string portable(path);
-  std::replace(portable.begin(), portable.end(), '\\', '/');
-  return (std::filesystem::path(from).parent_path() / portable).lexically_normal().string();
-}
-
-std::vector<std::string> IncludePaths(std::string_view text) {
-  Report ignored;
-  size_t elements_left = kMaxElements;
-  const auto document = ParseDocument("", text, elements_left, ignored);
-  std::vector<std::string> paths;
-  if (document == nullptr) return paths;
-  for (const Element* child : Children(*document->RootElement())) {
-    const std::optional<std::string_view> path = FindAttribute(*child, "path");
-    if (std::string_view(child->Name()) == "include" && path) paths.emplace_back(*path);
-  }
-  return paths;
 }
 
 }  // namespace grove::engine::internal

@@ -35,9 +35,4 @@ std::string_view TypeOf(const Element& element);
 // Whether an attribute is a port, as opposed to a name, a script or an editor's note.
 bool IsPortName(std::string_view attribute);
 
-// The name of the file that `path` means when the file `from` includes it.
-std::string IncludedName(std::string_view from, std::string_view path);
-// The `path` of each <include> in a file; none if it does not parse.
-std::vector<std::string> IncludePaths(std::string_view text);
-
 }  // namespace grove::engine::internal

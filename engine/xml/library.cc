@@ -5,6 +5,7 @@
 #include "grove/engine/bounds.h"
 #include "grove/engine/internal/text.h"
 #include "grove/engine/nodes/kind.h"
+#include "grove/engine/xml/includes.h"
 
 namespace grove::engine::internal {
 namespace {
@@ -200,10 +201,12 @@ void Library::AddModels(const File& file, const Element& models) {
     Model model{.tag = node->Name()};
     for (const Element* port : Children(*node)) {
       const std::optional<std::string_view> name = FindAttribute(*port, "name");
-      if (!name || !IsPortName(*name) || !std::string_view(port->Name()).ends_with("_port")) continue;
+      if (!name || !IsPortName(*name) || !std::string_view(port->Name()).ends_with("_port"))
+        continue;
       // A port that is listed in both directions is both.
       const auto [known, is_new] = model.ports.try_emplace(
-          *name, Model::Port{Is(*port, "output_port"), FindAttribute(*port, "default").value_or("")});
+          *name,
+          Model::Port{Is(*port, "output_port"), FindAttribute(*port, "default").value_or("")});
       if (!is_new && !Is(*port, "output_port")) known->second.output_only = false;
     }
     if (model.ports.size() > kMaxAttributes) {
@@ -241,8 +244,8 @@ const TreeSource* Library::PickMainTree() const {
   } else if (wanted.empty()) {
     report_.Error(where, "there are several trees; name one in main_tree_to_execute: " + list);
   } else {
-    report_.Error(where, Cat("the main tree ", Quote(wanted), " is not one of ", list,
-                             SuggestTree(wanted)));
+    report_.Error(
+        where, Cat("the main tree ", Quote(wanted), " is not one of ", list, SuggestTree(wanted)));
   }
   return nullptr;
 }

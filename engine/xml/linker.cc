@@ -76,7 +76,8 @@ class Linker {
 
   static void SetShortcuts(Node& node) {
     const auto& hooks = node.definition->hooks;
-    node.has_preconditions = hooks[kFailureIf] || hooks[kSuccessIf] || hooks[kSkipIf] || hooks[kWhile];
+    node.has_preconditions =
+        hooks[kFailureIf] || hooks[kSuccessIf] || hooks[kSkipIf] || hooks[kWhile];
     node.ends_with_work = hooks[kOnSuccess] || hooks[kOnFailure] || hooks[kPost] ||
                           node.result_kept || node.kind->keeps_results;
     node.passes_running = !node.kind->sees_running;
@@ -92,7 +93,10 @@ class Linker {
       code_.node_slots.push_back(slot);
       if (key.declared) code_.slots[slot].declared = true;
     }
-    if (node.kind->watches_key) code_.slots[node.slots[node.ports[0].key]].watched = true;
+    if (node.kind->watches_key) {
+      code_.slots[node.slots[node.ports[0].key]].watched = true;
+      code_.watches_updates = true;
+    }
     for (const auto& hook : definition.hooks) ReserveRegisters(hook.get());
     for (const Port& port : definition.ports) ReserveRegisters(port.script.get());
     if (definition.scope == nullptr) return;

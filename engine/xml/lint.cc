@@ -52,15 +52,17 @@ class Linter {
     if (branch == nullptr) return;
     const bool sleep = leaf.leaf == kNoLeaf;
     if ((sleep || code_.leaves[leaf.leaf].declared == Declared::kAction) && IsFirstRemark(leaf)) {
-      report_.Warn(WhereIs(leaf),
-                   Cat("it is ahead of another child of a ", branch->parent->kind->name,
-                       ", so it runs again on every tick", sleep ? " and" : "; if it takes time, it",
-                       " halts the later child each time. Use a Sequence, or put it behind a "
-                       "condition in a Fallback"));
+      report_.Warn(
+          WhereIs(leaf),
+          Cat("it is ahead of another child of a ", branch->parent->kind->name,
+              ", so it runs again on every tick", sleep ? " and" : "; if it takes time, it",
+              " halts the later child each time. Use a Sequence, or put it behind a "
+              "condition in a Fallback"));
     }
     if (sleep) return;
     // The last leaves of a reactive node are the likeliest to be its actions.
-    const auto first = std::lower_bound(possible_actions_.begin(), possible_actions_.end(), branch->end);
+    const auto first =
+        std::lower_bound(possible_actions_.begin(), possible_actions_.end(), branch->end);
     const auto last = std::lower_bound(first, possible_actions_.end(), branch->parent->end);
     for (auto rival = last - std::min(last - first, kMostRivalsOfOne);
          rival != last && code_.rivals.size() < kMostRivals; ++rival) {
@@ -83,8 +85,9 @@ class Linter {
     const auto is_async = [](const Node* child) { return child->kind->name == "AsyncSequence"; };
     if (std::count_if(node.children, node.children + node.child_count, is_async) > 1 &&
         IsFirstRemark(node)) {
-      report_.Error(WhereIs(node), "it may have only one AsyncSequence as a child, since each "
-                                   "would halt the other; make one a Sequence");
+      report_.Error(WhereIs(node),
+                    "it may have only one AsyncSequence as a child, since each "
+                    "would halt the other; make one a Sequence");
     }
   }
 

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "client/cli/offline/json.h"
+#include "grove/engine/compile.h"
+#include "grove/engine/tree.h"
+
+namespace grove::cli {
+
+// One case of `grove sim`. docs/testing-trees.md gives the format.
+struct Scenario {
+  struct Leaf {
+    engine::LeafKind kind = engine::LeafKind::kAction;
+    std::vector<engine::NodeStatus> answers;  // Not empty.
+    engine::PortValues outputs;
+  };
+  struct Step {
+    engine::PortValues set;
+    std::vector<std::string> expire;
+    std::map<std::string, engine::Answer> finish;
+    engine::Duration advance{};
+    bool halt = false;
+    Json expect = Json::object();
+  };
+
+  std::string name;
+  engine::Source source;
+  std::map<std::string, Leaf, std::less<>> leaves;
+  std::vector<Step> steps;
+  bool exactly_once = false;
+  bool expect_load_error = false;
+};
+
+// `folder` is where the case's `files` are.
+absl::StatusOr<Scenario> ParseScenario(std::string_view line, const std::string& folder);
+
+Json ToJson(const engine::Value& value);
+
+}  // namespace grove::cli

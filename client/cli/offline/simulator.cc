@@ -1,0 +1,179 @@
+#include "client/cli/offline/simulator.h"
+
+#include <cmath>
+#include <set>
+
+#include "grove/engine/internal/text.h"
+
+namespace grove::cli {
+namespace {
+
+using engine::LeafKind;
+using engine::NodeId;
+using engine::internal::Cat;
+
+class SimulatedRobot final : public engine::Host {
+ public:
+  SimulatedRobot(const Scenario& scenario, engine::Tree& tree) : scenario_(scenario), tree_(tree) {}
+
+  Json Play(const Scenario::Step& step) {
+    calls_ = Json::array();
+    for (const auto& [key, value] : step.set) tree_.Set(tree_.AddRootSlot(key), value);
+    for (const std::string& key : step.expire) tree_.Expire(tree_.AddRootSlot(key));
+    for (const NodeId node : begun_) {
+      const auto answer = step.finish.find(TypeOf(node));
+      if (answer != step.finish.end()) tree_.Finish(node, answer->second);
+    }
+    now_ += step.advance;
+    tree_.FireTimers(now_, *this);
+
+    engine::TickResult result{.status = engine::NodeStatus::kIdle};
+    if (step.halt) {
+      tree_.Halt(now_, *this);
+    } else {
+      result = tree_.Tick(now_, *this, scenario_.exactly_once);
+    }
+    if (result.end == engine::TickResult::End::kFault) return {{"fault", DescribeFault()}};
+    Json trace = {{"status", StatusName(result.status)},
+                  {"calls", std::move(calls_)},
+                  {"blackboard", RootBlackboard()}};
+    if (result.end == engine::TickResult::End::kUnknown) {
+      const engine::Unknown& unknown = tree_.unknown();
+      trace["waiting_for"] =
+          unknown.slot == engine::kNoSlot ? TypeOf(unknown.node) : tree_.slot_key(unknown.slot);
+    }
+    return trace;
+  }
+
+  LeafKind Offered(engine::LeafId leaf) override {
+    const auto found = scenario_.leaves.find(tree_.program().leaves()[leaf].name);
+    return found == scenario_.leaves.end() ? LeafKind::kUnbound : found->second.kind;
+  }
+
+  void Begin(NodeId node) override {
+    begun_.insert(node);
+    NoteStart(node);
+  }
+
+  std::optional<engine::Answer> Ask(NodeId node, LeafKind /*kind*/, bool /*can_wait*/) override {
+    NoteStart(node);
+    const Scenario::Leaf& leaf = scenario_.leaves.at(TypeOf(node));
+    return engine::Answer{leaf.answers[asked_[TypeOf(node)]++ % leaf.answers.size()], leaf.outputs};
+  }
+
+  void Drop(NodeId node, engine::DropCause /*cause*/) override {
+    calls_.push_back({{"halt", TypeOf(node)}});
+  }
+
+ private:
+  std::string TypeOf(NodeId node) const { return std::string(tree_.program().node(node).type); }
+
+  void NoteStart(NodeId node) {
+    Json call = {{"start", TypeOf(node)}};
+    for (const auto& [port, value] : tree_.Inputs(node)) call["inputs"][port] = ToJson(value);
+    calls_.push_back(std::move(call));
+  }
+
+  std::string DescribeFault() const {
+    const engine::NodeInfo node = tree_.program().node(tree_.fault().node);
+    return Cat(node.file, ":", node.line, ": ", node.type, ": ", tree_.fault().message);
+  }
+
+  Json RootBlackboard() const {
+    Json values = Json::object();
+    for (engine::SlotId slot = 0; slot < tree_.slot_count(); ++slot) {
+      if (tree_.slot_scope(slot) != engine::kNoNode || !tree_.Get(slot) || tree_.expired(slot))
+        continue;
+      const auto leaf = scenario_.leaves.find(tree_.slot_key(slot));
+      if (leaf != scenario_.leaves.end() && leaf->second.kind == LeafKind::kCondition) continue;
+      values[std::string(tree_.slot_key(slot))] = ToJson(*tree_.Get(slot));
+    }
+    return values;
+  }
+
+  const Scenario& scenario_;
+  engine::Tree& tree_;
+  engine::Time now_;
+  std::set<NodeId> begun_;  // The tree ignores a result for one that no longer runs.
+  std::map<std::string, size_t> asked_;
+  Json calls_;
+};
+
+std::optional<double> JsonNumber(const Json& json) {
+  if (json.is_boolean()) return json.get<bool>() ? 1 : 0;
+  return json.is_number() ? std::optional(json.get<double>()) : std::nullopt;
+}
+
+// Numbers compare by value, and true and false as 1 and 0.
+bool SameJson(const Json& a, const Json& b) {
+  const std::optional<double> x = JsonNumber(a);
+  const std::optional<double> y = JsonNumber(b);
+  if (x && y) return std::abs(*x - *y) <= 1e-9 * std::max(std::abs(*x), std::abs(*y));
+  if (!a.is_structured() || a.type() != b.type() || a.size() != b.size()) return a == b;
+  for (auto i = a.begin(), j = b.begin(); i != a.end(); ++i, ++j) {
+    if ((a.is_object() && i.key() != j.key()) || !SameJson(*i, *j)) return false;
+  }
+  return true;
+}
+
+std::string StepMismatch(Json expect, const Json& got) {
+  const bool wants_fault = expect.value("fault", Json(false)) != false;
+  if (wants_fault != got.contains("fault")) {
+    return wants_fault ? "expected a fault" : "an unexpected fault";
+  }
+  if (wants_fault) return "";
+  if (expect.contains("calls")) {
+    for (Json& call : expect["calls"]) {
+      if (call.contains("inputs") && call["inputs"].empty()) call.erase("inputs");
+    }
+  }
+  for (const char* field : {"status", "calls", "blackboard", "waiting_for"}) {
+    const Json actual = got.value(field, Json());
+    if (expect.contains(field) && !SameJson(expect[field], actual)) {
+      return Cat("expected ", field, " ", ToLine(expect[field]), ", but got ", ToLine(actual));
+    }
+  }
+  return "";
+}
+
+}  // namespace
+
+Json Simulate(const Scenario& scenario,
+              const std::function<void(engine::Tree&, const engine::Compilation&)>& between_steps) {
+  Json trace = {{"name", scenario.name}};
+  const engine::Compilation compilation = engine::Compile(scenario.source);
+  if (compilation.program == nullptr) {
+    std::string errors;
+    for (const engine::Diagnostic& diagnostic : compilation.diagnostics) {
+      if (diagnostic.severity != engine::Diagnostic::Severity::kError) continue;
+      errors += Cat(errors.empty() ? "" : "; ", diagnostic.ToString());
+    }
+    trace["load_error"] = errors;
+    return trace;
+  }
+  engine::Tree tree(compilation.program);
+  SimulatedRobot robot(scenario, tree);
+  Json& steps = trace["steps"] = Json::array();
+  for (const Scenario::Step& step : scenario.steps) {
+    steps.push_back(robot.Play(step));
+    if (steps.back().contains("fault")) break;
+    if (between_steps) between_steps(tree, compilation);
+  }
+  return trace;
+}
+
+std::string FindMismatch(const Scenario& scenario, const Json& trace) {
+  if (trace.contains("load_error") != scenario.expect_load_error) {
+    return scenario.expect_load_error ? "expected a load error" : "the tree did not load";
+  }
+  if (scenario.expect_load_error) return "";
+  const Json& steps = trace["steps"];
+  for (size_t i = 0; i < scenario.steps.size(); ++i) {
+    const std::string mismatch = i < steps.size() ? StepMismatch(scenario.steps[i].expect, steps[i])
+                                                  : "not reached, as a fault ends a case";
+    if (!mismatch.empty()) return Cat("step ", i + 1, ": ", mismatch);
+  }
+  return "";
+}
+
+}  // namespace grove::cli
