@@ -25,11 +25,11 @@ class Execution;
 // What an action returns.
 class Outcome {
  public:
-  static Outcome Running() { return Outcome(v1::RUNNING, "", 0); }
-  static Outcome Success() { return Outcome(v1::SUCCESS, "", 0); }
+  static Outcome Running() { return {v1::RUNNING, "", 0}; }
+  static Outcome Success() { return {v1::SUCCESS, "", 0}; }
   // The message and the code, which is yours to define, are shown in the run's record.
   static Outcome Failure(std::string message = "", int32_t code = 0) {
-    return Outcome(v1::FAILURE, std::move(message), code);
+    return {v1::FAILURE, std::move(message), code};
   }
 
   // True is SUCCESS and false is FAILURE.
@@ -37,7 +37,7 @@ class Outcome {
   Outcome(Bool success) : status_(success ? v1::SUCCESS : v1::FAILURE) {}
   // OK is SUCCESS; an error is FAILURE with its message and canonical code.
   Outcome(const absl::Status& status)
-      : Outcome(status.ok() ? v1::SUCCESS : v1::FAILURE, std::string(status.message()),
+      : Outcome(status.ok() ? v1::SUCCESS : v1::FAILURE, static_cast<std::string>(status.message()),
                 status.raw_code()) {}
 
   // RUNNING, SUCCESS or FAILURE.

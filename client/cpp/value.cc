@@ -121,7 +121,7 @@ absl::StatusOr<std::vector<Value>> Value::AsList() const {
   const absl::StatusOr<Value> parsed = ParseLiteral(proto_.string_value());
   if (parsed.ok() && parsed->proto_.has_list_value()) return parsed->AsList();
   for (const absl::string_view item : absl::StrSplit(proto_.string_value(), ';')) {
-    items.emplace_back(std::string(item));
+    items.emplace_back(static_cast<std::string>(item));
   }
   // As in BehaviorTree.CPP, "" is an empty list and "1;2;" has two items.
   if (items.back().proto_.string_value().empty()) items.pop_back();

@@ -31,8 +31,7 @@ MATCHER(IsOk, "") {
 
 MATCHER_P2(FailsWith, code, text, "") {
   *result_listener << StatusOf(arg);
-  return StatusOf(arg).code() == code &&
-         std::string(StatusOf(arg).message()).find(text) != std::string::npos;
+  return StatusOf(arg).code() == code && StatusOf(arg).message().find(text) != std::string::npos;
 }
 
 inline auto IsInvalid(const std::string& text) {

@@ -3,11 +3,9 @@
 
 #include "grove/client/grove.h"
 
-using namespace std::chrono_literals;
-
 grove::Outcome Drive(grove::ActionContext& context) {
   std::cout << "driving to " << context.Input<std::string>("goal").value() << std::endl;
-  const bool arrived = context.SleepFor(2000ms);  // False as soon as a halt comes.
+  const bool arrived = context.SleepFor(std::chrono::seconds(2));  // False once it is halted.
   std::cout << (arrived ? "arrived" : "stopped") << std::endl;
   return arrived;
 }
@@ -18,8 +16,8 @@ int main() {
   auto feeder = grove::Feeder::Connect(connection, {.feeder_id = "lidar", .tree_id = "robot-1"});
   const std::jthread lidar([&](const std::stop_token& stop) {
     while (feeder.ok() && !stop.stop_requested()) {
-      feeder->Set({{"IsPathClear", true}}, /*ttl=*/1000ms).IgnoreError();
-      std::this_thread::sleep_for(100ms);
+      feeder->Set({{"IsPathClear", true}}, /*ttl=*/std::chrono::seconds(1)).IgnoreError();
+      std::this_thread::sleep_for(std::chrono::milliseconds(100));
     }
   });
 

@@ -13,7 +13,7 @@ inline google::protobuf::Duration ToProto(Duration duration) {
   const auto seconds = std::chrono::duration_cast<std::chrono::seconds>(duration);
   google::protobuf::Duration proto;
   proto.set_seconds(seconds.count());
-  proto.set_nanos(static_cast<int32_t>(std::chrono::nanoseconds(duration - seconds).count()));
+  proto.set_nanos(static_cast<int32_t>((duration - seconds) / std::chrono::nanoseconds(1)));
   return proto;
 }
 
