@@ -1,0 +1,175 @@
+#include "server/fleet/blackboard.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace grove::fleet {
+namespace {
+
+size_t BytesOf(const Value* value, const Provenance& provenance) {
+  return (value != nullptr ? value->byte_size() : 0) +
+         (provenance.on_expiry ? provenance.on_expiry->byte_size() : 0);
+}
+
+}  // namespace
+
+const Provenance& Blackboard::provenance(SlotId slot) const {
+  static const Provenance kNone;
+  return slot < provenance_.size() ? provenance_[slot] : kNone;
+}
+
+Blackboard::Entry Blackboard::Latest(SlotId slot) const {
+  const auto write = std::ranges::find(put_off_, slot, &PutOff::slot);
+  if (write != put_off_.end()) return {&write->value, &write->provenance, false};
+  return {tree_.Get(slot), &provenance(slot), tree_.expired(slot)};
+}
+
+Writes Blackboard::ClientValues(Time now) const {
+  Writes writes;
+  for (SlotId slot = 0; slot < tree_.slot_count(); ++slot) {
+    const Entry entry = Latest(slot);
+    if (entry.provenance->writer == nullptr) continue;
+    Write& write = writes.emplace_back(
+        Write{std::string(tree_.slot_key(slot)), entry.value != nullptr ? *entry.value : Value(),
+              *entry.provenance});
+    if (std::exchange(write.provenance.awaited, false)) write.provenance.expires = now;
+  }
+  return writes;
+}
+
+absl::Status Blackboard::CheckRoom(const Writes& writes, const Limits& limits) const {
+  size_t keys = 0;
+  ptrdiff_t bytes = 0;
+  for (const Write& write : writes) {
+    bytes += static_cast<ptrdiff_t>(BytesOf(&write.value, write.provenance));
+    const SlotId slot = tree_.FindRootSlot(write.key);
+    const Entry old = slot == kNoSlot ? Entry() : Latest(slot);
+    if (old.provenance == nullptr || old.provenance->writer == nullptr) {
+      ++keys;
+    } else {
+      bytes -= static_cast<ptrdiff_t>(BytesOf(old.value, *old.provenance));
+    }
+  }
+  if (keys == 0 && bytes <= 0) return absl::OkStatus();
+  for (SlotId slot = 0; slot < tree_.slot_count(); ++slot) {
+    const Entry entry = Latest(slot);
+    if (entry.provenance->writer == nullptr) continue;
+    ++keys;
+    bytes += static_cast<ptrdiff_t>(BytesOf(entry.value, *entry.provenance));
+  }
+  return CheckBlackboardSize(keys, bytes, limits);
+}
+
+bool Blackboard::Holds(SlotId slot, const Value& value) const {
+  const Value* old = tree_.Get(slot);
+  return old != nullptr && !tree_.expired(slot) && *old == value;
+}
+
+bool Blackboard::Invalidates(const Writes& writes, Time now) const {
+  return std::ranges::any_of(writes, [&](const Write& write) {
+    const SlotId slot = tree_.FindRootSlot(write.key);
+    if (slot == kNoSlot || !tree_.WasRead(slot)) return false;
+    if (write.provenance.expires <= now) return true;
+    // A bool that a script reads is as much a guard as a fed condition.
+    const bool guard = tree_.IsCondition(slot) || write.value.kind() == Value::Kind::kBool;
+    return guard && !Holds(slot, write.value);
+  });
+}
+
+bool Blackboard::IsDue(SlotId slot, Time now) const {
+  return !provenance_[slot].lapsed && provenance_[slot].expires <= now;
+}
+
+bool Blackboard::ReadValueExpires(Time now) const {
+  for (SlotId slot = 0; slot < provenance_.size(); ++slot) {
+    if (IsDue(slot, now) && tree_.WasRead(slot)) return true;
+  }
+  return false;
+}
+
+void Blackboard::Put(SlotId slot, const Value& value, const Provenance& provenance, Time now,
+                     Effect& effect) {
+  const Entry old = Latest(slot);
+  const bool was_stored = old.value != nullptr && !old.provenance->has_ttl();
+  if (provenance.has_ttl()) {
+    effect.store |= !old.provenance->has_ttl() || old.provenance->on_expiry != provenance.on_expiry;
+    effect.erased |= was_stored;
+  } else {
+    effect.store |= !was_stored || !(*old.value == value) ||
+                    (old.provenance->writer == nullptr) != (provenance.writer == nullptr);
+  }
+
+  Time since = now;
+  if (const auto earlier = std::ranges::find(put_off_, slot, &PutOff::slot);
+      earlier != put_off_.end()) {
+    since = earlier->since;
+    put_off_.erase(earlier);
+  }
+  if (tree_.waiting_at() == kNoNode || Holds(slot, value)) {
+    return Apply(slot, value, provenance, now, effect);
+  }
+  put_off_.push_back({slot, value, provenance, since});
+  effect.changed_read |= tree_.WasRead(slot);
+}
+
+void Blackboard::Flush(Time now, Effect& effect) {
+  for (const PutOff& write : put_off_) Apply(write.slot, write.value, write.provenance, now, effect);
+  put_off_.clear();
+}
+
+Time Blackboard::OldestPutOff() const {
+  Time oldest = kNever;
+  for (const PutOff& write : put_off_) {
+    if (tree_.WasRead(write.slot)) oldest = std::min(oldest, write.since);
+  }
+  return oldest;
+}
+
+void Blackboard::ExpireDue(Time now, Effect& effect) {
+  next_expiry_ = kNever;
+  for (SlotId slot = 0; slot < provenance_.size(); ++slot) {
+    if (!IsDue(slot, now)) {
+      if (!provenance_[slot].lapsed) next_expiry_ = std::min(next_expiry_, provenance_[slot].expires);
+    } else if (const auto newer = std::ranges::find(put_off_, slot, &PutOff::slot);
+               newer != put_off_.end()) {
+      Apply(slot, newer->value, newer->provenance, now, effect);
+      put_off_.erase(newer);
+    } else {
+      const Value* old = tree_.Get(slot);
+      Apply(slot, old != nullptr ? Value(*old) : Value(), Provenance(provenance_[slot]), now,
+            effect);
+    }
+  }
+}
+
+void Blackboard::Apply(SlotId slot, const Value& value, const Provenance& provenance, Time now,
+                       Effect& effect) {
+  const bool lapsed = provenance.expires <= now;
+  if (lapsed && !provenance.on_expiry) {
+    if (!tree_.expired(slot)) NoteChange(slot, effect);
+    tree_.Set(slot, value);
+    tree_.Expire(slot);
+  } else {
+    const Value& fresh = lapsed ? *provenance.on_expiry : value;
+    if (!Holds(slot, fresh)) NoteChange(slot, effect);
+    effect.rewrote_read |= tree_.WasRead(slot);
+    tree_.Set(slot, fresh);
+  }
+  Provenance applied = provenance;
+  applied.lapsed = lapsed;
+  applied.awaited = false;
+  Describe(slot, std::move(applied));
+}
+
+void Blackboard::NoteChange(SlotId slot, Effect& effect) const {
+  effect.changed = true;
+  effect.changed_read |= tree_.WasRead(slot);
+}
+
+void Blackboard::Describe(SlotId slot, Provenance provenance) {
+  if (slot >= provenance_.size()) provenance_.resize(tree_.slot_count());
+  if (!provenance.lapsed) next_expiry_ = std::min(next_expiry_, provenance.expires);
+  provenance_[slot] = std::move(provenance);
+}
+
+}  // namespace grove::fleet

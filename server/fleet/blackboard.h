@@ -1,0 +1,75 @@
+#pragma once
+
+#include <vector>
+
+#include "grove/engine/tree.h"
+#include "server/fleet/writes.h"
+
+namespace grove::fleet {
+
+// What the engine does not know of a tree's values: who wrote them, when they expire, and which
+// writes are put off until a waiting tick ends.
+class Blackboard {
+ public:
+  // What some writes or expiries did.
+  struct Effect {
+    bool changed = false;       // A value, or whether it has expired.
+    bool changed_read = false;  // The same, of one that the last tick read.
+    bool rewrote_read = false;  // One that it read was written, perhaps with the same value.
+    bool store = false;         // What would be stored has changed.
+    bool erased = false;        // A stored value gave way to one with a ttl.
+  };
+
+  // A slot as clients should see it, with any write that is put off.
+  struct Entry {
+    const Value* value = nullptr;  // Null if there is none.
+    const Provenance* provenance = nullptr;
+    bool expired = false;
+  };
+
+  explicit Blackboard(engine::Tree& tree) : tree_(tree) {}
+
+  Entry Latest(SlotId slot) const;
+  const Provenance& provenance(SlotId slot) const;
+  // No value expires before this.
+  Time next_expiry() const { return next_expiry_; }
+  // What clients wrote, for a tree that replaces this one.
+  Writes ClientValues(Time now) const;
+
+  absl::Status CheckRoom(const Writes& writes, const Limits& limits) const;
+  // Whether a waiting tick must be dropped for these writes, or for what has expired by `now`.
+  bool Invalidates(const Writes& writes, Time now) const;
+  bool ReadValueExpires(Time now) const;
+
+  // While a tick waits, a write that changes the value is put off until Flush.
+  void Put(SlotId slot, const Value& value, const Provenance& provenance, Time now, Effect& effect);
+  // Requires that no tick waits.
+  void Flush(Time now, Effect& effect);
+  // When the oldest write to a value that the tick read was put off, or kNever.
+  Time OldestPutOff() const;
+  void ExpireDue(Time now, Effect& effect);
+
+  // For a value that is already in the tree.
+  void Describe(SlotId slot, Provenance provenance);
+
+ private:
+  struct PutOff {
+    SlotId slot;
+    Value value;
+    Provenance provenance;
+    Time since;
+  };
+
+  bool Holds(SlotId slot, const Value& value) const;
+  bool IsDue(SlotId slot, Time now) const;
+  void Apply(SlotId slot, const Value& value, const Provenance& provenance, Time now,
+             Effect& effect);
+  void NoteChange(SlotId slot, Effect& effect) const;
+
+  engine::Tree& tree_;
+  std::vector<Provenance> provenance_;  // By slot; may be short.
+  std::vector<PutOff> put_off_;
+  Time next_expiry_ = kNever;
+};
+
+}  // namespace grove::fleet

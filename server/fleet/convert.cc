@@ -1,0 +1,113 @@
+#include "server/fleet/convert.h"
+
+#include <algorithm>
+
+#include "absl/strings/escaping.h"
+
+namespace grove::fleet {
+
+static_assert(static_cast<int>(NodeStatus::kSkipped) + v1::IDLE == v1::SKIPPED);
+static_assert(static_cast<int>(LeafKind::kQuery) == v1::QUERY);
+
+Value FromProto(const google::protobuf::Value& value) {
+  if (value.has_bool_value()) return Value::Bool(value.bool_value());
+  if (value.has_number_value()) return Value::Number(value.number_value());
+  if (value.has_string_value()) return Value::Text(value.string_value());
+  if (value.has_struct_value()) return Value::Object(FromProto(value.struct_value()));
+  if (!value.has_list_value()) return {};
+  Value::Items items;
+  items.reserve(value.list_value().values_size());
+  for (const auto& item : value.list_value().values()) items.push_back(FromProto(item));
+  return Value::List(std::move(items));
+}
+
+engine::PortValues FromProto(const google::protobuf::Struct& fields) {
+  engine::PortValues out;
+  out.reserve(fields.fields_size());
+  for (const auto& field : fields.fields()) out.emplace_back(field.first, FromProto(field.second));
+  std::ranges::sort(out, {}, &engine::PortValues::value_type::first);
+  return out;
+}
+
+void ToProto(const Value& value, google::protobuf::Value& out) {
+  switch (value.kind()) {
+    case Value::Kind::kNull:
+      return out.set_null_value(google::protobuf::NULL_VALUE);
+    case Value::Kind::kBool:
+      return out.set_bool_value(value.boolean());
+    case Value::Kind::kNumber:
+      return out.set_number_value(value.number());
+    case Value::Kind::kText:
+      return out.set_string_value(std::string(value.text()));
+    case Value::Kind::kObject:
+      return ToProto(value.fields(), *out.mutable_struct_value());
+    case Value::Kind::kList:
+      google::protobuf::ListValue& list = *out.mutable_list_value();
+      for (const Value& item : value.items()) ToProto(item, *list.add_values());
+  }
+}
+
+void ToProto(const engine::PortValues& fields, google::protobuf::Struct& out) {
+  for (const auto& [name, value] : fields) ToProto(value, (*out.mutable_fields())[name]);
+}
+
+Duration FromProto(const google::protobuf::Duration& duration) {
+  constexpr int64_t kTenYears = int64_t{10} * 365 * 24 * 3600;
+  return std::chrono::seconds(std::clamp(duration.seconds(), -kTenYears, kTenYears)) +
+         Duration(duration.nanos());
+}
+
+google::protobuf::Duration ToProto(Duration duration) {
+  google::protobuf::Duration out;
+  out.set_seconds(duration / std::chrono::seconds(1));
+  out.set_nanos(static_cast<int32_t>((duration % std::chrono::seconds(1)).count()));
+  return out;
+}
+
+NodeStatus FromProto(v1::NodeStatus status) {
+  if (status < v1::IDLE || status > v1::SKIPPED) return NodeStatus::kIdle;
+  return static_cast<NodeStatus>(status - v1::IDLE);
+}
+
+v1::LeafKind ToProto(engine::Declared declared) {
+  if (declared == engine::Declared::kAction) return v1::ACTION;
+  return declared == engine::Declared::kCondition ? v1::CONDITION : v1::LEAF_KIND_UNSPECIFIED;
+}
+
+v1::Diagnostic ToProto(const engine::Diagnostic& diagnostic) {
+  v1::Diagnostic out;
+  out.set_severity(diagnostic.severity == engine::Diagnostic::Severity::kError
+                       ? v1::Diagnostic::ERROR
+                       : v1::Diagnostic::WARNING);
+  out.set_file(diagnostic.file);
+  out.set_line(diagnostic.line);
+  out.set_node(diagnostic.node);
+  out.set_message(diagnostic.message);
+  return out;
+}
+
+v1::Error ToProto(const absl::Status& status) {
+  v1::Error out;
+  out.set_code(status.raw_code());
+  out.set_message(std::string(status.message()));
+  return out;
+}
+
+std::string Cut(std::string_view text, size_t bytes) {
+  if (text.size() <= bytes) return std::string(text);
+  const auto continues_a_character = [](char byte) { return (byte & 0xC0) == 0x80; };
+  while (bytes > 0 && continues_a_character(text[bytes])) --bytes;
+  return std::string(text.substr(0, bytes));
+}
+
+std::string Quote(std::string_view text) {
+  constexpr size_t kBytes = 128;
+  return '"' + absl::Utf8SafeCEscape(Cut(text, kBytes)) + (text.size() > kBytes ? "...\"" : "\"");
+}
+
+std::string NodeName(const engine::Program& program, NodeId node) {
+  const engine::NodeInfo info = program.node(node);
+  return Cut(info.name.empty() ? info.type : info.name, 256);
+}
+
+}  // namespace grove::fleet

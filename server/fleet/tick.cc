@@ -1,0 +1,214 @@
+#include "server/fleet/tick.h"
+
+#include <fmt/core.h>
+
+#include <memory>
+
+#include "server/fleet/convert.h"
+#include "server/fleet/describe.h"
+
+namespace grove::fleet {
+namespace {
+
+constexpr Duration kDefaultPeriod = std::chrono::milliseconds(100);
+constexpr Duration kShortestPeriod = std::chrono::milliseconds(1);
+constexpr size_t kLargestBatch = 10'000;
+
+v1::NodeStatus StatusOf(const v1::RunRecord& run) {
+  switch (run.state()) {
+    case v1::RunRecord::ACTIVE:
+      return v1::RUNNING;
+    case v1::RunRecord::SUCCEEDED:
+      return v1::SUCCESS;
+    case v1::RunRecord::FAILED:
+    case v1::RunRecord::FAULTED:
+      return v1::FAILURE;
+    case v1::RunRecord::SKIPPED:
+      return v1::SKIPPED;
+    default:
+      return v1::IDLE;
+  }
+}
+
+// What TickResponse and BatchTickResponse.Result have in common.
+template <typename Outcome>
+void FillOutcome(const Station& station, const v1::RunRecord& run, Outcome& out) {
+  out.set_status(StatusOf(run));
+  if (run.state() == v1::RunRecord::FAULTED) *out.mutable_fault() = run.failure();
+  if (&run == &station.runs().latest()) ListWaits(station, *out.mutable_waiting_for());
+}
+
+absl::Status AnotherRunIsActive(const Station& station) {
+  return absl::FailedPreconditionError(
+      fmt::format("tree {} is in run {}; wait for its end with GetRun, or Halt it",
+                  Quote(station.id()), Quote(station.runs().latest().run_id())));
+}
+
+// The record of a known run, or null if a run of that ID may begin now. `run_id` must not be empty.
+absl::StatusOr<const v1::RunRecord*> LookUpRun(const Station& station, const std::string& run_id) {
+  if (const v1::RunRecord* known = station.runs().Find(run_id)) return known;
+  GROVE_RETURN_IF_ERROR(CheckName("run_id", run_id));
+  if (RunLog::IsUnnamed(run_id)) {
+    return absl::InvalidArgumentError(fmt::format(
+        "run {} is not known, and a new run_id may not begin with \"#\"", Quote(run_id)));
+  }
+  if (station.runs().active()) return AnotherRunIsActive(station);
+  return nullptr;
+}
+
+// Calls `done`, at once or later, unless it returns an error.
+absl::Status TickStation(Station& station, const v1::TickRequest& request, const Caller& caller,
+                         std::function<void(const v1::RunRecord&)> done) {
+  Fleet& fleet = station.fleet();
+  Mission& mission = *station.mission();
+  Writes writes;
+  if (request.has_values() || request.has_ttl() || request.has_on_expiry()) {
+    GROVE_ASSIGN_OR_RETURN(writes, ParseWrites(request, fleet.now, caller.writer, fleet.limits));
+  }
+  if (!request.run_id().empty()) {
+    GROVE_ASSIGN_OR_RETURN(const v1::RunRecord* known, LookUpRun(station, request.run_id()));
+    if (known != nullptr && known->state() != v1::RunRecord::ACTIVE) {
+      if (known == &station.runs().latest()) mission.TakeUnreportedEnd();
+      done(*known);
+      return absl::OkStatus();
+    }
+  }
+  if (mission.queued_ticks() > fleet.limits.queued_ticks) {
+    return absl::ResourceExhaustedError(
+        "--max-queued-ticks calls already wait behind a tick that waits for an answer");
+  }
+  if (!writes.empty()) {
+    GROVE_RETURN_IF_ERROR(mission.blackboard().CheckRoom(writes, fleet.limits));
+    mission.Write(writes);
+  }
+  if (!station.runs().active()) {
+    if (request.run_id().empty() && mission.TakeUnreportedEnd()) {
+      station.Settle();
+      done(station.runs().latest());
+      return absl::OkStatus();
+    }
+    mission.BeginRun(request.run_id());
+  }
+  mission.Tick({request.exactly_once(), std::move(done)});
+  station.Settle();
+  return absl::OkStatus();
+}
+
+// Gathers the results of a BatchTick, some of whose ticks may wait for answers.
+class TickBatch {
+ public:
+  TickBatch(Fleet& fleet, Reply<v1::BatchTickResponse> reply, size_t size)
+      : fleet_(fleet), reply_(std::move(reply)), outstanding_(size + 1) {
+    response_.mutable_results()->Reserve(static_cast<int>(size));
+  }
+
+  static void Add(const std::shared_ptr<TickBatch>& batch, const std::string& tree_id,
+                  const absl::StatusOr<Station*>& found, const v1::TickRequest& request,
+                  const Caller& caller) {
+    v1::BatchTickResponse::Result* result = batch->response_.add_results();
+    result->set_tree_id(tree_id);
+    absl::Status status = found.status();
+    if (found.ok()) {
+      status = TickStation(**found, request, caller,
+                           [batch, result, station = *found](const v1::RunRecord& run) {
+                             FillOutcome(*station, run, *result);
+                             batch->Done(station->ticket());
+                           });
+    }
+    if (status.ok()) return;
+    *result->mutable_error() = ToProto(status);
+    batch->Done(0);
+  }
+
+  // Once for each tree, and once when all have been added.
+  void Done(Ticket ticket) {
+    ticket_ = std::max(ticket_, ticket);
+    if (--outstanding_ == 0) ReplyWhenStored(fleet_, ticket_, std::move(response_), reply_);
+  }
+
+ private:
+  Fleet& fleet_;
+  Reply<v1::BatchTickResponse> reply_;
+  v1::BatchTickResponse response_;
+  size_t outstanding_;
+  Ticket ticket_ = 0;
+};
+
+}  // namespace
+
+absl::Status Tick(Fleet& fleet, const v1::TickRequest& request, const Caller& caller,
+                  const Reply<v1::TickResponse>& reply) {
+  GROVE_ASSIGN_OR_RETURN(Station * station, fleet.stations.FindLoaded(request.tree_id()));
+  return TickStation(*station, request, caller, [station, reply](const v1::RunRecord& run) {
+    v1::TickResponse response;
+    FillOutcome(*station, run, response);
+    response.set_run_id(run.run_id());
+    if (&run == &station->runs().latest()) ListExecutions(*station, *response.mutable_running());
+    ReplyWhenStored(station->fleet(), station->ticket(), std::move(response), reply);
+  });
+}
+
+absl::Status BatchTick(Fleet& fleet, const v1::BatchTickRequest& request, const Caller& caller,
+                       const Reply<v1::BatchTickResponse>& reply) {
+  const std::array given = {!request.tree_ids().empty(), !request.selector().empty(),
+                            !request.ticks().empty()};
+  if (std::ranges::count(given, true) != 1) {
+    return absl::InvalidArgumentError("give exactly one of tree_ids, selector and ticks");
+  }
+  std::vector<Station*> matching;
+  if (!request.selector().empty()) {
+    GROVE_ASSIGN_OR_RETURN(const Selector selector, Selector::Parse(request.selector()));
+    matching = fleet.stations.Matching(selector);
+  }
+  const size_t size = matching.size() + request.tree_ids_size() + request.ticks_size();
+  if (size > kLargestBatch) {
+    return absl::InvalidArgumentError(
+        fmt::format("the batch has {} trees; the limit is {}", size, kLargestBatch));
+  }
+
+  const auto batch = std::make_shared<TickBatch>(fleet, reply, size);
+  const v1::TickRequest& plain = v1::TickRequest::default_instance();
+  for (Station* station : matching) TickBatch::Add(batch, station->id(), station, plain, caller);
+  for (const std::string& id : request.tree_ids()) {
+    TickBatch::Add(batch, id, fleet.stations.FindLoaded(id), plain, caller);
+  }
+  for (const v1::TickRequest& tick : request.ticks()) {
+    TickBatch::Add(batch, tick.tree_id(), fleet.stations.FindLoaded(tick.tree_id()), tick, caller);
+  }
+  batch->Done(0);
+  return absl::OkStatus();
+}
+
+absl::Status Run(Fleet& fleet, const v1::RunRequest& request, const Caller& caller,
+                 const Reply<v1::RunRecord>& reply) {
+  GROVE_ASSIGN_OR_RETURN(Station * station, fleet.stations.FindLoaded(request.tree_id()));
+  Mission& mission = *station->mission();
+  const Duration period = request.has_period() ? FromProto(request.period()) : kDefaultPeriod;
+  if (period < kShortestPeriod) return absl::InvalidArgumentError("period must be at least 1 ms");
+  GROVE_ASSIGN_OR_RETURN(
+      const Writes writes,
+      MakeWrites(request.values(), {}, {.written = fleet.now, .writer = caller.writer},
+                 fleet.limits));
+  const v1::RunRecord* run = nullptr;
+  if (!request.run_id().empty()) {
+    GROVE_ASSIGN_OR_RETURN(run, LookUpRun(*station, request.run_id()));
+  } else if (station->runs().active()) {
+    return AnotherRunIsActive(*station);
+  }
+
+  if (run == nullptr || (run->state() == v1::RunRecord::ACTIVE && !mission.server_ticked())) {
+    GROVE_RETURN_IF_ERROR(fleet.ledger.health());
+    GROVE_RETURN_IF_ERROR(mission.blackboard().CheckRoom(writes, fleet.limits));
+    mission.Write(writes);
+    if (run == nullptr) mission.BeginRun(request.run_id());
+    mission.HandToServer(period);
+    station->Settle();
+    run = &station->runs().latest();
+  }
+  v1::RunRecord record = *run;
+  record.set_tree_id(station->id());
+  ReplyWhenStored(fleet, station->ticket(), std::move(record), reply);
+  return absl::OkStatus();
+}
+
+}  // namespace grove::fleet

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/status.h"
+
+namespace grove::store {
+
+// What each table holds is described in stored.proto.
+enum class Table { kClock, kSources, kHolds, kTrees, kRuns };
+
+struct Change {
+  Table table = Table::kClock;
+  std::string key;
+  std::optional<std::string> value;  // Empty to delete the row.
+};
+
+// Applied in order. Applying a batch twice is the same as applying it once.
+using Batch = std::vector<Change>;
+
+// Ordered tables of opaque rows. One thread at a time may use it.
+class Store {
+ public:
+  using Visitor = absl::FunctionRef<absl::Status(std::string_view key, std::string_view value)>;
+
+  virtual ~Store() = default;
+
+  // Visits every row in the byte order of the keys, stopping at the first error.
+  virtual absl::Status Scan(Table table, Visitor visit) = 0;
+  // Applies all of `batch` or none. After OK, it survives a power cut. After an error, the same
+  // batch may be tried again.
+  virtual absl::Status Commit(const Batch& batch) = 0;
+};
+
+}  // namespace grove::store
