@@ -217,12 +217,6 @@ void LoseExecutor(Fleet& fleet, Executor& executor) {
   }
 }
 
-void SendAcknowledgement(Fleet& fleet, StreamId stream, const std::string& execution_id) {
-  v1::ExecuteResponse message;
-  message.mutable_acknowledgement()->set_execution_id(execution_id);
-  fleet.environment.Send(stream, message);
-}
-
 bool HasEnded(const v1::Report& report) {
   return report.state() != v1::Report::RUNNING && report.state() != v1::Report::STOPPING;
 }

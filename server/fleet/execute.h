@@ -23,7 +23,6 @@ void OnExecuteMessage(Fleet& fleet, StreamId stream,
 void OnExecuteClosed(Fleet& fleet, StreamId stream);
 void LoseExecutor(Fleet& fleet, Executor& executor);
 
-void SendAcknowledgement(Fleet& fleet, StreamId stream, const std::string& execution_id);
 bool HasEnded(const v1::Report& report);
 // PermissionDenied unless the robot may touch that tree.
 absl::Status CheckScope(const Principal& principal, const std::string& tree_id);

@@ -267,7 +267,9 @@ void Reconciler::SendAcknowledgements() {
   std::erase_if(acknowledgements_, [&](const Acknowledgement& owed) {
     if (fleet.executors.OnStream(owed.stream) == nullptr) return true;  // Its Hello will ask again.
     if (!fleet.ledger.IsStored(owed.ticket)) return false;
-    SendAcknowledgement(fleet, owed.stream, owed.execution_id);
+    v1::ExecuteResponse message;
+    message.mutable_acknowledgement()->set_execution_id(owed.execution_id);
+    fleet.environment.Send(owed.stream, message);
     return true;
   });
 }

@@ -196,6 +196,8 @@ absl::StatusOr<std::string> Reconciler::Resolve(const v1::ResolveRequest& reques
 
   std::string id = execution->id;
   Log(v1::Event::RESOLVED, *execution, v1::ResolveRequest::Outcome_Name(request.outcome()));
+  station_.Touch();
+  if (execution->executor != nullptr) Acknowledge(*execution->executor, id);
   Mission* mission = station_.mission();
   if (mission != nullptr) mission->Wake();
   if (execution->node != kNoNode && request.outcome() == v1::ResolveRequest::RETRY) {

@@ -1,10 +1,10 @@
 #include "server/fleet/sources.h"
 
 #include <fmt/core.h>
-#include <openssl/sha.h>
 
 #include "absl/strings/escaping.h"
 #include "server/fleet/convert.h"
+#include "server/fleet/sha256.h"
 #include "server/fleet/validate.h"
 #include "server/status_macros.h"
 #include "server/store/stored.pb.h"
@@ -49,12 +49,7 @@ class Digest {
     }
   }
 
-  std::string Finish() const {
-    std::string hash(SHA256_DIGEST_LENGTH, '\0');
-    SHA256(reinterpret_cast<const unsigned char*>(text_.data()), text_.size(),
-           reinterpret_cast<unsigned char*>(hash.data()));
-    return hash;
-  }
+  std::string Finish() const { return Sha256(text_); }
 
  private:
   std::string text_;

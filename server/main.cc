@@ -1,0 +1,63 @@
+#include <fmt/core.h>
+#include <sys/resource.h>
+
+#include <csignal>
+#include <cstdio>
+
+#include "server/credentials.h"
+#include "server/log.h"
+#include "server/server.h"
+#include "server/status_macros.h"
+
+namespace grove::server {
+namespace {
+
+// Each robot takes a connection or two, and the usual soft limit is 1,024.
+void AllowManyConnections() {
+  rlimit files{};
+  getrlimit(RLIMIT_NOFILE, &files);
+  files.rlim_cur = files.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &files);
+}
+
+absl::Status Serve(const Options& options, const sigset_t& stop_signals) {
+  GROVE_ASSIGN_OR_RETURN(const Tokens tokens, LoadTokens(options.tokens_file));
+  GROVE_ASSIGN_OR_RETURN(const std::unique_ptr<Server> server, Server::Start(options, tokens));
+  Log(LogLevel::kInfo, "started",
+      options.data_dir.empty() ? "keeping no state" : "keeping state in " + options.data_dir);
+  fmt::print("grove-server listening on {}\n", server->address());
+  std::fflush(stdout);
+  int signal = 0;
+  sigwait(&stop_signals, &signal);
+  Log(LogLevel::kInfo, "stopping", signal == SIGTERM ? "SIGTERM" : "SIGINT");
+  return absl::OkStatus();
+}
+
+int Main(const Options& options) {
+  // Before any thread starts, so that all inherit it.
+  sigset_t stop_signals;
+  sigemptyset(&stop_signals);
+  sigaddset(&stop_signals, SIGTERM);
+  sigaddset(&stop_signals, SIGINT);
+  pthread_sigmask(SIG_BLOCK, &stop_signals, nullptr);
+  // A closed log pipe or a file size limit is a failed write, and no reason to die.
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
+  AllowManyConnections();
+
+  StartLog(options.log_level);
+  const absl::Status status = Serve(options, stop_signals);
+  StopLog();
+  if (status.ok()) return 0;
+  fmt::print(stderr, "grove-server: {}\n", std::string(status.message()));
+  return 1;
+}
+
+}  // namespace
+}  // namespace grove::server
+
+int main(int argc, char** argv) {
+  const auto parsed = grove::server::ParseOptions(argc, argv);
+  const auto* options = std::get_if<grove::server::Options>(&parsed);
+  return options != nullptr ? grove::server::Main(*options) : *std::get_if<int>(&parsed);
+}

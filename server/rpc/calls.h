@@ -1,0 +1,124 @@
+#pragma once
+
+#include <grpcpp/impl/service_type.h>
+#include <grpcpp/server_context.h>
+#include <grpcpp/support/async_stream.h>
+#include <grpcpp/support/async_unary_call.h>
+#include <grpcpp/support/byte_buffer.h>
+
+#include <array>
+#include <list>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "server/rpc/switchboard.h"
+
+// The state machines of gRPC calls, private to the Switchboard.
+namespace grove::rpc {
+
+// A service whose methods take and give bytes. Any that streams is served as bidirectional, which
+// is the same on the wire.
+class RawService final : public grpc::Service {
+ public:
+  explicit RawService(const google::protobuf::ServiceDescriptor& service);
+
+  using grpc::Service::RequestAsyncBidiStreaming;
+  using grpc::Service::RequestAsyncUnary;
+
+ private:
+  std::list<std::string> paths_;  // gRPC keeps pointers to them.
+};
+
+struct Route {
+  RawService& service;
+  const google::protobuf::MethodDescriptor& descriptor;
+  Method method;
+  server::RpcCounts::mapped_type& counts;
+};
+
+// Waits for a call of one method, serves it, and leaves the Switchboard when gRPC is done with it.
+class Call {
+ public:
+  Call(Switchboard& board, Route& route, CallId id) : board_(board), route_(route), id_(id) {}
+  Call(const Call&) = delete;
+  Call& operator=(const Call&) = delete;
+  virtual ~Call() = default;
+
+  bool streams() const { return route_.method.stream != nullptr; }
+  virtual void Send(const google::protobuf::MessageLite& message) = 0;
+  virtual void Finish(const absl::Status& status) = 0;
+  virtual void Nudge() {}
+
+ protected:
+  enum Operation { kAccept, kRead, kWrite, kFinish, kDone, kOperations };
+
+  // The tag for an operation that is about to start.
+  void* Begin(Operation operation);
+  bool IsPending(Operation operation) const { return (pending_ & (1U << operation)) != 0; }
+  // Counts the call's end. False if it is not open.
+  bool End(const absl::Status& status);
+  absl::Status CheckSize(const grpc::ByteBuffer& request) const;
+
+  Switchboard& board_;
+  Route& route_;
+  const CallId id_;
+  grpc::ServerContext context_;
+  bool open_ = false;
+
+ private:
+  friend class Switchboard;
+
+  struct Tag final : Completion {
+    void Complete(bool ok) override { call->Complete(operation, ok); }
+    Call* call = nullptr;
+    Operation operation = kAccept;
+  };
+
+  virtual void Serve(const CallInfo& info) = 0;
+  virtual void OnComplete(Operation /*operation*/, bool /*ok*/) {}
+  void Complete(Operation operation, bool ok);
+
+  std::array<Tag, kOperations> tags_;
+  unsigned pending_ = 0;
+};
+
+class UnaryCall final : public Call {
+ public:
+  UnaryCall(Switchboard& board, Route& route, CallId id);
+
+  void Send(const google::protobuf::MessageLite& message) override;
+  void Finish(const absl::Status& status) override;
+
+ private:
+  void Serve(const CallInfo& info) override;
+
+  grpc::ByteBuffer request_;
+  grpc::ServerAsyncResponseWriter<grpc::ByteBuffer> responder_{&context_};
+};
+
+class StreamCall final : public Call {
+ public:
+  StreamCall(Switchboard& board, Route& route, CallId id);
+
+  void Send(const google::protobuf::MessageLite& message) override;
+  void Finish(const absl::Status& status) override;
+  void Nudge() override;
+
+ private:
+  void Serve(const CallInfo& info) override;
+  void OnComplete(Operation operation, bool ok) override;
+  void OnRead(bool ok);
+  void Read();
+  void Flush();
+
+  grpc::ServerAsyncReaderWriter<grpc::ByteBuffer, grpc::ByteBuffer> stream_{&context_};
+  grpc::ByteBuffer incoming_;
+  std::list<grpc::ByteBuffer> outbox_;
+  size_t outbox_bytes_ = 0;
+  std::optional<grpc::Status> ending_;  // To send after the outbox.
+  Clock::time_point read_began_;
+  std::unique_ptr<StreamHandler> handler_;
+};
+
+}  // namespace grove::rpc

@@ -1,0 +1,72 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "google/protobuf/message_lite.h"
+#include "server/fleet/base.h"
+#include "server/tokens.h"
+
+// What the code that serves an RPC sees of it. All of this is for the event loop's thread.
+namespace grove::rpc {
+
+// Fleet streams go by the same numbers.
+using CallId = fleet::StreamId;
+
+// For XML. Other requests are parsed on the event loop, and so are held to less.
+inline constexpr size_t kLargestRequest = size_t{4} << 20;
+
+// A message as it arrived.
+class Payload {
+ public:
+  virtual size_t size() const = 0;
+  virtual absl::Status ParseInto(google::protobuf::MessageLite& message) = 0;
+  // Its bytes, to parse on another thread.
+  virtual std::string Copy() const = 0;
+
+ protected:
+  ~Payload() = default;
+};
+
+absl::Status MalformedRequest();
+
+struct CallInfo {
+  CallId id = 0;
+  const server::Identity* identity = nullptr;
+  fleet::Duration time_left = fleet::Duration::max();
+};
+
+// Answers calls. One that has ended is ignored. No method calls back into a handler.
+class Outlet {
+ public:
+  // Ends a unary call, or queues a message on a stream.
+  virtual void Send(CallId id, const google::protobuf::MessageLite& message) = 0;
+  // Ends a call, after what is queued. Its handler hears no more.
+  virtual void Finish(CallId id, const absl::Status& status) = 0;
+
+ protected:
+  ~Outlet() = default;
+};
+
+// Serves one streaming call. It is destroyed some time after the call has ended, for any reason,
+// and never from within an Outlet method.
+class StreamHandler {
+ public:
+  virtual ~StreamHandler() = default;
+  // An error ends the call.
+  virtual absl::Status OnMessage(Payload& payload) = 0;
+  // Every queued message has been written.
+  virtual void OnDrained() {}
+};
+
+struct Method {
+  server::Access access = server::Access::kControl;
+  // Whether it is still taken when the server has its fill of calls.
+  bool urgent = false;
+  size_t max_request_bytes = size_t{1} << 20;
+  // One of the two. `unary` returns an error, or sees to it that the Outlet answers.
+  std::function<absl::Status(const CallInfo&, Payload&)> unary;
+  std::function<std::unique_ptr<StreamHandler>(const CallInfo&)> stream;
+};
+
+}  // namespace grove::rpc

@@ -1,0 +1,75 @@
+#pragma once
+
+#include <grpcpp/server_builder.h>
+
+#include <deque>
+#include <map>
+#include <memory>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "google/protobuf/descriptor.h"
+#include "server/inspector.h"
+#include "server/options.h"
+#include "server/rpc/event_loop.h"
+#include "server/rpc/method.h"
+
+namespace grove::rpc {
+
+class Call;
+class RawService;
+struct Route;
+
+// Takes gRPC calls, checks their tokens and the limits, and hands them to their methods. Messages
+// stay bytes until then, so that one that is refused is never parsed.
+class Switchboard final : public Outlet {
+ public:
+  Switchboard(EventLoop& loop, const server::Tokens& tokens, const server::CallLimits& limits);
+  Switchboard(const Switchboard&) = delete;
+  Switchboard& operator=(const Switchboard&) = delete;
+  ~Switchboard();
+
+  // `methods` must have each of the service's, by name.
+  void Register(grpc::ServerBuilder& builder, const google::protobuf::ServiceDescriptor& service,
+                std::map<std::string, Method> methods);
+  // Once the server has started.
+  void Open();
+  // Refuses new calls, and ends the streams. FinishAll ends the rest.
+  void Close();
+  void FinishAll();
+
+  void Send(CallId id, const google::protobuf::MessageLite& message) override;
+  void Finish(CallId id, const absl::Status& status) override;
+  // Has a stream's handler hear OnDrained soon, unless a write is under way.
+  void Nudge(CallId id);
+
+  // Cancels the streams whose peers have not taken their end, and says when to call again.
+  Clock::time_point CancelStuck();
+  const server::RpcCounts& counts() const { return counts_; }
+
+ private:
+  friend class Call;
+  friend class UnaryCall;
+  friend class StreamCall;
+
+  void Listen(Route& route);
+  absl::StatusOr<CallInfo> Admit(Call& call);
+  Call* Find(CallId id) const;
+
+  EventLoop& loop_;
+  const server::Tokens& tokens_;
+  const server::CallLimits limits_;
+  std::vector<std::unique_ptr<RawService>> services_;
+  std::vector<std::unique_ptr<Route>> routes_;
+  server::RpcCounts counts_;
+  size_t open_calls_ = 0;
+  size_t open_streams_ = 0;
+  bool closed_ = false;
+  CallId last_id_ = 0;
+  std::deque<std::pair<Clock::time_point, CallId>> ending_;
+  absl::flat_hash_map<CallId, std::unique_ptr<Call>> calls_;
+};
+
+}  // namespace grove::rpc

@@ -1,0 +1,199 @@
+#include "server/server.h"
+
+#include <fmt/core.h>
+#include <grpcpp/ext/proto_server_reflection_plugin.h>
+#include <grpcpp/resource_quota.h>
+#include <grpcpp/server.h>
+#include <pthread.h>
+
+#include <future>
+#include <random>
+#include <thread>
+
+#include "server/address.h"
+#include "server/credentials.h"
+#include "server/fleet/restore.h"
+#include "server/log.h"
+#include "server/rpc/services.h"
+#include "server/rpc/switchboard.h"
+#include "server/store/sqlite_store.h"
+
+namespace grove::server {
+namespace {
+
+using rpc::Clock;
+
+fleet::Duration UnixTime() { return std::chrono::system_clock::now().time_since_epoch(); }
+
+uint64_t BootId() {
+  std::random_device random;
+  return std::uniform_int_distribution<uint64_t>()(random);
+}
+
+void Tune(grpc::ServerBuilder& builder) {
+  // Or a second server would silently share the port.
+  builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
+  builder.SetMaxReceiveMessageSize(rpc::kLargestRequest);
+  // A small fixed window keeps a flooding client's backlog on its own side.
+  builder.AddChannelArgument(GRPC_ARG_HTTP2_BDP_PROBE, 0);
+  // Only to clear away dead connections. Leases rest on heartbeats.
+  builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, 60'000);
+  builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, 30'000);
+  builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_PERMIT_WITHOUT_CALLS, 1);
+  builder.AddChannelArgument(GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS, 1000);
+  // Reflection is gRPC's own, and takes a thread for each stream.
+  constexpr int kReflectionThreads = 16;
+  builder.SetResourceQuota(grpc::ResourceQuota().SetMaxThreads(kReflectionThreads));
+}
+
+class RunningServer final : public Server, private fleet::Environment {
+ public:
+  RunningServer(const Options& options, const Tokens& tokens, std::unique_ptr<store::Store> store)
+      : store_(std::move(store)),
+        fleet_(*this, options.limits, store_ != nullptr, BootId()),
+        loop_(builder_.AddCompletionQueue()),
+        board_(loop_, tokens, options.call_limits) {}
+
+  ~RunningServer() override {
+    if (!thread_.joinable()) return;
+    compiler_.Stop();
+    loop_.Post([this] {
+      stopping_ = true;
+      board_.Close();
+      fleet_.ledger.SaveClock();
+    });
+    stored_.get_future().wait();
+    grpc_->Shutdown(std::chrono::system_clock::now() + std::chrono::milliseconds(200));
+    loop_.Post([this] { loop_.Stop(); });
+    thread_.join();
+    writer_.Stop();
+  }
+
+  absl::Status Start(const Options& options) {
+    GROVE_ASSIGN_OR_RETURN(const auto credentials, LoadCredentials(options.tls));
+    GROVE_ASSIGN_OR_RETURN(Address address, Address::Parse(options.listen));
+    if (store_ != nullptr) {
+      GROVE_RETURN_IF_ERROR(fleet::RestoreFleet(fleet_, *store_, sources_, UnixTime()));
+    }
+    Tune(builder_);
+    builder_.AddListeningPort(options.listen, credentials, &address.port);
+    board_.Register(builder_, *v1::TickRequest::descriptor()->file()->service(0),
+                    rpc::TreeMethods(backend_));
+    board_.Register(builder_, *v1::Hello::descriptor()->file()->service(0),
+                    rpc::RobotMethods(backend_));
+    board_.Register(builder_, rpc::HealthService(), rpc::HealthMethods(backend_));
+    grpc_ = builder_.BuildAndStart();
+    if (grpc_ == nullptr) {
+      return absl::UnavailableError(fmt::format(
+          "cannot listen on {}: the port is in use, or the host is not this one", options.listen));
+    }
+    address_ = address.ToString();
+    origin_ = Clock::now() - fleet_.now.time_since_epoch();
+    thread_ = std::thread([this] {
+      pthread_setname_np(pthread_self(), "grove-loop");
+      board_.Open();
+      loop_.Run([this] { BeforeEvent(); }, [this] { return AfterEvent(); });
+    });
+    return absl::OkStatus();
+  }
+
+  const std::string& address() const override { return address_; }
+
+  void Inspect(Inspection inspection) override {
+    const auto done = std::make_shared<std::promise<void>>();
+    loop_.Post([this, inspection, done] {
+      inspection(fleet_, board_.counts());
+      done->set_value();
+    });
+    done->get_future().wait();
+  }
+
+ private:
+  void BeforeEvent() {
+    if (stopping_) return;  // With time stopped, changes come to an end and can all be stored.
+    const fleet::Duration elapsed = Clock::now() - origin_;
+    // Only when the system clock is set, so that a `since` reads the same each time.
+    constexpr auto kClockStep = std::chrono::milliseconds(100);
+    const fleet::Duration offset = UnixTime() - elapsed;
+    if (std::chrono::abs(offset - fleet_.wall_offset) > kClockStep) fleet_.wall_offset = offset;
+    fleet_.AdvanceTo(fleet::Time(elapsed));
+  }
+
+  Clock::time_point AfterEvent() {
+    if (std::shared_ptr<const store::Batch> batch = fleet_.ledger.TakeBatch()) {
+      writer_.Post([this, batch = std::move(batch)] {
+        loop_.Post([this, status = store_->Commit(*batch)] { Committed(status); });
+      });
+    }
+    const Clock::time_point stuck = board_.CancelStuck();
+    if (!stopping_) {
+      const fleet::Time alarm = fleet_.alarms.next();
+      return alarm == fleet::kNever ? stuck : std::min(stuck, origin_ + alarm.time_since_epoch());
+    }
+    if (!finished_ && (fleet_.ledger.idle() || !fleet_.ledger.health().ok())) {
+      finished_ = true;
+      board_.FinishAll();
+      stored_.set_value();
+    }
+    return stuck;
+  }
+
+  void Committed(const absl::Status& status) {
+    const bool was_healthy = fleet_.ledger.health().ok();
+    fleet_.ledger.Committed(status);
+    if (status.ok() == was_healthy) return;
+    rpc::NotifyHealthWatchers(backend_);
+    if (status.ok()) return server::Log(LogLevel::kInfo, "store_recovered", "writes succeed again");
+    server::Log(LogLevel::kError, "store_failed", std::string(status.message()));
+  }
+
+  void Send(fleet::StreamId stream, const v1::ExecuteResponse& message) override {
+    board_.Send(stream, message);
+  }
+  void Send(fleet::StreamId stream, const v1::FeedResponse& message) override {
+    board_.Send(stream, message);
+  }
+  void Close(fleet::StreamId stream, const absl::Status& status) override {
+    board_.Finish(stream, status);
+    server::Log(absl::IsAborted(status) ? LogLevel::kDebug : LogLevel::kWarning, "stream_closed",
+                status.ToString());
+  }
+  void WatchReady(fleet::StreamId stream) override { board_.Nudge(stream); }
+  void Log(const v1::Event& event) override { server::Log(event); }
+  fleet::Duration Stopwatch() override { return Clock::now().time_since_epoch(); }
+
+  std::unique_ptr<store::Store> store_;
+  fleet::SourceCache sources_;
+  fleet::Fleet fleet_;
+  Clock::time_point origin_;  // Where the service clock reads zero.
+  Worker compiler_{"grove-compile", 10};
+  Worker writer_{"grove-store", 0};
+
+  grpc::ServerBuilder builder_;
+  rpc::EventLoop loop_;
+  rpc::Switchboard board_;
+  rpc::Backend backend_{fleet_, board_, sources_, compiler_,
+                        [this](std::function<void()> job) { loop_.Post(std::move(job)); }};
+  std::unique_ptr<grpc::Server> grpc_;
+  std::string address_;
+  std::thread thread_;
+
+  bool stopping_ = false;
+  bool finished_ = false;
+  std::promise<void> stored_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Server>> Server::Start(const Options& options, const Tokens& tokens) {
+  std::unique_ptr<store::Store> store;
+  if (!options.data_dir.empty()) {
+    GROVE_ASSIGN_OR_RETURN(store, store::OpenSqliteStore(options.data_dir));
+  }
+  grpc::reflection::InitProtoReflectionServerBuilderPlugin();
+  auto server = std::make_unique<RunningServer>(options, tokens, std::move(store));
+  GROVE_RETURN_IF_ERROR(server->Start(options));
+  return server;
+}
+
+}  // namespace grove::server

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/status/statusor.h"
+#include "server/fleet/base.h"
+
+namespace grove::server {
+
+enum class Role { kController, kRobot, kViewer };
+
+// What a call needs. A controller may do everything.
+enum class Access { kPublic, kRead, kRobot, kControl };
+
+struct Identity {
+  Role role = Role::kController;
+  std::shared_ptr<const fleet::Principal> principal = std::make_shared<const fleet::Principal>();
+};
+
+// Who may call. With no tokens, anyone is a controller. Thread-safe.
+class Tokens {
+ public:
+  // Each line is `ROLE NAME TOKEN`, for a robot followed by the IDs of its trees or prefixes that
+  // end in `*`. A word that begins with `#` begins a comment. No error repeats any of the text.
+  static absl::StatusOr<Tokens> Parse(std::string_view text);
+
+  bool empty() const { return by_hash_.empty(); }
+  // `authorization` is the header of that name, or empty. Unauthenticated or PermissionDenied.
+  absl::StatusOr<const Identity*> Authorize(std::string_view authorization, Access access) const;
+
+ private:
+  // By SHA-256, so that the time a lookup takes says nothing of a token.
+  absl::flat_hash_map<std::string, Identity> by_hash_;
+  Identity anyone_;
+};
+
+}  // namespace grove::server
