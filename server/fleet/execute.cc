@@ -94,7 +94,7 @@ absl::Status CheckAdmission(const Fleet& fleet, const v1::Hello& hello, const Pr
         fmt::format("executor {} belongs to another token", Quote(known->id)));
   }
   if (same_process) {
-    if (hello.sequence() > known->sequence || known->sequence == 0) return absl::OkStatus();
+    if (hello.sequence() > known->sequence || known->expected) return absl::OkStatus();
     return absl::AbortedError("a later message of this executor has already arrived");
   }
   if (known->lost || !in_use) return absl::OkStatus();

@@ -78,6 +78,7 @@ void Executors::Connect(Executor& executor, StreamId stream, Service service) {
   Disconnect(executor);
   executor.service = std::move(service);
   executor.stream = stream;
+  executor.expected = false;
   by_stream_[stream] = &executor;
   for (const std::string& tree_id : executor.service.tree_ids) by_tree_[tree_id].push_back(&executor);
   if (!executor.service.selector) return;

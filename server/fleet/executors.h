@@ -49,6 +49,7 @@ class Executor final : public Alarm {
   StreamId stream = 0;
   Time heard;
   bool lost = false;
+  bool expected = false;  // Known from the store alone.
   // How many of each station's executions it has.
   absl::btree_map<Station*, size_t, ById> stations;
 

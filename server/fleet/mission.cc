@@ -50,10 +50,7 @@ Time Mission::next_deadline() const {
 }
 
 Blackboard::Effect Mission::Write(const Writes& writes) {
-  if (waiting() && blackboard_.Invalidates(writes, Now())) {
-    DropTick();
-    Wake();
-  }
+  if (waiting() && blackboard_.Invalidates(writes, Now())) StartTickOver();
   Blackboard::Effect effect;
   for (const fleet::Write& write : writes) {
     blackboard_.Put(tree_.AddRootSlot(write.key), write.value, write.provenance, Now(), effect);
@@ -139,6 +136,7 @@ void Mission::EndRun(v1::RunRecord::State state, NodeId node, const std::string&
   end_unreported_ = calls_.empty() && !server_ticked();
   period_ = {};
   tick_at_ = kNever;
+  starting_over_since_ = kNever;
   tick_timed_out_ = false;
   unknown_.reset();
   station_.RunEnded(node);

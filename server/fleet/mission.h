@@ -114,6 +114,10 @@ class Mission final : private engine::Host {
   void ContinueTick();
   void Conclude(const engine::TickResult& result);
   void MeetUnknown(v1::WaitingFor::Kind kind, NodeId node, SlotId slot);
+  // Three ways to end a waiting tick: since what it read has changed, since it cannot get its
+  // answer, and what both have in common.
+  void StartTickOver();
+  void GiveUpTick();
   void DropTick();
   void TickEnded();
   void AnswerCallers(size_t count);
@@ -143,6 +147,7 @@ class Mission final : private engine::Host {
   Time last_call_;
   Time tick_at_ = kNever;
   Time answer_by_ = kNever;
+  Time starting_over_since_ = kNever;  // With no tick coming to its end.
   Time timer_at_ = kNever;  // On the tree's clock.
   Time frozen_at_ = kNever;
   Time grace_until_;

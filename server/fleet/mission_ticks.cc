@@ -25,10 +25,7 @@ v1::WaitingFor::Kind WaitKind(engine::Unknown::Kind kind) {
 void Mission::CatchUp() {
   const Time now = Now();
   if (blackboard_.next_expiry() <= now) {
-    if (waiting() && blackboard_.ReadValueExpires(now)) {
-      DropTick();
-      Wake();
-    }
+    if (waiting() && blackboard_.ReadValueExpires(now)) StartTickOver();
     Blackboard::Effect effect;
     blackboard_.ExpireDue(now, effect);
     React(effect);
@@ -44,7 +41,7 @@ void Mission::CatchUp() {
   if (answer_by_ <= now && !answered_) {
     const NodeId node = tree_.waiting_at();
     if (station_.reconciler().WasAsked(node)) MeetUnknown(v1::WaitingFor::NO_ANSWER, node, kNoSlot);
-    DropTick();
+    GiveUpTick();
     PollLater();
   }
   if (definition_.tick_timeout != Duration::zero() && station_.runs().active() &&
@@ -61,7 +58,7 @@ bool Mission::Step(const Holds& holds, int& own_ticks) {
       return true;
     }
     if (station_.reconciler().CanAnswer(tree_.waiting_at(), holds)) return false;
-    DropTick();
+    GiveUpTick();
     return true;
   }
   if (std::exchange(tick_has_caller_, false)) AnswerCallers(1);
@@ -124,6 +121,7 @@ void Mission::Conclude(const engine::TickResult& result) {
   if (result.end == End::kWaiting) return RestartAnswerTimer();
 
   station_.fleet().stats.tick.Add(engine_time_);
+  starting_over_since_ = kNever;
   if (result.changed) station_.Touch();
   SetStatus(result.status);
   if (result.end == End::kFault) {
@@ -162,6 +160,24 @@ void Mission::MeetUnknown(v1::WaitingFor::Kind kind, NodeId node, SlotId slot) {
     station_.Touch();
   }
   unknown_->after_restart = after_restart;
+}
+
+void Mission::StartTickOver() {
+  starting_over_since_ = std::min(starting_over_since_, Now());
+  if (Now() - starting_over_since_ < definition_.answer_timeout) {
+    DropTick();
+  } else {
+    GiveUpTick();
+  }
+  Wake();
+}
+
+void Mission::GiveUpTick() {
+  // The guards beyond this leaf go unread, so what runs under them must not go on.
+  if (station_.reconciler().HasRunningAction()) {
+    MeetUnknown(v1::WaitingFor::NO_ANSWER, tree_.waiting_at(), kNoSlot);
+  }
+  DropTick();
 }
 
 void Mission::DropTick() {

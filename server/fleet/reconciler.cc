@@ -22,6 +22,12 @@ bool Reconciler::HasUnreleased() const {
   });
 }
 
+bool Reconciler::HasRunningAction() const {
+  return std::ranges::any_of(executions_, [](const Execution& execution) {
+    return execution.phase == Phase::kStarted && !execution.instant();
+  });
+}
+
 bool Reconciler::HasRoom() const {
   const size_t wanted = std::ranges::count_if(executions_, [](const Execution& execution) {
     return execution.node != kNoNode || execution.detached;
@@ -96,17 +102,19 @@ void Reconciler::ReadValueChanged() {
 
 void Reconciler::Run(const Holds& holds) {
   if (holds.force != 0) ApplyHolds(holds);
-  bool halt_unconfirmed = false;
+  bool may_be_stopping = false;
   bool any_unsent = false;
   for (Execution& execution : executions_) {
     any_unsent |= execution.unsent();
+    // After a restart, only its Hello tells whether it had a halt that the store never learned of.
+    may_be_stopping |= execution.executor != nullptr && execution.executor->expected;
     if (execution.phase != Phase::kStopping) continue;
-    halt_unconfirmed = true;
+    may_be_stopping = true;
     SendHalt(execution);
   }
   if (any_unsent) {
     for (Execution& execution : executions_) {
-      if (execution.unsent()) Advance(execution, holds, halt_unconfirmed);
+      if (execution.unsent()) Advance(execution, holds, may_be_stopping);
     }
     RemoveEnded();
   }
@@ -149,7 +157,7 @@ void Reconciler::SendHalt(Execution& execution) {
   }
 }
 
-void Reconciler::Advance(Execution& execution, const Holds& holds, bool halt_unconfirmed) {
+void Reconciler::Advance(Execution& execution, const Holds& holds, bool may_be_stopping) {
   Mission* mission = station_.mission();
   if (execution.detached) {
     if (holds.force != 0) return;
@@ -159,7 +167,7 @@ void Reconciler::Advance(Execution& execution, const Holds& holds, bool halt_unc
     return;
   }
   if (execution.phase == Phase::kPending) Assign(execution);
-  if (execution.phase != Phase::kAssigned || halt_unconfirmed ||
+  if (execution.phase != Phase::kAssigned || may_be_stopping ||
       !execution.executor->connected() || !station_.fleet().ledger.IsStored(execution.ticket)) {
     execution.rechecked = false;
     return;

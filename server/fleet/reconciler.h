@@ -27,6 +27,7 @@ class Reconciler {
   bool HasUnconfirmedHalt() const;
   // Whether an action waits for nothing but a finished tick.
   bool HasUnreleased() const;
+  bool HasRunningAction() const;
   bool HasRoom() const;
   // False if the waiting tick waits in vain.
   bool CanAnswer(NodeId node, const Holds& holds) const;
@@ -71,7 +72,7 @@ class Reconciler {
   // In reconciler.cc: sending.
   void ApplyHolds(const Holds& holds);
   void SendHalt(Execution& execution);
-  void Advance(Execution& execution, const Holds& holds, bool halt_unconfirmed);
+  void Advance(Execution& execution, const Holds& holds, bool may_be_stopping);
   void Assign(Execution& execution);
   void SendStart(Execution& execution);
   void SendUpdates();

@@ -77,6 +77,7 @@ Executor& ExpectExecutor(Fleet& fleet, const stored::Execution& row) {
   if (executor.processes.empty()) {
     executor.principal = std::make_shared<const Principal>(Principal{.name = row.owner()});
     executor.service.lease = Duration(row.lease_ns());
+    executor.expected = true;
     executor.RenewLease();
   }
   if (std::ranges::count(executor.processes, row.process()) == 0) {
