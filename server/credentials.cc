@@ -33,7 +33,8 @@ absl::Status CheckPem(const TlsFiles& tls) {
       SSL_CTX_check_private_key(context.get()) != 1) {
     return not_a(tls.key, "that certificate's private key, in PEM with no passphrase");
   }
-  if (!tls.client_ca.empty() && SSL_CTX_load_verify_file(context.get(), tls.client_ca.c_str()) != 1) {
+  if (!tls.client_ca.empty() &&
+      SSL_CTX_load_verify_file(context.get(), tls.client_ca.c_str()) != 1) {
     return not_a(tls.client_ca, "a certificate in PEM");
   }
   return absl::OkStatus();

@@ -16,7 +16,8 @@ std::string DefaultDataDir() {
   if (state != nullptr && state[0] == '/') return std::string(state) + "/grove";
   const char* home = std::getenv("HOME");
   if (home != nullptr && home[0] != '\0') return std::string(home) + "/.local/state/grove";
-  throw CLI::ValidationError("--data-dir is required, since neither XDG_STATE_HOME nor HOME is set");
+  throw CLI::ValidationError(
+      "--data-dir is required, since neither XDG_STATE_HOME nor HOME is set");
 }
 
 void AddLimits(CLI::App& app, Options& options) {

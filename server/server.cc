@@ -185,7 +185,8 @@ class RunningServer final : public Server, private fleet::Environment {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Server>> Server::Start(const Options& options, const Tokens& tokens) {
+absl::StatusOr<std::unique_ptr<Server>> Server::Start(const Options& options,
+                                                      const Tokens& tokens) {
   std::unique_ptr<store::Store> store;
   if (!options.data_dir.empty()) {
     GROVE_ASSIGN_OR_RETURN(store, store::OpenSqliteStore(options.data_dir));

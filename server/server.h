@@ -14,7 +14,8 @@ namespace grove::server {
 class Server {
  public:
   // Restores what is stored, then listens. `tokens` must outlive the server.
-  static absl::StatusOr<std::unique_ptr<Server>> Start(const Options& options, const Tokens& tokens);
+  static absl::StatusOr<std::unique_ptr<Server>> Start(const Options& options,
+                                                       const Tokens& tokens);
 
   // Stores what is pending and ends every call. It halts no robot: each carries on within its
   // lease, so that a quick restart goes unnoticed.

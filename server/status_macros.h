@@ -4,10 +4,9 @@
 
 #include "absl/status/status.h"
 
-#define GROVE_RETURN_IF_ERROR(expression)                             \
-  do {                                                                \
-    if (absl::Status grove_status = (expression); !grove_status.ok()) \
-      return grove_status;                                            \
+#define GROVE_RETURN_IF_ERROR(expression)                                                  \
+  do {                                                                                     \
+    if (absl::Status grove_status = (expression); !grove_status.ok()) return grove_status; \
   } while (false)
 
 #define GROVE_JOIN_TOKENS(a, b) a##b

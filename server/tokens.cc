@@ -56,7 +56,8 @@ absl::StatusOr<Tokens> Tokens::Parse(std::string_view text) {
   const absl::string_view lines = absl::StripPrefix({text.data(), text.size()}, "\xEF\xBB\xBF");
   for (const absl::string_view line : absl::StrSplit(lines, '\n')) {
     ++number;
-    std::vector<std::string> words = absl::StrSplit(line, absl::ByAnyChar(" \t\r"), absl::SkipEmpty());
+    std::vector<std::string> words =
+        absl::StrSplit(line, absl::ByAnyChar(" \t\r"), absl::SkipEmpty());
     words.erase(std::ranges::find_if(words, [](const auto& word) { return word.starts_with('#'); }),
                 words.end());
     if (words.empty()) continue;

@@ -29,9 +29,9 @@ Writes Blackboard::ClientValues(Time now) const {
   for (SlotId slot = 0; slot < tree_.slot_count(); ++slot) {
     const Entry entry = Latest(slot);
     if (entry.provenance->writer == nullptr) continue;
-    Write& write = writes.emplace_back(
-        Write{std::string(tree_.slot_key(slot)), entry.value != nullptr ? *entry.value : Value(),
-              *entry.provenance});
+    Write& write = writes.emplace_back(Write{std::string(tree_.slot_key(slot)),
+                                             entry.value != nullptr ? *entry.value : Value(),
+                                             *entry.provenance});
     if (std::exchange(write.provenance.awaited, false)) write.provenance.expires = now;
   }
   return writes;
@@ -113,7 +113,8 @@ void Blackboard::Put(SlotId slot, const Value& value, const Provenance& provenan
 }
 
 void Blackboard::Flush(Time now, Effect& effect) {
-  for (const PutOff& write : put_off_) Apply(write.slot, write.value, write.provenance, now, effect);
+  for (const PutOff& write : put_off_)
+    Apply(write.slot, write.value, write.provenance, now, effect);
   put_off_.clear();
 }
 
@@ -129,7 +130,8 @@ void Blackboard::ExpireDue(Time now, Effect& effect) {
   next_expiry_ = kNever;
   for (SlotId slot = 0; slot < provenance_.size(); ++slot) {
     if (!IsDue(slot, now)) {
-      if (!provenance_[slot].lapsed) next_expiry_ = std::min(next_expiry_, provenance_[slot].expires);
+      if (!provenance_[slot].lapsed)
+        next_expiry_ = std::min(next_expiry_, provenance_[slot].expires);
     } else if (const auto newer = std::ranges::find(put_off_, slot, &PutOff::slot);
                newer != put_off_.end()) {
       Apply(slot, newer->value, newer->provenance, now, effect);

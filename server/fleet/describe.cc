@@ -43,7 +43,8 @@ void ListWaits(const Station& station, google::protobuf::RepeatedPtrField<v1::Wa
   });
 }
 
-void ListExecutions(const Station& station, google::protobuf::RepeatedPtrField<v1::Execution>& out) {
+void ListExecutions(const Station& station,
+                    google::protobuf::RepeatedPtrField<v1::Execution>& out) {
   for (const Execution& execution : station.reconciler().executions()) {
     v1::Execution& entry = *out.Add();
     entry.set_execution_id(execution.id);

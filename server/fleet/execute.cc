@@ -76,7 +76,8 @@ absl::Status CheckReport(const v1::Report& report, const Principal& principal) {
   return CheckScope(principal, report.tree_id());
 }
 
-absl::Status CheckAdmission(const Fleet& fleet, const v1::Hello& hello, const Principal& principal) {
+absl::Status CheckAdmission(const Fleet& fleet, const v1::Hello& hello,
+                            const Principal& principal) {
   GROVE_RETURN_IF_ERROR(CheckName("executor_id", hello.executor_id()));
   GROVE_RETURN_IF_ERROR(CheckName("process_id", hello.process_id()));
   const Executor* known = fleet.executors.Find(hello.executor_id());

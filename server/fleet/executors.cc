@@ -80,7 +80,8 @@ void Executors::Connect(Executor& executor, StreamId stream, Service service) {
   executor.stream = stream;
   executor.expected = false;
   by_stream_[stream] = &executor;
-  for (const std::string& tree_id : executor.service.tree_ids) by_tree_[tree_id].push_back(&executor);
+  for (const std::string& tree_id : executor.service.tree_ids)
+    by_tree_[tree_id].push_back(&executor);
   if (!executor.service.selector) return;
   // The least crowded term, so that `site=north,robot=17` is not compared with all of its site.
   const Labels& terms = executor.service.selector->terms;

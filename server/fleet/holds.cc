@@ -62,7 +62,8 @@ void VisitMission(const Station& station, const Mission& mission, Visit visit) {
   for (const engine::Unknown& input : tree.ExpiredInputs()) {
     const Provenance& provenance = mission.blackboard().provenance(input.slot);
     visit({WaitingFor::EXPIRED_VALUE, Excused(kHoldsAll, provenance.awaited),
-           provenance.awaited ? provenance.written : std::min(provenance.expires, station.fleet().now),
+           provenance.awaited ? provenance.written
+                              : std::min(provenance.expires, station.fleet().now),
            input.node, tree.slot_key(input.slot)});
     if (unknown != nullptr && unknown->slot == input.slot) unknown = nullptr;
   }

@@ -18,7 +18,8 @@ constexpr Duration kClockInterval = std::chrono::seconds(1);
 
 }  // namespace
 
-Ledger::Ledger(Fleet& fleet, bool durable) : Alarm(fleet.alarms), fleet_(fleet), durable_(durable) {}
+Ledger::Ledger(Fleet& fleet, bool durable)
+    : Alarm(fleet.alarms), fleet_(fleet), durable_(durable) {}
 
 Ticket Ledger::Touch(Durable& thing) {
   if (durable_ && !thing.queued_) {

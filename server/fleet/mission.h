@@ -148,7 +148,7 @@ class Mission final : private engine::Host {
   Time tick_at_ = kNever;
   Time answer_by_ = kNever;
   Time starting_over_since_ = kNever;  // With no tick coming to its end.
-  Time timer_at_ = kNever;  // On the tree's clock.
+  Time timer_at_ = kNever;             // On the tree's clock.
   Time frozen_at_ = kNever;
   Time grace_until_;
 

@@ -69,9 +69,9 @@ void Mission::Drop(NodeId node, engine::DropCause cause) {
   } else if (cause.node != kNoNode && tree_.shown(cause.node) == NodeStatus::kSuccess) {
     what = "succeeded";
   }
-  station_.reconciler().Drop(node, cause.node == kNoNode
-                                       ? "the tree moved on"
-                                       : fmt::format("{} {}", NodeName(program(), cause.node), what));
+  station_.reconciler().Drop(
+      node, cause.node == kNoNode ? "the tree moved on"
+                                  : fmt::format("{} {}", NodeName(program(), cause.node), what));
 }
 
 void Mission::Wrote(SlotId slot, NodeId node) {

@@ -128,8 +128,9 @@ void Mission::Conclude(const engine::TickResult& result) {
     EndRun(v1::RunRecord::FAULTED, tree_.fault().node, tree_.fault().message);
   } else if (result.end == End::kUnknown && too_many_actions_) {
     const NodeId node = tree_.unknown().node;
-    const std::string message = fmt::format("the tree has more actions at once than --max-actions, {}",
-                                            station_.fleet().limits.actions);
+    const std::string message =
+        fmt::format("the tree has more actions at once than --max-actions, {}",
+                    station_.fleet().limits.actions);
     EndRun(v1::RunRecord::FAULTED, node, message);
     const bool unreported = end_unreported_;
     Halt(v1::RunRecord::FAULTED, message);
@@ -145,8 +146,9 @@ void Mission::Conclude(const engine::TickResult& result) {
   } else if (result.status == NodeStatus::kFailure) {
     EndRun(v1::RunRecord::FAILED, tree_.last_failure(), "");
   } else {
-    EndRun(result.status == NodeStatus::kSuccess ? v1::RunRecord::SUCCEEDED : v1::RunRecord::SKIPPED,
-           kNoNode, "");
+    EndRun(
+        result.status == NodeStatus::kSuccess ? v1::RunRecord::SUCCEEDED : v1::RunRecord::SKIPPED,
+        kNoNode, "");
   }
   if (result.again || polled_) PollLater();
   TickEnded();

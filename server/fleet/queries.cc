@@ -119,7 +119,8 @@ absl::StatusOr<v1::ListTreesResponse> ListTrees(const Fleet& fleet,
       break;
     }
     const Station& station = **next;
-    if (request.state() != v1::Tree::STATE_UNSPECIFIED && request.state() != station.state()) continue;
+    if (request.state() != v1::Tree::STATE_UNSPECIFIED && request.state() != station.state())
+      continue;
     if (!selector.Matches(station.labels())) continue;
     v1::Tree& tree = *response.add_trees();
     Summarize(station, tree);
@@ -138,11 +139,12 @@ absl::StatusOr<v1::GetBlackboardResponse> GetBlackboard(const Fleet& fleet,
   for (SlotId slot = 0; slot < mission.tree().slot_count(); ++slot) {
     DescribeEntry(fleet, mission, slot, response);
   }
-  std::sort(response.mutable_entries()->pointer_begin(), response.mutable_entries()->pointer_end(),
-            [](const v1::BlackboardEntry* a, const v1::BlackboardEntry* b) {
-              return std::forward_as_tuple(a->has_subtree_node_id(), a->subtree_node_id(), a->key()) <
-                     std::forward_as_tuple(b->has_subtree_node_id(), b->subtree_node_id(), b->key());
-            });
+  std::sort(
+      response.mutable_entries()->pointer_begin(), response.mutable_entries()->pointer_end(),
+      [](const v1::BlackboardEntry* a, const v1::BlackboardEntry* b) {
+        return std::forward_as_tuple(a->has_subtree_node_id(), a->subtree_node_id(), a->key()) <
+               std::forward_as_tuple(b->has_subtree_node_id(), b->subtree_node_id(), b->key());
+      });
   return response;
 }
 

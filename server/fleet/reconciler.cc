@@ -167,8 +167,8 @@ void Reconciler::Advance(Execution& execution, const Holds& holds, bool may_be_s
     return;
   }
   if (execution.phase == Phase::kPending) Assign(execution);
-  if (execution.phase != Phase::kAssigned || may_be_stopping ||
-      !execution.executor->connected() || !station_.fleet().ledger.IsStored(execution.ticket)) {
+  if (execution.phase != Phase::kAssigned || may_be_stopping || !execution.executor->connected() ||
+      !station_.fleet().ledger.IsStored(execution.ticket)) {
     execution.rechecked = false;
     return;
   }

@@ -188,10 +188,9 @@ absl::StatusOr<std::string> Reconciler::Resolve(const v1::ResolveRequest& reques
     execution = &candidate;
   }
   if (execution == nullptr) {
-    return absl::FailedPreconditionError(
-        fmt::format("tree {} has no execution{} that is interrupted or unconfirmed",
-                    Quote(station_.id()),
-                    request.execution_id().empty() ? "" : " " + Quote(request.execution_id())));
+    return absl::FailedPreconditionError(fmt::format(
+        "tree {} has no execution{} that is interrupted or unconfirmed", Quote(station_.id()),
+        request.execution_id().empty() ? "" : " " + Quote(request.execution_id())));
   }
 
   std::string id = execution->id;

@@ -17,7 +17,8 @@ absl::Status ScanRows(store::Store& store, store::Table table, const Visitor& vi
                                     ? visit(std::string(key), row)
                                     : absl::DataLossError("it does not parse");
     if (status.ok()) return status;
-    return absl::DataLossError(fmt::format("row {}: {}", Quote(key), std::string(status.message())));
+    return absl::DataLossError(
+        fmt::format("row {}: {}", Quote(key), std::string(status.message())));
   });
 }
 
@@ -64,12 +65,14 @@ absl::Status RestoreFleet(Fleet& fleet, store::Store& store, SourceCache& source
   GROVE_RETURN_IF_ERROR(ScanRows<stored::Station>(
       store, Table::kTrees, [&](const std::string& id, const stored::Station& row) {
         const std::shared_ptr<const Source>& source = by_digest[row.mission().source()];
-        if (row.has_mission() && source == nullptr) return absl::DataLossError("its XML is missing");
+        if (row.has_mission() && source == nullptr)
+          return absl::DataLossError("its XML is missing");
         return stations.emplace_back(&fleet.stations.FindOrAdd(fleet, id))->Restore(row, source);
       }));
   GROVE_RETURN_IF_ERROR(ScanRows<v1::RunRecord>(
-      store, Table::kRuns,
-      [&](const std::string& key, const v1::RunRecord& row) { return RestoreRun(fleet, key, row); }));
+      store, Table::kRuns, [&](const std::string& key, const v1::RunRecord& row) {
+        return RestoreRun(fleet, key, row);
+      }));
 
   for (Station* station : stations) {
     if (station->mission() != nullptr) station->ApplyPauses();

@@ -144,8 +144,9 @@ absl::Status Mission::Restore(const stored::Mission& row, Duration grace) {
   if (row.has_unknown()) {
     const stored::Mission::Unknown& kept = row.unknown();
     GROVE_ASSIGN_OR_RETURN(const NodeId node, NodeAt(program(), kept.node()));
-    unknown_ = {kept.kind(), node, tree_.FindRootSlot(kept.key()), kept.key(),
-                TimeAt(kept.since_at()), true};
+    unknown_ = {
+        kept.kind(), node, tree_.FindRootSlot(kept.key()), kept.key(), TimeAt(kept.since_at()),
+        true};
   }
   for (const stored::Mission::Error& error : row.errors()) {
     errors_.push_back({program().FindPath(error.node()), error.code(), error.message()});
@@ -160,7 +161,8 @@ void Reconciler::Save(stored::Station& row) const {
     stored::Execution& out = *row.add_executions();
     out.set_id(execution.id);
     out.set_phase(StoredPhase(execution.phase));
-    if (execution.node != kNoNode) out.set_node(station_.mission()->program().PathOf(execution.node));
+    if (execution.node != kNoNode)
+      out.set_node(station_.mission()->program().PathOf(execution.node));
     out.set_leaf(execution.leaf);
     out.set_kind(ToProto(execution.offer.kind));
     out.set_run_id(execution.run_id);

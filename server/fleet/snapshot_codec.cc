@@ -14,7 +14,8 @@ void EncodeFields(const engine::PortValues& fields, StoredFields& out) {
 
 engine::PortValues DecodeFields(const StoredFields& fields) {
   engine::PortValues out;
-  for (const stored::Field& field : fields) out.emplace_back(field.name(), FromProto(field.value()));
+  for (const stored::Field& field : fields)
+    out.emplace_back(field.name(), FromProto(field.value()));
   return out;
 }
 
@@ -38,7 +39,8 @@ void EncodeSnapshot(const engine::Snapshot& snapshot, stored::Mission& row) {
     out.set_key(entry.key);
     if (entry.value) ToProto(*entry.value, *out.mutable_value());
   }
-  for (const auto& [leaf, kind] : snapshot.leaf_kinds) (*row.mutable_leaf_kinds())[leaf] = ToProto(kind);
+  for (const auto& [leaf, kind] : snapshot.leaf_kinds)
+    (*row.mutable_leaf_kinds())[leaf] = ToProto(kind);
 }
 
 engine::Snapshot DecodeSnapshot(const stored::Mission& row) {

@@ -11,8 +11,8 @@ namespace grove::fleet {
 
 struct Histogram {
   // Each bucket's upper bound in seconds. One more bucket takes the rest.
-  static constexpr std::array kBounds = {1e-6, 1e-5, 1e-4, 2.5e-4, 5e-4, 1e-3, 2.5e-3, 5e-3,
-                                         0.01, 0.025, 0.05, 0.1,   0.25, 1.0,  2.5,    10.0};
+  static constexpr std::array kBounds = {1e-6, 1e-5,  1e-4, 2.5e-4, 5e-4, 1e-3, 2.5e-3, 5e-3,
+                                         0.01, 0.025, 0.05, 0.1,    0.25, 1.0,  2.5,    10.0};
 
   void Add(Duration sample) {
     const double seconds = std::chrono::duration<double>(sample).count();

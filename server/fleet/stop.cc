@@ -118,8 +118,9 @@ absl::Status Resume(Fleet& fleet, const v1::ResumeRequest& request, const Caller
   GROVE_RETURN_IF_ERROR(fleet.ledger.health());
   const std::vector<Target> lifted = fleet.pauses.Lift(request.hold_id(), only ? &*only : nullptr);
   if (lifted.empty()) {
-    return absl::NotFoundError(fmt::format("no hold {} is in force{}; ListHolds shows those that are",
-                                           Quote(request.hold_id()), only ? " on that target" : ""));
+    return absl::NotFoundError(
+        fmt::format("no hold {} is in force{}; ListHolds shows those that are",
+                    Quote(request.hold_id()), only ? " on that target" : ""));
   }
   Ticket ticket = fleet.ledger.Touch(fleet.pauses);
   Stations::Set covered;

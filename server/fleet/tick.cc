@@ -185,10 +185,9 @@ absl::Status Run(Fleet& fleet, const v1::RunRequest& request, const Caller& call
   Mission& mission = *station->mission();
   const Duration period = request.has_period() ? FromProto(request.period()) : kDefaultPeriod;
   if (period < kShortestPeriod) return absl::InvalidArgumentError("period must be at least 1 ms");
-  GROVE_ASSIGN_OR_RETURN(
-      const Writes writes,
-      MakeWrites(request.values(), {}, {.written = fleet.now, .writer = caller.writer},
-                 fleet.limits));
+  GROVE_ASSIGN_OR_RETURN(const Writes writes,
+                         MakeWrites(request.values(), {},
+                                    {.written = fleet.now, .writer = caller.writer}, fleet.limits));
   const v1::RunRecord* run = nullptr;
   if (!request.run_id().empty()) {
     GROVE_ASSIGN_OR_RETURN(run, LookUpRun(*station, request.run_id()));

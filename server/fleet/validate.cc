@@ -47,8 +47,8 @@ absl::Status CheckName(std::string_view field, std::string_view name) {
 absl::Status CheckValues(std::string_view field, const google::protobuf::Struct& values,
                          const Limits& limits) {
   if (values.fields().size() > limits.keys) {
-    return absl::ResourceExhaustedError(fmt::format("{} has {} keys; --max-keys is {}", field,
-                                                    values.fields_size(), limits.keys));
+    return absl::ResourceExhaustedError(
+        fmt::format("{} has {} keys; --max-keys is {}", field, values.fields_size(), limits.keys));
   }
   for (const auto& entry : values.fields()) {
     GROVE_RETURN_IF_ERROR(CheckName("a key", entry.first));

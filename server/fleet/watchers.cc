@@ -115,7 +115,8 @@ void Watchers::PullSnapshot(Watcher& watcher, v1::WatchResponse& response) const
       }
     }
     if (next != candidates.end()) return;
-  } else if (const auto station = fleet_.stations.FindLoaded(watcher.target.tree_id); station.ok()) {
+  } else if (const auto station = fleet_.stations.FindLoaded(watcher.target.tree_id);
+             station.ok()) {
     DescribeInFull(**station, 0, *response.add_trees());
   }
   watcher.snapshot_after.reset();
@@ -123,8 +124,8 @@ void Watchers::PullSnapshot(Watcher& watcher, v1::WatchResponse& response) const
 }
 
 void Watchers::PullChanges(Watcher& watcher, v1::WatchResponse& response) const {
-  const auto sent = watcher.events.begin() + std::min<ptrdiff_t>(std::ssize(watcher.events),
-                                                                 ptrdiff_t{5} * kPerMessage);
+  const auto sent = watcher.events.begin() +
+                    std::min<ptrdiff_t>(std::ssize(watcher.events), ptrdiff_t{5} * kPerMessage);
   for (auto event = watcher.events.begin(); event != sent; ++event) {
     *response.add_events() = std::move(*event);
   }

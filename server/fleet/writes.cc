@@ -72,7 +72,8 @@ absl::Status EarlyReadings::Keep(const std::string& tree_id, const Writes& write
   Erase(tree_id);
   constexpr size_t kOverheadBytes = 256;
   const size_t bytes = ValueBytes(merged) + (merged.size() + 1) * kOverheadBytes;
-  by_tree_[tree_id] = oldest_first_.insert(oldest_first_.end(), {tree_id, std::move(merged), bytes});
+  by_tree_[tree_id] =
+      oldest_first_.insert(oldest_first_.end(), {tree_id, std::move(merged), bytes});
   bytes_ += bytes;
   while (bytes_ > kMaxEarlyBytes) Erase(std::string(oldest_first_.front().tree_id));
   return absl::OkStatus();

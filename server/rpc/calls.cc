@@ -10,7 +10,8 @@ namespace {
 
 // What a queued message costs beyond its bytes.
 constexpr size_t kQueueOverhead = 128;
-// A message that is read this soon after it was asked for was probably waiting, with more behind it.
+// A message that is read this soon after it was asked for was probably waiting, with more behind
+// it.
 constexpr auto kBacklogGap = std::chrono::milliseconds(20);
 
 class BufferPayload final : public Payload {
@@ -55,7 +56,8 @@ grpc::Status ToGrpc(const absl::Status& status) {
 
 absl::Status MalformedRequest() {
   return absl::InvalidArgumentError(
-      "the request does not parse: it is malformed, nested too deep, or has text that is not UTF-8");
+      "the request does not parse: it is malformed, nested too deep, or has text that is not "
+      "UTF-8");
 }
 
 RawService::RawService(const google::protobuf::ServiceDescriptor& service) {
@@ -126,7 +128,8 @@ void UnaryCall::Serve(const CallInfo& info) {
 }
 
 void UnaryCall::Send(const google::protobuf::MessageLite& message) {
-  if (End(absl::OkStatus())) responder_.Finish(Serialize(message), grpc::Status::OK, Begin(kFinish));
+  if (End(absl::OkStatus()))
+    responder_.Finish(Serialize(message), grpc::Status::OK, Begin(kFinish));
 }
 
 void UnaryCall::Finish(const absl::Status& status) {

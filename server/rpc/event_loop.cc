@@ -16,7 +16,8 @@ gpr_timespec ToDeadline(Clock::time_point time) {
 
 }  // namespace
 
-EventLoop::EventLoop(std::unique_ptr<grpc::ServerCompletionQueue> queue) : queue_(std::move(queue)) {}
+EventLoop::EventLoop(std::unique_ptr<grpc::ServerCompletionQueue> queue)
+    : queue_(std::move(queue)) {}
 
 EventLoop::~EventLoop() {
   if (!stopped_) Stop();

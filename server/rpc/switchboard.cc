@@ -23,8 +23,9 @@ void Switchboard::Register(grpc::ServerBuilder& builder,
   builder.RegisterService(&raw);
   for (int i = 0; i < service.method_count(); ++i) {
     const google::protobuf::MethodDescriptor& method = *service.method(i);
-    routes_.push_back(std::make_unique<Route>(Route{raw, method, std::move(methods.at(method.name())),
-                                                    counts_[service.name() + "/" + method.name()]}));
+    routes_.push_back(
+        std::make_unique<Route>(Route{raw, method, std::move(methods.at(method.name())),
+                                      counts_[service.name() + "/" + method.name()]}));
   }
 }
 

@@ -36,7 +36,8 @@ Method Command(Backend& backend,
   method.unary = [&backend, handler](const CallInfo& call, Payload& payload) {
     Request request;
     GROVE_RETURN_IF_ERROR(payload.ParseInto(request));
-    return handler(backend.fleet, request, CallerOf(call), ReplyTo<Response>(backend.outlet, call.id));
+    return handler(backend.fleet, request, CallerOf(call),
+                   ReplyTo<Response>(backend.outlet, call.id));
   };
   return method;
 }
@@ -64,7 +65,8 @@ Method Compiling(Backend& backend, Access access,
     Request request;
     absl::StatusOr<Result> result =
         request.ParseFromString(bytes) ? compile(request) : MalformedRequest();
-    backend.post([&backend, finish, call, size = bytes.size(), result = std::move(result)]() mutable {
+    backend.post([&backend, finish, call, size = bytes.size(),
+                  result = std::move(result)]() mutable {
       backend.bytes_to_compile -= size;
       const absl::Status status = result.ok() ? finish(call, *std::move(result)) : result.status();
       if (!status.ok()) backend.outlet.Finish(call.id, status);
@@ -117,7 +119,8 @@ class WatchStream final : public StreamHandler {
   }
 
   void OnDrained() override {
-    if (const auto response = backend_.fleet.watchers.Pull(id_)) backend_.outlet.Send(id_, *response);
+    if (const auto response = backend_.fleet.watchers.Pull(id_))
+      backend_.outlet.Send(id_, *response);
   }
 
  private:
