@@ -48,7 +48,7 @@ Step Bind(Machine& machine, const Node& node, LeafKind offered) {
     return machine.Stop({Unknown::Kind::kNoExecutor, node.id});
   }
   const Slot& slot = machine.board().Read(node.own_key);
-  if (offered == LeafKind::kCondition || slot.version != 0 || slot.expired) {
+  if (offered == LeafKind::kCondition || slot.has_value || slot.expired) {
     machine.BindLeaf(node.leaf, LeafKind::kCondition);
     return TickCondition(machine, node);
   }

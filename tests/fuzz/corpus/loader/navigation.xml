@@ -1,0 +1,1 @@
+<RecoveryNode number_of_retries='2'><PipelineSequence><RateController hz='9'><Q/></RateController><LoopInt queue='1;2' value='{v}'><A/></LoopInt></PipelineSequence><RoundRobin><Sleep msec='5'/><WaitValueUpdate entry='v'><Script code='n := v + 1'/></WaitValueUpdate><Switch2 variable='{v}' case_1='1'><I/><C/><RunOnce><A/></RunOnce></Switch2></RoundRobin></RecoveryNode>

@@ -1,0 +1,1 @@
+<root main_tree_to_execute='M'><BehaviorTree ID='M'><SequenceStar><SubTreePlus ID='J' __autoremap='1'/><J k='a'/><Decorator ID='G'><A g='${a}'/></Decorator></SequenceStar></BehaviorTree><BehaviorTree ID='J'><BlackboardCheckInt value_A='{k}' value_B='1'><SetBlackboard output_key='{k}' value='2'/></BlackboardCheckInt></BehaviorTree></root>
