@@ -1,0 +1,48 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "grove/client/clock.h"
+#include "grove/client/connection.h"
+
+namespace grove::cli {
+
+// The command line, parsed. Each command reads the fields that it has options for.
+struct Arguments {
+  ConnectionOptions connection = ConnectionOptions::FromEnvironment();
+  std::optional<Duration> timeout;
+  bool json = false;
+
+  std::string tree_id;
+  std::string selector;
+  std::string run_id;
+  std::string hold_id = "manual";
+  std::string execution_id;
+  std::string reason;
+  std::string outcome;
+  std::string state;
+  std::string main_tree;
+  std::vector<std::string> files;
+
+  // Each element is KEY=VALUE.
+  std::vector<std::string> values;
+  std::vector<std::string> on_expiry;
+  std::vector<std::string> labels;
+
+  std::optional<Duration> ttl;
+  std::optional<Duration> wait;
+  std::optional<Duration> period;
+  std::optional<Duration> tick_timeout;
+  std::optional<Duration> answer_timeout;
+  std::optional<Duration> action_time;
+  int limit = 20;
+
+  bool strict = false;
+  bool replace = false;
+  bool exactly_once = false;
+  bool wait_for_end = false;
+};
+
+}  // namespace grove::cli

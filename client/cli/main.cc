@@ -1,0 +1,286 @@
+#include <CLI/CLI.hpp>
+#include <algorithm>
+#include <functional>
+#include <iostream>
+#include <map>
+#include <utility>
+
+#include "absl/time/time.h"
+#include "client/cli/commands.h"
+#include "client/cli/offline/commands.h"
+#include "client/cli/terminal.h"
+#include "grove/engine/text.h"
+
+namespace grove::cli {
+namespace {
+
+constexpr char kFooter[] = R"(A VALUE is JSON (true, 0.5, {"x":1}, "7") or else text.
+A DURATION is such as 500ms, 2s or 1m, or a number of seconds.
+A SELECTOR is such as site=north,kind=forklift, or * for every tree.
+
+Exit codes:
+  0  done
+  1  the tree, run or check failed, or a selector matched nothing
+  2  bad command line; nothing was sent
+  3  the server refused the request
+  4  no answer; the request may have taken effect
+  5  a halt is not confirmed; the robot may still be moving)";
+
+Duration ParseDuration(const std::string& option, const std::string& text) {
+  constexpr absl::Duration kLongest = absl::Hours(24 * 365);
+  absl::Duration duration;
+  if ((!absl::ParseDuration(text, &duration) && !absl::ParseDuration(text + "s", &duration)) ||
+      duration < absl::ZeroDuration() || duration > kLongest) {
+    throw CLI::ValidationError(
+        option, "'" + text + "' is not a duration, such as 500ms or 2s, of up to a year");
+  }
+  return absl::ToChronoNanoseconds(duration);
+}
+
+// Declares the commands, parses into Arguments and runs the one that was chosen.
+class CommandLine {
+ public:
+  CommandLine() {
+    app_.require_subcommand(0, 1)->fallthrough()->footer(kFooter);
+    app_.set_version_flag("--version", "grove " GROVE_VERSION);
+    AddConnectionOptions();
+    AddDriving();
+    AddHolding();
+    AddInspecting();
+    AddTesting();
+  }
+
+  int Run(int argc, char** argv) {
+    try {
+      if (!std::all_of(argv + 1, argv + argc,
+                       [](const char* word) { return engine::IsUtf8(word); })) {
+        throw CLI::ValidationError("the command line is not UTF-8");
+      }
+      app_.parse(argc, argv);
+      for (const auto& [command, required] : target_required_) {
+        if (command->parsed()) CheckTarget(command, required);
+      }
+    } catch (const CLI::Success& request) {
+      return app_.exit(request);
+    } catch (const CLI::ParseError& error) {
+      std::cerr << "grove: " << Printable(error.what()) << "\nRun with --help for the usage.\n";
+      return kExitUsage;
+    }
+    if (chosen_) return chosen_();
+    std::cerr << app_.help();
+    return kExitUsage;
+  }
+
+ private:
+  CLI::App* Add(const char* name, const char* description, std::function<int()> run) {
+    return app_.add_subcommand(name, description)
+        ->group(group_)
+        ->footer("Run grove --help for the connection options, --json and the exit codes.")
+        ->callback([this, run = std::move(run)] { chosen_ = run; });
+  }
+
+  CLI::App* Add(const char* name, const char* description, Command* command) {
+    return Add(name, description, [this, command] { return RunCommand(command, args_); });
+  }
+
+  static CLI::Option* AddDuration(CLI::App* command, const char* name,
+                                  std::optional<Duration>& duration, const char* description) {
+    const auto store = [name, &duration](const std::string& text) {
+      duration = ParseDuration(name, text);
+    };
+    return command->add_option_function<std::string>(name, store, description)
+        ->type_name("DURATION");
+  }
+
+  static CLI::Option* AddPairs(CLI::App* command, const char* name, std::vector<std::string>& pairs,
+                               const char* description) {
+    return command->add_option(name, pairs, description)
+        ->type_name("KEY=VALUE")
+        ->allow_extra_args(false);
+  }
+
+  // An empty name, as from an unset shell variable, must not widen a command to every tree.
+  static CLI::Option* AddName(CLI::App* command, const char* name, std::string& value,
+                              const char* description) {
+    return command->add_option(name, value, description)->check([](const std::string& text) {
+      return text.empty() ? "must not be empty" : "";
+    });
+  }
+
+  CLI::Option* AddTree(CLI::App* command) {
+    return AddName(command, "TREE_ID", args_.tree_id, "The tree");
+  }
+
+  CLI::Option* AddSelector(CLI::App* command) {
+    return AddName(command, "-l,--selector", args_.selector, "Every tree with these labels")
+        ->type_name("SELECTOR");
+  }
+
+  // TREE_ID or --selector. Returns the latter.
+  CLI::Option* AddTarget(CLI::App* command, bool required) {
+    AddTree(command);
+    target_required_[command] = required;
+    return AddSelector(command);
+  }
+
+  void CheckTarget(const CLI::App* command, bool required) {
+    // After --selector, the word in TREE_ID's place is the first value.
+    const bool takes_values = command->get_option_no_throw("VALUES") != nullptr;
+    if (takes_values && !args_.selector.empty() && args_.tree_id.find('=') != std::string::npos) {
+      args_.values.push_back(std::exchange(args_.tree_id, ""));
+    }
+    if (args_.tree_id.empty() ? required && args_.selector.empty() : !args_.selector.empty()) {
+      throw CLI::ValidationError("give either TREE_ID or --selector");
+    }
+  }
+
+  void AddValues(CLI::App* command, const char* description) {
+    command->add_option("VALUES", args_.values, description)->type_name("KEY=VALUE");
+  }
+
+  CLI::Option* AddExpiry(CLI::App* command) {
+    auto* ttl = AddDuration(command, "--ttl", args_.ttl, "When the values become unknown");
+    AddPairs(command, "--on-expiry", args_.on_expiry, "What a key takes then instead")->needs(ttl);
+    return ttl;
+  }
+
+  void AddWait(CLI::App* command) {
+    AddDuration(command, "--wait", args_.wait, "How long to wait for robots to confirm (5s)");
+  }
+
+  void AddSource(CLI::App* command) {
+    command->add_option("FILE", args_.files, "The tree, then any subtrees and models")->required();
+    command->add_option("--main-tree", args_.main_tree, "The ID of the <BehaviorTree> to run");
+    command->add_flag("--strict", args_.strict, "Refuse leaves that are not declared");
+  }
+
+  void AddConnectionOptions() {
+    ConnectionOptions& connection = args_.connection;
+    AddName(&app_, "--server", connection.address, "Default: GROVE_SERVER, or 127.0.0.1:50051")
+        ->type_name("HOST:PORT");
+    app_.add_option("--token", connection.token, "Prefer GROVE_TOKEN, which `ps` does not show");
+    app_.add_option("--ca", connection.ca_file, "Use TLS, trusting this CA (GROVE_CA)")
+        ->type_name("FILE");
+    app_.add_option("--cert", connection.cert_file, "A certificate for mutual TLS (GROVE_CERT)")
+        ->type_name("FILE");
+    app_.add_option("--key", connection.key_file, "Its private key (GROVE_KEY)")->type_name("FILE");
+    app_.add_flag("--tls", connection.tls, "Use TLS, trusting the system's CAs");
+    AddDuration(&app_, "--timeout", args_.timeout,
+                "The limit on each call, on watch and on run --wait");
+    app_.add_flag("--json", args_.json, "Print JSON, a line for each reply");
+  }
+
+  void AddDriving() {
+    group_ = "Drive trees";
+    auto* load = Add("load", "Load a tree from XML files", Load);
+    AddTree(load)->required();
+    AddSource(load);
+    AddPairs(load, "--label", args_.labels, "A label for selectors; may be repeated");
+    AddPairs(load, "--set", args_.values, "A first blackboard value; may be repeated");
+    load->add_flag("--replace", args_.replace, "Halt the tree of this ID and take its place");
+    AddDuration(load, "--tick-timeout", args_.tick_timeout,
+                "Hold a run that is not ticked for this long");
+    AddDuration(load, "--answer-timeout", args_.answer_timeout,
+                "How long a query may take (500ms)");
+
+    auto* tick = Add("tick", "Tick once", Tick);
+    auto* many = AddTarget(tick, true);
+    AddValues(tick, "Written before the tick");
+    AddExpiry(tick)->excludes(many);
+    AddName(tick, "--run", args_.run_id, "The run's ID, which makes a retry safe")->excludes(many);
+    tick->add_flag("--exactly-once", args_.exactly_once, "Traverse once, even if a node yields")
+        ->excludes(many);
+
+    auto* run = Add("run", "Have the server tick a tree until it ends", cli::Run);
+    AddTree(run)->required();
+    AddValues(run, "Written before the first tick");
+    AddName(run, "--run", args_.run_id, "The run's ID, which makes a retry safe");
+    AddDuration(run, "--period", args_.period, "How often to tick while the tree polls (100ms)");
+    run->add_flag("--wait", args_.wait_for_end,
+                  "Wait for the end, and exit 1 unless it is a success");
+
+    auto* set = Add("set", "Write blackboard values", Set);
+    AddTarget(set, true);
+    AddValues(set, "Written all or nothing");
+    AddExpiry(set);
+
+    auto* halt = Add("halt", "Stop and reset trees", Halt);
+    AddTarget(halt, true);
+    AddName(halt, "--run", args_.run_id, "Halt only this run");
+    halt->add_option("--reason", args_.reason, "For the robot and the run's record");
+    AddWait(halt);
+
+    auto* unload = Add("unload", "Halt a tree and remove it", Unload);
+    AddTree(unload)->required();
+    AddWait(unload);
+  }
+
+  void AddHolding() {
+    group_ = "Hold and release";
+    auto* pause = Add("pause", "Stop trees, keeping their place, until resume", Pause);
+    AddTarget(pause, true);
+    AddName(pause, "--hold", args_.hold_id, "The hold's name (manual)");
+    pause->add_option("--reason", args_.reason, "Shown to whoever asks why the robot stands");
+    AddWait(pause);
+
+    auto* resume =
+        Add("resume", "Lift one hold: from a tree, a selector or all that it covers", Resume);
+    AddTarget(resume, false);
+    AddName(resume, "--hold", args_.hold_id, "The hold's name (manual)");
+
+    auto* resolve =
+        Add("resolve", "Settle an interrupted action, or vouch that it has stopped", Resolve);
+    AddTree(resolve)->required();
+    resolve->add_option("OUTCOME", args_.outcome, "What to make of the action")
+        ->required()
+        ->check(CLI::IsMember({"retry", "succeeded", "failed"}));
+    AddValues(resolve, "The action's outputs, by port");
+    AddName(resolve, "--execution", args_.execution_id, "Which, if several are unsettled");
+  }
+
+  void AddInspecting() {
+    group_ = "Look";
+    AddTree(Add("get", "Draw a tree, and say what it waits for", Get))->required();
+    auto* list = Add("list", "List trees", List);
+    AddSelector(list);
+    list->add_option("--state", args_.state, "Only trees in this state")
+        ->check(CLI::IsMember({"ready", "active", "held"}));
+    AddTarget(Add("watch", "Follow a tree or the fleet, live", Watch), false);
+    AddTree(Add("blackboard", "Show a tree's values, with their ages", Blackboard))->required();
+    auto* runs = Add("runs", "List a tree's runs, newest first", Runs);
+    AddTree(runs)->required();
+    AddName(runs, "--run", args_.run_id, "Only this run; exit 1 if it did not succeed");
+    runs->add_option("--limit", args_.limit, "At most this many (20)")
+        ->check(CLI::Range(1, 1000000));
+    AddTree(Add("executors", "List executors, or those of one tree", Executors));
+    Add("holds", "List the pauses in force", Holds);
+    Add("health", "Exit 0 if the server is serving", Health);
+  }
+
+  void AddTesting() {
+    group_ = "Test trees";
+    AddSource(Add("check", "Compile a tree, with no server", [this] {
+      return RunCheck(args_.files, args_.main_tree, args_.strict, args_.json);
+    }));
+    Add("sim", "Run test cases on a virtual clock, with no server",
+        [this] { return RunSim(args_.files.front(), args_.json); })
+        ->add_option("FILE", args_.files, "The cases, one JSON object a line")
+        ->required()
+        ->expected(1)
+        ->allow_extra_args(false);
+    auto* mock = Add("mock", "Stand in for the robot of a loaded tree", Mock);
+    AddTree(mock)->required();
+    AddDuration(mock, "--seconds", args_.action_time, "How long each action takes (1)");
+  }
+
+  CLI::App app_{"Drives the behavior trees on a Grove server.", "grove"};
+  Arguments args_;
+  std::string group_;  // The heading in --help for the commands now being added.
+  std::map<const CLI::App*, bool> target_required_;
+  std::function<int()> chosen_;
+};
+
+}  // namespace
+}  // namespace grove::cli
+
+int main(int argc, char** argv) { return grove::cli::CommandLine().Run(argc, argv); }

@@ -1,0 +1,343 @@
+#include "client/cli/render.h"
+
+#include <algorithm>
+#include <map>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
+#include "absl/time/clock.h"
+#include "client/cli/session.h"
+#include "client/cli/terminal.h"
+#include "google/protobuf/util/time_util.h"
+
+namespace grove::cli {
+namespace {
+
+using google::protobuf::RepeatedPtrField;
+using google::protobuf::util::TimeUtil;
+
+// An enumerator's name as words: "HALT_SENT" gives "halt sent".
+std::string Words(const std::string& name) {
+  return absl::StrReplaceAll(absl::AsciiStrToLower(name), {{"_", " "}});
+}
+
+absl::Time ToTime(const google::protobuf::Timestamp& time) {
+  return absl::FromUnixMicros(TimeUtil::TimestampToMicroseconds(time));
+}
+
+std::string Span(absl::Duration span) {
+  span = std::max(span, absl::ZeroDuration());
+  const absl::Duration unit = span < absl::Seconds(1)   ? absl::Milliseconds(1)
+                              : span < absl::Minutes(1) ? absl::Milliseconds(100)
+                                                        : absl::Seconds(1);
+  return absl::FormatDuration(absl::Trunc(span, unit));
+}
+
+std::string Span(const google::protobuf::Duration& span) {
+  return Span(absl::Microseconds(TimeUtil::DurationToMicroseconds(span)));
+}
+
+std::string Since(const google::protobuf::Timestamp& time) {
+  return Span(absl::Now() - ToTime(time));
+}
+
+std::string Pairs(const google::protobuf::Map<std::string, std::string>& pairs,
+                  const char* separator) {
+  const std::map<std::string, std::string> sorted(pairs.begin(), pairs.end());
+  return absl::StrJoin(sorted, separator, absl::PairFormatter("="));
+}
+
+Cell StatusCell(v1::NodeStatus status) {
+  const Style style = status == v1::RUNNING   ? Style::kCyan
+                      : status == v1::SUCCESS ? Style::kGreen
+                      : status == v1::FAILURE ? Style::kRed
+                                              : Style::kDim;
+  return {v1::NodeStatus_Name(status), style};
+}
+
+Cell StateCell(v1::Tree::State state) {
+  return {v1::Tree::State_Name(state), state == v1::Tree::HELD ? Style::kYellow : Style::kPlain};
+}
+
+Cell StateCell(v1::RunRecord::State state) {
+  const bool failed = state == v1::RunRecord::FAILED || state == v1::RunRecord::FAULTED;
+  const Style style = state == v1::RunRecord::SUCCEEDED ? Style::kGreen : Style::kPlain;
+  return {v1::RunRecord::State_Name(state), failed ? Style::kRed : style};
+}
+
+std::string Paint(const Cell& cell) { return Styled(cell.text, cell.style); }
+
+std::string Describe(const v1::Fault& fault) {
+  std::string text = absl::StrCat(fault.node(), " at ", fault.file(), ":", fault.line());
+  if (!fault.message().empty()) absl::StrAppend(&text, ": ", fault.message());
+  if (fault.code() != 0) absl::StrAppend(&text, " (code ", fault.code(), ")");
+  return text;
+}
+
+std::string Cause(const v1::RunRecord& run) {
+  return run.has_failure() ? Describe(run.failure()) : run.reason();
+}
+
+std::string WaitLines(const RepeatedPtrField<v1::WaitingFor>& waits) {
+  std::string lines;
+  for (const v1::WaitingFor& wait : waits) {
+    absl::StrAppend(&lines, Styled(wait.overdue() ? "overdue" : "waiting", Style::kYellow),
+                    wait.has_since() ? " " + Since(wait.since()) : "", ": ",
+                    Printable(wait.message()), "\n");
+  }
+  return lines;
+}
+
+std::string FirstWait(const RepeatedPtrField<v1::WaitingFor>& waits) {
+  if (waits.empty()) return "";
+  return waits[0].message() + (waits.size() > 1 ? absl::StrCat(" (+", waits.size() - 1, ")") : "");
+}
+
+std::string ActionNames(const v1::Tree& tree) {
+  return absl::StrJoin(tree.running(), ",", [](std::string* out, const v1::Execution& execution) {
+    out->append(execution.leaf());
+  });
+}
+
+// What TickResponse and Tree both tell.
+template <typename Reply>
+std::string Situation(const Reply& reply) {
+  std::string lines;
+  if (reply.has_fault()) {
+    lines =
+        absl::StrCat(Styled("fault", Style::kRed), ": ", Printable(Describe(reply.fault())), "\n");
+  }
+  for (const v1::Execution& execution : reply.running()) {
+    std::string line =
+        absl::StrCat(Words(v1::Execution::State_Name(execution.state())), ": ", execution.leaf());
+    if (!execution.executor().empty()) {
+      absl::StrAppend(&line, " on ", execution.executor(), " (", execution.execution_id(), ")");
+    }
+    if (!execution.progress().fields().empty()) line += " " + ToJson(execution.progress());
+    lines += Printable(line) + "\n";
+  }
+  return lines + WaitLines(reply.waiting_for());
+}
+
+std::string NodeLabel(const v1::Node& node) {
+  std::string label =
+      Styled(node.type(), node.status() == v1::RUNNING ? Style::kBold : Style::kPlain);
+  if (!node.name().empty() && node.name() != node.type()) {
+    absl::StrAppend(&label, " \"", Printable(node.name()), "\"");
+  }
+  if (!node.attributes().empty()) label += " " + Styled(Pairs(node.attributes(), " "), Style::kDim);
+  return label;
+}
+
+std::string Diagram(const v1::Tree& tree, bool fold) {
+  const size_t count = tree.nodes_size();
+  std::vector<std::vector<uint32_t>> children(count);
+  for (const v1::Node& node : tree.nodes()) {
+    if (node.has_parent() && node.parent() < node.id() && node.id() < count) {
+      children[node.parent()].push_back(node.id());
+    }
+  }
+  struct Visit {
+    uint32_t node;
+    std::string branch;  // Before the node.
+    std::string trunk;   // Before its children's branches.
+  };
+  std::vector<Visit> stack;
+  if (count > 0) stack.push_back({0, "", ""});
+  std::string lines;
+  while (!stack.empty()) {
+    const Visit visit = std::move(stack.back());
+    stack.pop_back();
+    const v1::Node& node = tree.nodes(static_cast<int>(visit.node));
+    const std::vector<uint32_t>& below = children[visit.node];
+    const bool folded = fold && visit.node != 0 && node.status() != v1::RUNNING && !below.empty();
+    const bool awaited = std::ranges::any_of(tree.waiting_for(), [&](const v1::WaitingFor& wait) {
+      return wait.has_node_id() && wait.node_id() == node.id();
+    });
+    const Cell status = StatusCell(node.status());
+    absl::StrAppend(&lines, Styled(absl::StrFormat("%-8s", status.text), status.style), " ",
+                    visit.branch, NodeLabel(node), folded ? " …" : "",
+                    awaited ? Styled("  <- waiting", Style::kYellow) : "", "\n");
+    for (size_t i = folded ? 0 : below.size(); i > 0; --i) {
+      const bool last = i == below.size();
+      stack.push_back({below[i - 1], visit.trunk + (last ? "└─ " : "├─ "),
+                       visit.trunk + (last ? "   " : "│  ")});
+    }
+  }
+  if (count < tree.node_count())
+    absl::StrAppend(&lines, "… ", tree.node_count() - count, " more nodes\n");
+  return lines;
+}
+
+std::string Headline(const v1::Tree& tree) {
+  return absl::StrCat(Styled(tree.tree_id(), Style::kBold), "  ", Paint(StateCell(tree.state())),
+                      "  ", Paint(StatusCell(tree.status())),
+                      tree.run_id().empty() ? "" : "  run " + Printable(tree.run_id()));
+}
+
+}  // namespace
+
+std::string RenderTree(const v1::Tree& tree, size_t max_lines) {
+  constexpr int kEventsShown = 8;
+  std::string text = Headline(tree);
+  if (tree.has_last_tick_time()) text += "  ticked " + Since(tree.last_tick_time()) + " ago";
+  if (!tree.labels().empty()) text += "  " + Styled(Pairs(tree.labels(), ","), Style::kDim);
+  absl::StrAppend(&text, "\n", Situation(tree), "\n");
+  const auto lines = [&] { return static_cast<size_t>(std::ranges::count(text, '\n')); };
+  text += Diagram(tree, lines() + tree.nodes_size() > max_lines);
+
+  const size_t room = max_lines - std::min(max_lines, lines() + 1);
+  const int shown =
+      static_cast<int>(std::min<size_t>(room, std::min(tree.events_size(), kEventsShown)));
+  if (shown > 0) text += "\n";
+  for (int i = tree.events_size() - shown; i < tree.events_size(); ++i) {
+    text += RenderEvent(tree.events(i));
+  }
+  return text;
+}
+
+std::string RenderFleet(const std::vector<const v1::Tree*>& trees) {
+  std::vector<Row> rows;
+  rows.reserve(trees.size());
+  for (const v1::Tree* tree : trees) {
+    rows.push_back({{tree->tree_id()},
+                    StateCell(tree->state()),
+                    StatusCell(tree->status()),
+                    {tree->run_id()},
+                    {ActionNames(*tree)},
+                    {Pairs(tree->labels(), ","), Style::kDim},
+                    {FirstWait(tree->waiting_for()), Style::kYellow}});
+  }
+  return Table({"TREE", "STATE", "STATUS", "RUN", "ACTIONS", "LABELS", "WAITING FOR"},
+               std::move(rows), "no trees");
+}
+
+std::string RenderSummary(const v1::Tree& tree) {
+  std::string line = Headline(tree);
+  if (!tree.running().empty()) line += "  " + Printable(ActionNames(tree));
+  if (!tree.waiting_for().empty()) line += "  waiting: " + Printable(FirstWait(tree.waiting_for()));
+  return line + "\n";
+}
+
+std::string RenderEvent(const v1::Event& event) {
+  std::string line = absl::StrCat(event.tree_id(), " ", Words(v1::Event::Kind_Name(event.kind())));
+  const bool about_run =
+      event.kind() == v1::Event::RUN_STARTED || event.kind() == v1::Event::RUN_ENDED;
+  if (about_run) line += " " + event.run_id();
+  if (!event.node().empty()) line += " " + event.node();
+  if (event.status() != v1::NODE_STATUS_UNSPECIFIED)
+    line += " " + v1::NodeStatus_Name(event.status());
+  if (!event.message().empty()) line += ": " + event.message();
+  const std::string time =
+      absl::FormatTime("%H:%M:%E3S", ToTime(event.time()), absl::LocalTimeZone());
+  return absl::StrCat(Styled(time, Style::kDim), " ", Printable(line), "\n");
+}
+
+std::string RenderTick(const v1::TickResponse& reply) {
+  return absl::StrCat(Paint(StatusCell(reply.status())), "\n", Situation(reply));
+}
+
+std::string RenderBatchTick(const v1::BatchTickResponse& reply) {
+  std::vector<Row> rows;
+  for (const auto& result : reply.results()) {
+    if (result.has_error()) {
+      rows.push_back({{result.tree_id()}, {"ERROR", Style::kRed}, {result.error().message()}});
+      continue;
+    }
+    rows.push_back(
+        {{result.tree_id()},
+         StatusCell(result.status()),
+         {result.has_fault() ? Describe(result.fault()) : FirstWait(result.waiting_for())}});
+  }
+  return Table({"TREE", "STATUS", "DETAIL"}, std::move(rows), "no tree matches");
+}
+
+std::string RenderHalt(const v1::HaltResponse& reply, const std::string& done) {
+  if (reply.trees().empty()) return "no loaded tree matches\n";
+  std::string lines;
+  for (const auto& result : reply.trees()) {
+    absl::StrAppend(&lines, Printable(result.tree_id()), ": ", done);
+    if (!result.confirmed()) {
+      lines += ", but " + Styled("NOT CONFIRMED", Style::kRed) + ": the robot may still be moving";
+    }
+    absl::StrAppend(&lines, "\n", WaitLines(result.unconfirmed()));
+  }
+  return lines;
+}
+
+std::string RenderRun(const v1::RunRecord& run) {
+  const std::string cause = Cause(run);
+  return absl::StrCat("run ", Printable(run.run_id()), " ", Paint(StateCell(run.state())),
+                      cause.empty() ? "" : ": " + Printable(cause), "\n");
+}
+
+std::string RenderRuns(const v1::ListRunsResponse& reply) {
+  std::vector<Row> rows;
+  for (const v1::RunRecord& run : reply.runs()) {
+    const absl::Time start = ToTime(run.start_time());
+    rows.push_back({{run.run_id()},
+                    StateCell(run.state()),
+                    {absl::FormatTime("%Y-%m-%d %H:%M:%S", start, absl::LocalTimeZone())},
+                    {Span((run.has_end_time() ? ToTime(run.end_time()) : absl::Now()) - start)},
+                    {Cause(run)}});
+  }
+  return Table({"RUN", "STATE", "STARTED", "TOOK", "CAUSE"}, std::move(rows), "no runs");
+}
+
+std::string RenderBlackboard(const v1::GetBlackboardResponse& reply) {
+  std::vector<Row> rows;
+  for (const v1::BlackboardEntry& entry : reply.entries()) {
+    const auto root = reply.values().fields().find(entry.key());
+    const bool in_root = !entry.has_value() && root != reply.values().fields().end();
+    const std::string scope =
+        entry.has_subtree_node_id() ? absl::StrCat(" (subtree ", entry.subtree_node_id(), ")") : "";
+    rows.push_back({{entry.key() + scope},
+                    {ToJson(in_root ? root->second : entry.value())},
+                    {Span(entry.age())},
+                    entry.expired()
+                        ? Cell{"expired", Style::kYellow}
+                        : Cell{entry.has_expires_in() ? Span(entry.expires_in()) : "never"},
+                    {entry.writer()}});
+  }
+  return Table({"KEY", "VALUE", "AGE", "EXPIRES", "WRITER"}, std::move(rows), "no values");
+}
+
+std::string RenderExecutors(const v1::ListExecutorsResponse& reply) {
+  std::vector<Row> rows;
+  for (const v1::Executor& executor : reply.executors()) {
+    std::vector<std::string> serves(executor.tree_ids().begin(), executor.tree_ids().end());
+    if (!executor.selector().empty()) serves.push_back(executor.selector());
+    std::vector<std::string> leaves;
+    for (const v1::Offer& offer : executor.offers()) leaves.push_back(offer.leaf());
+    rows.push_back({{executor.executor_id()},
+                    executor.lost()        ? Cell{"lost", Style::kRed}
+                    : executor.connected() ? Cell{"connected", Style::kGreen}
+                                           : Cell{"disconnected", Style::kYellow},
+                    {executor.has_last_heard_time() ? Since(executor.last_heard_time()) : ""},
+                    {Span(executor.lease())},
+                    {absl::StrCat(executor.execution_count())},
+                    {absl::StrJoin(serves, " ")},
+                    {absl::StrJoin(leaves, ",")}});
+  }
+  return Table({"EXECUTOR", "STATE", "SILENT", "LEASE", "RUNNING", "SERVES", "LEAVES"},
+               std::move(rows), "no executors");
+}
+
+std::string RenderHolds(const v1::ListHoldsResponse& reply) {
+  std::vector<Row> rows;
+  for (const v1::Hold& hold : reply.holds()) {
+    rows.push_back({{hold.hold_id()},
+                    {hold.tree_id()},
+                    {hold.selector()},
+                    {Since(hold.since())},
+                    {hold.reason()}});
+  }
+  return Table({"HOLD", "TREE", "SELECTOR", "AGE", "REASON"}, std::move(rows), "no holds");
+}
+
+std::string CountTrees(int count) { return absl::StrCat(count, count == 1 ? " tree" : " trees"); }
+
+}  // namespace grove::cli

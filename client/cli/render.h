@@ -1,0 +1,33 @@
+#pragma once
+
+#include <cstddef>
+#include <limits>
+#include <string>
+#include <vector>
+
+#include "grove/v1/tree_service.pb.h"
+
+// Replies as text for people. Each function returns whole lines, with users' text escaped.
+namespace grove::cli {
+
+// The tree's state, what it waits for, its nodes and its latest events. If that would take more
+// than `max_lines`, branches that are not running are folded.
+std::string RenderTree(const v1::Tree& tree, size_t max_lines = std::numeric_limits<size_t>::max());
+std::string RenderFleet(const std::vector<const v1::Tree*>& trees);
+std::string RenderSummary(const v1::Tree& tree);
+std::string RenderEvent(const v1::Event& event);
+
+std::string RenderTick(const v1::TickResponse& reply);
+std::string RenderBatchTick(const v1::BatchTickResponse& reply);
+// `done` says what became of each tree, such as "halted".
+std::string RenderHalt(const v1::HaltResponse& reply, const std::string& done);
+std::string RenderRun(const v1::RunRecord& run);
+std::string RenderRuns(const v1::ListRunsResponse& reply);
+std::string RenderBlackboard(const v1::GetBlackboardResponse& reply);
+std::string RenderExecutors(const v1::ListExecutorsResponse& reply);
+std::string RenderHolds(const v1::ListHoldsResponse& reply);
+
+// Such as "1 tree" and "3 trees".
+std::string CountTrees(int count);
+
+}  // namespace grove::cli

@@ -1,0 +1,91 @@
+#include "client/cli/session.h"
+
+#include "absl/strings/cord.h"
+#include "client/cli/terminal.h"
+#include "google/protobuf/util/json_util.h"
+
+namespace grove::cli {
+namespace {
+
+constexpr char kUsagePayload[] = "grove.cli.usage";
+
+ExitCode ReportError(const absl::Status& error, const Arguments& arguments) {
+  const std::string code = absl::StatusCodeToString(error.code());
+  const std::string message(error.message());
+  const bool usage = error.GetPayload(kUsagePayload).has_value();
+  std::cerr << "grove: " << (usage ? "" : code + ": ") << PrintableLines(message) << "\n";
+  if (arguments.json) {
+    const Values details = {{"code", code}, {"message", PrintableLines(message)}};
+    std::cout << ToJson(Values{{"error", details}}.proto()) << "\n";
+  }
+  if (usage) return kExitUsage;
+  return absl::IsUnavailable(error) || absl::IsDeadlineExceeded(error) ? kExitUnreachable
+                                                                       : kExitRefused;
+}
+
+}  // namespace
+
+absl::Status UsageError(const std::string& message) {
+  absl::Status error = absl::InvalidArgumentError(message);
+  error.SetPayload(kUsagePayload, absl::Cord());
+  return error;
+}
+
+std::string ToJson(const google::protobuf::Message& message) {
+  google::protobuf::util::JsonPrintOptions options;
+  options.always_print_primitive_fields = true;
+  std::string json;
+  google::protobuf::util::MessageToJsonString(message, &json, options).IgnoreError();
+  return json;
+}
+
+absl::StatusOr<v1::Tree> Session::GetWholeTree(const std::string& tree_id) const {
+  v1::GetTreeRequest request;
+  request.set_tree_id(tree_id);
+  absl::StatusOr<v1::Tree> tree = server_.GetTree(request, call_);
+  while (tree.ok() && static_cast<uint32_t>(tree->nodes_size()) < tree->node_count()) {
+    request.set_first_node(tree->nodes_size());
+    absl::StatusOr<v1::Tree> rest = server_.GetTree(request, call_);
+    if (!rest.ok()) return rest;
+    if (rest->node_count() != tree->node_count() || rest->nodes().empty()) {
+      return absl::AbortedError("the tree was replaced while it was being read; try again");
+    }
+    tree->mutable_nodes()->MergeFrom(rest->nodes());
+  }
+  return tree;
+}
+
+ExitCode Session::ExitCodeOf(const v1::HaltResponse& reply) {
+  return reply.confirmed() ? kExitOk : kExitUnconfirmed;
+}
+
+ExitCode Session::ExitCodeOf(const v1::TickResponse& reply) {
+  return reply.status() == v1::FAILURE ? kExitFailure : kExitOk;
+}
+
+ExitCode Session::ExitCodeOf(const v1::BatchTickResponse& reply) {
+  ExitCode code = kExitOk;
+  for (const auto& result : reply.results()) {
+    if (result.has_error()) return kExitRefused;
+    if (result.status() == v1::FAILURE) code = kExitFailure;
+  }
+  return code;
+}
+
+ExitCode Session::ExitCodeOf(const v1::RunRecord& reply) {
+  const bool well = reply.state() == v1::RunRecord::ACTIVE ||
+                    reply.state() == v1::RunRecord::SUCCEEDED ||
+                    reply.state() == v1::RunRecord::SKIPPED;
+  return well ? kExitOk : kExitFailure;
+}
+
+ExitCode RunCommand(Command* command, const Arguments& arguments) {
+  absl::StatusOr<Controller> server = Controller::Connect(arguments.connection);
+  if (!server.ok()) {
+    return ReportError(UsageError(std::string(server.status().message())), arguments);
+  }
+  const absl::StatusOr<ExitCode> code = command(Session(*std::move(server), arguments), arguments);
+  return code.ok() ? *code : ReportError(code.status(), arguments);
+}
+
+}  // namespace grove::cli

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <iostream>
+#include <string>
+#include <utility>
+
+#include "absl/status/statusor.h"
+#include "client/cli/commands.h"
+#include "grove/client/controller.h"
+
+namespace grove::cli {
+
+// An error in what the user typed, as opposed to one from the server.
+absl::Status UsageError(const std::string& message);
+
+// One line of JSON, with the field names that grpcurl prints.
+std::string ToJson(const google::protobuf::Message& message);
+
+// A connection to the server, and the way its replies are printed.
+class Session {
+ public:
+  Session(Controller server, const Arguments& arguments)
+      : server_(std::move(server)), call_{.timeout = arguments.timeout}, json_(arguments.json) {}
+
+  const Controller& server() const { return server_; }
+  const CallOptions& call() const { return call_; }
+
+  // Prints `reply` as JSON if that was asked for, and else `text`.
+  void Print(const google::protobuf::Message& reply, const std::string& text) const {
+    std::cout << (json_ ? ToJson(reply) + "\n" : text) << std::flush;
+  }
+
+  // Passes an error on, or prints the reply as `render` words it.
+  template <typename Reply, typename Render>
+  absl::StatusOr<ExitCode> Show(const absl::StatusOr<Reply>& reply, Render render) const {
+    if (!reply.ok()) return reply.status();
+    Print(*reply, render(*reply));
+    if constexpr (requires { ExitCodeOf(*reply); }) return ExitCodeOf(*reply);
+    return kExitOk;
+  }
+
+  // GetTree, with all the nodes however many replies they take.
+  absl::StatusOr<v1::Tree> GetWholeTree(const std::string& tree_id) const;
+
+ private:
+  static ExitCode ExitCodeOf(const v1::HaltResponse& reply);
+  static ExitCode ExitCodeOf(const v1::TickResponse& reply);
+  static ExitCode ExitCodeOf(const v1::BatchTickResponse& reply);
+  static ExitCode ExitCodeOf(const v1::RunRecord& reply);
+
+  Controller server_;
+  CallOptions call_;
+  bool json_;
+};
+
+}  // namespace grove::cli

@@ -1,0 +1,4 @@
+<ReactiveSequence>
+  <IsPathClear/>
+  <Drive goal="dock"/>
+</ReactiveSequence>
