@@ -226,6 +226,7 @@ class CommandLine {
     auto* resume =
         Add("resume", "Lift one hold: from a tree, a selector or all that it covers", Resume);
     AddTarget(resume, false);
+    resume->require_option(1, 0);
     AddName(resume, "--hold", args_.hold_id, "The hold's name (manual)");
 
     auto* resolve =

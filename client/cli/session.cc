@@ -35,8 +35,7 @@ std::string ToJson(const google::protobuf::Message& message) {
   google::protobuf::util::JsonPrintOptions options;
   options.always_print_primitive_fields = true;
   std::string json;
-  google::protobuf::util::MessageToJsonString(message, &json, options).IgnoreError();
-  return json;
+  return google::protobuf::util::MessageToJsonString(message, &json, options).ok() ? json : "null";
 }
 
 absl::StatusOr<v1::Tree> Session::GetWholeTree(const std::string& tree_id) const {

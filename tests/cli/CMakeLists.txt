@@ -1,0 +1,15 @@
+# grove_program_test(FILE) runs a unittest file that drives the built programs.
+function(grove_program_test file)
+  cmake_path(GET CMAKE_CURRENT_SOURCE_DIR FILENAME directory)
+  cmake_path(GET file STEM name)
+  add_test(NAME ${directory}.${name} COMMAND /usr/bin/python3 -B -m unittest -v ${name}
+    WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+  set_tests_properties(${directory}.${name} PROPERTIES LABELS e2e TIMEOUT 600
+    ENVIRONMENT "GROVE_BIN_DIR=${PROJECT_BINARY_DIR}/bin;PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/cli"
+    SKIP_REGULAR_EXPRESSION "OK \\(skipped")
+endfunction()
+
+grove_program_test(test_access.py)
+grove_program_test(test_robots.py)
+grove_program_test(test_trees.py)
+grove_program_test(test_usage.py)

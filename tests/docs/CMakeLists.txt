@@ -1,0 +1,1 @@
+grove_program_test(test_docs.py)
