@@ -1,0 +1,12 @@
+global:
+  scrape_interval: 10s
+
+scrape_configs:
+  - job_name: grove
+    scheme: https
+    tls_config:
+      ca_file: /run/secrets/ca.pem
+    authorization:
+      credentials_file: /run/secrets/prometheus.token
+    static_configs:
+      - targets: ["server:8080"]
