@@ -9,7 +9,6 @@
 #include "client/cli/render.h"
 #include "client/cli/session.h"
 #include "client/cli/terminal.h"
-#include "grove/engine/text.h"
 
 namespace grove::cli {
 namespace {
@@ -38,8 +37,8 @@ Request RequestFor(const engine::Source& source, bool strict) {
 }
 
 bool AllUtf8(const engine::Source& source) {
-  return engine::IsUtf8(source.xml) && std::ranges::all_of(source.files, [](const auto& file) {
-           return engine::IsUtf8(file.first) && engine::IsUtf8(file.second);
+  return IsUtf8(source.xml) && std::ranges::all_of(source.files, [](const auto& file) {
+           return IsUtf8(file.first) && IsUtf8(file.second);
          });
 }
 

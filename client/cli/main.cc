@@ -9,7 +9,6 @@
 #include "client/cli/commands.h"
 #include "client/cli/offline/commands.h"
 #include "client/cli/terminal.h"
-#include "grove/engine/text.h"
 
 namespace grove::cli {
 namespace {
@@ -52,8 +51,7 @@ class CommandLine {
 
   int Run(int argc, char** argv) {
     try {
-      if (!std::all_of(argv + 1, argv + argc,
-                       [](const char* word) { return engine::IsUtf8(word); })) {
+      if (!std::all_of(argv + 1, argv + argc, IsUtf8)) {
         throw CLI::ValidationError("the command line is not UTF-8");
       }
       app_.parse(argc, argv);

@@ -11,7 +11,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
-#include "grove/engine/text.h"
+#include "grove/engine/internal/text.h"
 
 namespace grove::cli {
 namespace {
@@ -27,7 +27,11 @@ size_t Width(std::string_view text) {
 
 }  // namespace
 
-std::string Printable(std::string_view text) { return engine::Escape(text); }
+std::string Printable(std::string_view text) { return engine::internal::Printable(text); }
+
+bool IsUtf8(std::string_view text) {
+  return engine::internal::ValidUtf8Prefix(text) == text.size();
+}
 
 std::string PrintableLines(std::string_view text) {
   std::vector<std::string> lines = SplitLines(text);
