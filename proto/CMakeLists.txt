@@ -18,6 +18,8 @@ function(grove_generate out_var)
       DEPENDS ${ARG_ROOT}/${proto} VERBATIM)
     list(APPEND sources ${stem}.cc)
   endforeach()
+  # protoc gives the statics of every file the same names.
+  set_source_files_properties(${sources} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
   set(${out_var} ${sources} PARENT_SCOPE)
 endfunction()
 
