@@ -8,4 +8,5 @@ target_link_libraries(grove PRIVATE
   grove_cli_offline grove_health Grove::client absl::str_format absl::strings absl::time)
 # A command spends its time on the network, and optimising it would double its build time.
 target_compile_options(grove PRIVATE -O0)
+set_target_properties(grove PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 set_source_files_properties(main.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

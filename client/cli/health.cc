@@ -1,3 +1,4 @@
+#include <grpcpp/channel.h>
 #include <grpcpp/client_context.h>
 
 #include "client/cli/session.h"

@@ -18,7 +18,7 @@ class UsageTest(ProgramTest):
             (["fly"], "fly"),
             (["halt"], "TREE_ID or --selector"),
             (["halt", "r1", "-l", "a=b"], "TREE_ID or --selector"),
-            (["resume"], "at least 1"),
+            (["resume"], "--hold"),
             (["resume", ""], "must not be empty"),
             (["halt", "r1", "--run", ""], "must not be empty"),
             (["halt", "r1", "--wait", "soon"], "not a duration"),

@@ -94,3 +94,13 @@ class PagesTest(unittest.TestCase):
     def test_the_readme_lists_every_page(self):
         for page in PAGES[1:]:
             self.assertIn(f"(docs/{page.name})", PAGES[0].read_text())
+
+    def test_the_operating_page_has_every_server_option_and_default_limit(self):
+        page = (SOURCE / "docs/operating.md").read_text()
+        usage = subprocess.check_output([BIN / "grove-server", "--help"], text=True)
+        for option in set(re.findall(r"^  (--[\w-]+)", usage, re.M)) - {"--version"}:
+            self.assertIn(f"`{option}", page)
+        limits = re.findall(r"(--max-[\w-]+) N.*?(\d+)", usage)
+        self.assertTrue(limits)
+        for option, default in limits:
+            self.assertIn(f"| `{option}` | {int(default):,} |", page)

@@ -1,0 +1,3 @@
+bool RunOrder();
+
+int main() { return RunOrder() ? 0 : 1; }
