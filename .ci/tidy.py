@@ -32,18 +32,21 @@ def compile_commands(build: Path) -> dict[Path, tuple[str, list[str]]]:
         words = shlex.split(entry["command"])
         output = words.index("-o")
         target = re.split(r"CMakeFiles/|\.dir/", words[output + 1])[1]
-        commands[Path(entry["file"]).resolve()] = (target, words[1:output])
+        files = [entry["file"]]
+        if "/Unity/" in entry["file"]:
+            files = re.findall(r'#include "(.*)"', Path(entry["file"]).read_text())
+        for file in files:
+            commands[Path(file).resolve()] = (target, words[1:output])
     return commands
 
 
 def group(build: Path, files: list[Path]) -> list[Unit]:
-    """A file that no target compiles, such as a header, borrows its nearest neighbour's flags."""
+    """A file that no target compiles here, such as a header or a fuzzer, is checked alone."""
     commands = compile_commands(build)
+    general = ["-std=c++20", f"-I{ROOT}", "-Iinclude", "-isystem", "generated"]
     units: dict[str, Unit] = {}
     for file in files:
-        nearest = max(commands, key=lambda known: len(os.path.commonpath([known, file])))
-        target, flags = commands[nearest]
-        name = target if nearest == file else "-".join(file.relative_to(ROOT).parts)
+        name, flags = commands.get(file, ("-".join(file.relative_to(ROOT).parts), general))
         units.setdefault(name, Unit(name, flags)).files.append(file)
     return sorted(units.values(), key=lambda unit: -len(unit.files))
 
