@@ -13,7 +13,7 @@ namespace grove::cli {
 // An error in what the user typed, as opposed to one from the server.
 absl::Status UsageError(const std::string& message);
 
-// One line of JSON, with the field names that grpcurl prints.
+// One line of JSON, with the fields named as in the proto files.
 std::string ToJson(const google::protobuf::Message& message);
 
 // A connection to the server, and the way its replies are printed.

@@ -74,7 +74,7 @@ class TreesTest(ProgramTest):
         self.assertRegex(self.grove("tick", "-l", "*", code=1),
                          r"r1 +SUCCESS\nr2 +SUCCESS\nr3 +FAILURE\n")
         listed = self.json("list", "-l", "site=south")["trees"]
-        self.assertEqual([tree["treeId"] for tree in listed], ["r3"])
+        self.assertEqual([tree["tree_id"] for tree in listed], ["r3"])
         self.assertEqual(self.grove("halt", "-l", "site=north"), "r1: halted\nr2: halted\n")
         self.assertEqual(self.grove("unload", "r3"), "r3: unloaded\n")
         self.assertNotIn("r3", self.grove("list"))

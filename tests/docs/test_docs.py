@@ -50,8 +50,8 @@ class CommandsTest(ProgramTest):
 
     def run_in_background(self, command, shown):
         is_server = command.split()[0].endswith("grove-server")
-        listen = " --listen 127.0.0.1:0" if is_server else ""
-        process = Background(self, ["bash", "-c", f"exec {command}{listen}"], **self.place)
+        flags = " --listen 127.0.0.1:0 --log-level error" if is_server else ""
+        process = Background(self, ["bash", "-c", f"exec {command}{flags}"], **self.place)
         if is_server:
             self.environment["GROVE_SERVER"] = process.line_with("listening on").split()[-1]
             return
