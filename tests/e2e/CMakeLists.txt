@@ -1,7 +1,3 @@
-if(NOT TARGET grove-server)
-  return()
-endif()
-
 # Child processes and a proxy, for these tests and the load generator.
 add_library(grove_test_processes STATIC process.cc proxy.cc)
 target_include_directories(grove_test_processes PUBLIC ${PROJECT_SOURCE_DIR})

@@ -1,7 +1,3 @@
-if(NOT TARGET grove-server)
-  return()
-endif()
-
 find_package(CLI11 CONFIG REQUIRED)
 
 add_executable(grove-bare-server bare_server.cc)
