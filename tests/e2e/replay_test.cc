@@ -17,19 +17,34 @@ T Field(const Values& object, const std::string& name) {
 }
 
 // The cases count true as 1 and false as 0.
+std::string Canonical(const google::protobuf::Value& proto) {
+  return (proto.has_bool_value() ? Value(proto.bool_value() ? 1 : 0) : Value(proto)).ToJson();
+}
+
 std::string Canonical(const Values& values) {
   std::map<std::string, std::string> sorted;
   for (const auto& [name, proto] : values.proto().fields()) {
-    sorted[name] =
-        (proto.has_bool_value() ? Value(proto.bool_value() ? 1 : 0) : Value(proto)).ToJson();
+    sorted[name] = Canonical(proto);
   }
   return ::testing::PrintToString(sorted);
+}
+
+// A Start leaves after its tick, so a port may hold what a later node of that tick wrote.
+MATCHER_P2(HasInputs, recorded, blackboard, Canonical(recorded)) {
+  Values newest = recorded;
+  for (const auto& [port, value] : arg.proto().fields()) {
+    for (const auto& [key, written] : blackboard.proto().fields()) {
+      if (Canonical(value) == Canonical(written)) newest.Set(port, Value(value));
+    }
+  }
+  *result_listener << Canonical(arg);
+  return Canonical(arg) == Canonical(newest);
 }
 
 // What happened to one leaf in one step.
 struct LeafCalls {
   // The inputs of each start.
-  std::vector<std::string> starts;
+  std::vector<Values> starts;
   int halts = 0;
 };
 
@@ -51,7 +66,7 @@ class CaseRobot {
 
   Outcome Act(ActionContext& context) {
     std::unique_lock lock(mutex_);
-    calls_.actions[context.leaf()].starts.push_back(Canonical(context.inputs()));
+    calls_.actions[context.leaf()].starts.push_back(context.inputs());
     const auto self = running_.insert(running_.end(), {context.leaf(), context.execution_id()});
     const bool finished =
         told_.wait(lock, context.stop_token(), [&] { return self->finish.has_value(); });
@@ -163,14 +178,12 @@ class CaseReplay {
     EXPECT_EQ(v1::NodeStatus_Name(tick.status()), Field<std::string>(expect, "status"))
         << tick.DebugString();
     Settle();
-    CheckCalls(Field<std::vector<Values>>(expect, "calls"), unread);
+    CheckCalls(Field<std::vector<Values>>(expect, "calls"), unread, Field(expect, "blackboard"));
     google::protobuf::Struct blackboard = Must(controller_.GetBlackboard(tree_id_)).proto();
     for (const auto& [name, leaf] : leaves_.proto().fields()) {
       if (Kind(name) == "condition") blackboard.mutable_fields()->erase(name);
     }
-    if (expect.Has("blackboard")) {
-      EXPECT_EQ(Canonical(Values(blackboard)), Canonical(Field(expect, "blackboard")));
-    }
+    EXPECT_EQ(Canonical(Values(blackboard)), Canonical(Field(expect, "blackboard")));
     return true;
   }
 
@@ -196,14 +209,15 @@ class CaseReplay {
   }
 
   // An action that one tick begins and drops is never sent, and one that has ended is not halted.
-  void CheckCalls(const std::vector<Values>& calls, std::map<std::string, int> unread) {
+  void CheckCalls(const std::vector<Values>& calls, std::map<std::string, int> unread,
+                  const Values& blackboard) {
     StepCalls expected;
     std::map<std::string, int> droppable;
     for (const Values& call : calls) {
       const auto leaf = Field<std::string>(call, call.Has("start") ? "start" : "halt");
-      const std::string inputs = Canonical(Field(call, "inputs"));
+      const Values inputs = Field(call, "inputs");
       if (Kind(leaf) == "instant") {
-        expected.instants.push_back(leaf + inputs);
+        expected.instants.push_back(leaf + Canonical(inputs));
       } else if (LeafCalls& action = expected.actions[leaf]; call.Has("start")) {
         action.starts.push_back(inputs);
       } else {
@@ -216,7 +230,10 @@ class CaseReplay {
     for (const auto& [leaf, proto] : leaves_.proto().fields()) {
       const LeafCalls& got = actual.actions[leaf];
       const LeafCalls& wanted = expected.actions[leaf];
-      EXPECT_THAT(got.starts, ::testing::IsSubsetOf(wanted.starts)) << leaf;
+      std::vector<::testing::Matcher<Values>> starts(wanted.starts.size());
+      std::ranges::transform(wanted.starts, starts.begin(),
+                             [&](const Values& inputs) { return HasInputs(inputs, blackboard); });
+      EXPECT_THAT(got.starts, ::testing::IsSubsetOf(starts)) << leaf;
       const auto dropped = static_cast<int>(std::ssize(wanted.starts) - std::ssize(got.starts));
       EXPECT_LE(dropped, droppable[leaf]) << leaf;
       EXPECT_LE(got.halts, wanted.halts - dropped) << leaf;
@@ -262,7 +279,7 @@ class ReplayTest : public ServerTest, public ::testing::WithParamInterface<const
 
 TEST_P(ReplayTest, GivesTheRecordedStatusesBlackboardsAndCalls) {
   Serve();
-  const std::regex left_out(R"re((<|ID=")(Sleep|Delay|Timeout|RateController)\b|catch_on_halt)re");
+  const std::regex left_out(R"re((<|ID=")(Sleep|Delay|Timeout|RateController)\b)re");
   std::istringstream lines(
       ReadFile(GROVE_SOURCE_DIR "/tests/conformance/" + std::string(GetParam()) + ".jsonl"));
   int begun = 0;

@@ -5,6 +5,7 @@
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
 
 namespace grove::client_internal {
 namespace {
@@ -12,7 +13,10 @@ namespace {
 constexpr size_t kMaxKept = 64;
 
 void Print(const std::string& name, const std::string& text) {
-  std::cerr << absl::StrCat("grove: ", name, ": ", absl::Utf8SafeCHexEscape(text), "\n");
+  // Only the control characters need escaping.
+  const std::string printable = absl::StrReplaceAll(
+      absl::Utf8SafeCHexEscape(text), {{R"(\")", R"(")"}, {R"(\')", "'"}, {R"(\\)", R"(\)"}});
+  std::cerr << absl::StrCat("grove: ", name, ": ", printable, "\n");
 }
 
 }  // namespace
