@@ -5,8 +5,8 @@ target_link_libraries(grove_client_protocol PUBLIC grove_messages)
 
 add_library(grove_client STATIC
   action.cc action_harness.cc connection.cc controller.cc controller_short_forms.cc executor.cc
-  feeder.cc value.cc internal/dialer.cc internal/execution.cc internal/link.cc
-  internal/status_reporter.cc internal/thread_pool.cc internal/wire_check.cc)
+  feeder.cc value.cc internal/dialer.cc internal/execution.cc internal/io_thread.cc
+  internal/link.cc internal/status_reporter.cc internal/thread_pool.cc internal/wire_check.cc)
 add_library(Grove::client ALIAS grove_client)
 target_compile_features(grove_client PUBLIC cxx_std_20)
 target_link_libraries(grove_client

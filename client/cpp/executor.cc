@@ -159,7 +159,7 @@ class Executor::Impl final : private client_internal::Link::Protocol {
   class Running final : public client_internal::Execution {
    public:
     Running(Impl& executor, v1::StartAction start, const Leaf& leaf)
-        // The factory is the user's, so it is neither copied nor destroyed on the link's thread.
+        // The factory is the user's, so it is neither copied nor destroyed on the I/O thread.
         : Execution(
               std::move(start), [&leaf] { return leaf.factory(); }, Clock::now()),
           executor_(executor),

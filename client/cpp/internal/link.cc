@@ -1,19 +1,19 @@
 #include "grove/client/internal/link.h"
 
-#include <grpcpp/alarm.h>
 #include <grpcpp/channel.h>
 #include <grpcpp/generic/generic_stub.h>
 #include <grpcpp/impl/codegen/proto_utils.h>
 
 #include <algorithm>
+#include <condition_variable>
 #include <list>
 #include <optional>
 #include <random>
-#include <thread>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "grove/client/internal/durations.h"
+#include "grove/client/internal/io_thread.h"
 
 namespace grove::client_internal {
 namespace {
@@ -21,41 +21,6 @@ namespace {
 using google::protobuf::MessageLite;
 
 enum class Operation { kOpen, kRead, kWrite, kFinish };
-
-// One attempt at a stream. It lives until gRPC has handed back all its tags.
-struct Call {
-  struct Tag {
-    Call* call;
-    Operation operation;
-  };
-
-  void* Begin(Tag& tag) {
-    ++pending;
-    return &tag;
-  }
-
-  std::shared_ptr<grpc::Channel> channel;
-  grpc::ClientContext context;
-  std::unique_ptr<grpc::ClientAsyncReaderWriter<MessageLite, MessageLite>> stream;
-  grpc::Status status;
-  Tag open{this, Operation::kOpen};
-  Tag read{this, Operation::kRead};
-  Tag write{this, Operation::kWrite};
-  Tag finish{this, Operation::kFinish};
-  Time open_deadline;
-  int pending = 0;
-  bool opened = false;
-  bool writable = false;
-  bool half_closed = false;
-};
-
-// On gRPC's steady clock; its std::chrono deadlines move with the date.
-gpr_timespec GrpcDeadline(Time deadline, Time now) {
-  if (deadline == Time::max()) return gpr_inf_future(GPR_CLOCK_MONOTONIC);
-  const std::chrono::nanoseconds left = std::max(deadline, now) - now;
-  return gpr_time_add(gpr_now(GPR_CLOCK_MONOTONIC),
-                      gpr_time_from_nanos(left.count(), GPR_TIMESPAN));
-}
 
 bool IsFinal(const absl::Status& status) {
   return absl::IsInvalidArgument(status) || absl::IsUnauthenticated(status) ||
@@ -71,14 +36,12 @@ std::string NewProcessId() {
   return id;
 }
 
-class Link::Impl {
+class Link::Impl final : private IoThread::Timer {
  public:
   Impl(Dialer dialer, std::string method, Protocol& protocol, std::mutex& mutex)
-      : dialer_(std::move(dialer)),
-        method_(std::move(method)),
-        protocol_(protocol),
-        mutex_(mutex),
-        thread_([this] { Run(); }) {}
+      : dialer_(std::move(dialer)), method_(std::move(method)), protocol_(protocol), mutex_(mutex) {
+    io_->Schedule(*this, Clock::now());
+  }
 
   void Pump(Time now) {
     if (stopped_) return;
@@ -87,53 +50,81 @@ class Link::Impl {
     } else if (call_ && call_->writable) {
       Write(now);
     }
-    if (!alarm_set_ && NextDeadline() < sleeping_until_) {
-      alarm_set_ = true;
-      alarm_.Set(&queue_, gpr_inf_past(GPR_CLOCK_MONOTONIC), &alarm_);
-    }
+    io_->Schedule(*this, NextDeadline());
   }
 
   void Close(Duration grace) {
-    if (!thread_.joinable()) return;
-    {
-      const std::lock_guard lock(mutex_);
+    std::unique_lock lock(mutex_);
+    if (!close_by_) {
       const Time now = Clock::now();
       close_by_ = call_ && call_->opened ? now + grace : now;
       Pump(now);
     }
-    thread_.join();
+    drained_.wait(lock, [this] { return stopped_ && calls_.empty(); });
   }
 
  private:
-  void Run() {
-    std::unique_lock lock(mutex_);
-    while (true) {
-      const Time now = Clock::now();
-      if (close_by_ && (!call_ || now >= *close_by_)) break;
+  // One attempt at a stream. It lives until gRPC has handed back all its tags.
+  struct Call {
+    struct Tag final : IoThread::Tag {
+      Tag(Call& call, Operation operation) : call(call), operation(operation) {}
+      void OnComplete(bool ok) override { call.link.Complete(call, operation, ok); }
+
+      Call& call;
+      const Operation operation;
+    };
+
+    explicit Call(Impl& link) : link(link) {}
+
+    IoThread::Tag* Begin(Tag& tag) {
+      ++pending;
+      return &tag;
+    }
+
+    Impl& link;
+    std::shared_ptr<grpc::Channel> channel;
+    grpc::ClientContext context;
+    std::unique_ptr<grpc::ClientAsyncReaderWriter<MessageLite, MessageLite>> stream;
+    grpc::Status status;
+    Tag open{*this, Operation::kOpen};
+    Tag read{*this, Operation::kRead};
+    Tag write{*this, Operation::kWrite};
+    Tag finish{*this, Operation::kFinish};
+    Time open_deadline;
+    int pending = 0;
+    bool opened = false;
+    bool writable = false;
+    bool half_closed = false;
+  };
+
+  void OnDue() override {
+    const std::lock_guard lock(mutex_);
+    Proceed();
+  }
+
+  void Complete(Call& done, Operation operation, bool ok) {
+    const std::lock_guard lock(mutex_);
+    --done.pending;
+    if (&done == call_) Advance(operation, ok, Clock::now());
+    Proceed();
+  }
+
+  // Does whatever is due. Only the I/O thread calls it, so once it has said that the link is
+  // drained, nothing else will touch the link.
+  void Proceed() {
+    const Time now = Clock::now();
+    if (close_by_ && (!call_ || now >= *close_by_)) {
+      stopped_ = true;
+      Abandon();
+      io_->Schedule(*this, Time::max());
+      drained_.notify_all();
+    } else {
       protocol_.OnTime(now);
       if (call_ && !call_->opened && now >= call_->open_deadline) Fail(Silent(), now);
       if (!call_ && now >= connect_at_) Connect(now);
       Pump(now);
-
-      sleeping_until_ = NextDeadline();
-      const gpr_timespec deadline = GrpcDeadline(sleeping_until_, Clock::now());
-      lock.unlock();
-      void* tag = nullptr;
-      bool ok = false;
-      const bool event = queue_.AsyncNext(&tag, &ok, deadline) == grpc::CompletionQueue::GOT_EVENT;
-      lock.lock();
-      sleeping_until_ = Time::min();
-      if (event) Complete(tag, ok);
     }
-    stopped_ = true;
-    Abandon();
-    lock.unlock();
-    queue_.Shutdown();
-    void* tag = nullptr;
-    bool ok = false;
-    while (queue_.Next(&tag, &ok)) {
-    }
-    calls_.clear();
+    calls_.remove_if([this](const Call& call) { return &call != call_ && call.pending == 0; });
   }
 
   Time NextDeadline() const {
@@ -143,13 +134,13 @@ class Link::Impl {
   }
 
   void Connect(Time now) {
-    call_ = &calls_.emplace_back();
+    call_ = &calls_.emplace_back(*this);
     call_->open_deadline =
         After(now, std::max<Duration>(dialer_.options().connect_timeout, std::chrono::seconds(1)));
     call_->channel = dialer_.NewChannel();
     dialer_.Authorize(call_->context);
     call_->stream = grpc::TemplatedGenericStub<MessageLite, MessageLite>(call_->channel)
-                        .PrepareCall(&call_->context, method_, &queue_);
+                        .PrepareCall(&call_->context, method_, &io_->queue());
     call_->stream->StartCall(call_->Begin(call_->open));
   }
 
@@ -162,17 +153,6 @@ class Link::Impl {
       call_->half_closed = true;
       call_->stream->WritesDone(call_->Begin(call_->write));
     }
-  }
-
-  void Complete(void* tag, bool ok) {
-    if (tag == &alarm_) {
-      alarm_set_ = false;
-      return;
-    }
-    const Call::Tag done = *static_cast<Call::Tag*>(tag);
-    --done.call->pending;
-    if (done.call == call_) Advance(done.operation, ok, Clock::now());
-    calls_.remove_if([this](const Call& call) { return &call != call_ && call.pending == 0; });
   }
 
   void Advance(Operation operation, bool ok, Time now) {
@@ -221,12 +201,9 @@ class Link::Impl {
   const std::string method_;
   Protocol& protocol_;
   std::mutex& mutex_;
-  grpc::CompletionQueue queue_;
-  grpc::Alarm alarm_;
-  bool alarm_set_ = false;
+  const std::shared_ptr<IoThread> io_ = IoThread::Shared();
+  std::condition_variable drained_;
   bool stopped_ = false;
-  // Time::min() while the thread is awake.
-  Time sleeping_until_ = Time::min();
   Time connect_at_;
   std::optional<Time> close_by_;
   Duration backoff_ = kMinReconnectDelay;
@@ -234,7 +211,6 @@ class Link::Impl {
   std::list<Call> calls_;
   // The current one of `calls_`, if any.
   Call* call_ = nullptr;
-  std::thread thread_;
 };
 
 Link::Link(Dialer dialer, std::string method, Protocol& protocol, std::mutex& mutex)

@@ -15,7 +15,7 @@ namespace grove::client_internal {
 std::string NewProcessId();
 
 // Keeps one bidirectional stream open, each time on a new connection, since the old one may be
-// stalled. One thread reads and keeps time; any thread may write, without a hand-off.
+// stalled. The IoThread reads and keeps time; any thread may write, without a hand-off.
 class Link {
  public:
   // Every method is called with the link's mutex held, and must not block.
@@ -24,7 +24,7 @@ class Link {
     virtual void OnOpened(Time now) = 0;
     // An attempt or a stream has ended. After a `final` status the link does not connect again.
     virtual void OnClosed(const absl::Status& status, bool final) = 0;
-    // Where to read the next message, which OnMessage then announces. The link's own thread fills
+    // Where to read the next message, which OnMessage then announces. The I/O thread fills
     // it without the mutex.
     virtual google::protobuf::MessageLite& inbox() = 0;
     virtual void OnMessage(Time now) = 0;
@@ -48,7 +48,7 @@ class Link {
   void Pump(Time now);
 
   // Sends what is left, ends the stream and waits for the server to do so too, for at most `grace`.
-  // The protocol then hears nothing more. Call without the mutex, from one thread.
+  // The protocol then hears nothing more. Call without the mutex.
   void Close(Duration grace);
 
  private:

@@ -8,5 +8,5 @@ add_executable(grove-load-bench calls.cc fleet.cc halts.cc light_executor.cc mai
 target_compile_definitions(grove-load-bench PRIVATE
   GROVE_BARE_SERVER="$<TARGET_FILE:grove-bare-server>")
 target_link_libraries(grove-load-bench PRIVATE
-  grove_client grove_services grove_test_processes absl::str_format CLI11::CLI11)
+  grove_client grove_services grove_test_processes absl::str_format absl::synchronization CLI11::CLI11)
 add_dependencies(grove-load-bench grove-bare-server)

@@ -1,7 +1,7 @@
-#include <unistd.h>
-
 #include <atomic>
 #include <deque>
+#include <iostream>
+#include <sstream>
 
 #include "tests/bench/load/probes.h"
 #include "tests/bench/load/scenarios.h"
@@ -88,19 +88,14 @@ Soak RunFleet(int count, Duration length) {
   Grove grove;
   HaltProbe probe(grove);
   grove.Load(0, count, kWorkForever);
-  Tally tally;
-  std::deque<Robot> robots;
-  for (int number = 0; number < count; ++number) {
-    robots.emplace_back(grove.connection(), TreeId(number), kWorkTime * (number + 1) / count,
-                        tally);
-  }
-  const std::jthread sensors([&](const std::stop_token& stop) { FeedAll(robots, stop); });
+  e2e::Process robots = StartChild({"robots", std::to_string(count), grove.connection().address});
+  robots.output().Await("ready");
   ForEachConcurrently(0, count,
                       [&](int number) { Must(grove.controller().Run(TreeId(number), "shift")); });
 
   Soak soak;
   const Duration server_cpu = CpuTime(grove.pid());
-  const Duration own_cpu = CpuTime(getpid());
+  const Duration own_cpu = CpuTime(robots.pid());
   const Time begun = Clock::now();
   while (Clock::now() < begun + length) {
     soak.halt_latencies.push_back(probe.Flip(50ms).to_executor);
@@ -108,9 +103,9 @@ Soak RunFleet(int count, Duration length) {
       soak.middle_kib = ProcessFigure(grove.pid(), "VmRSS");
   }
   soak.last_kib = ProcessFigure(grove.pid(), "VmRSS");
-  soak.halted = tally.halted;
-  soak.problems = tally.problems;
-  soak.finished = tally.finished;
+  robots.WriteLine("report");
+  std::istringstream(robots.output().Await("tally ")) >> soak.halted >> soak.problems >>
+      soak.finished;
   soak.expected = static_cast<int>(length * count / kWorkTime);
   const double percent = 100 / Microseconds(Clock::now() - begun);
   Note(StrFormat(
@@ -118,11 +113,26 @@ Soak RunFleet(int count, Duration length) {
       "robots %.0f%%",
       count, soak.Describe(), Median(soak.halt_latencies), Percentile(soak.halt_latencies, 0.99),
       Microseconds(CpuTime(grove.pid()) - server_cpu) * percent,
-      Microseconds(CpuTime(getpid()) - own_cpu) * percent));
+      Microseconds(CpuTime(robots.pid()) - own_cpu) * percent));
   return soak;
 }
 
 }  // namespace
+
+void BeRobots(int count, const std::string& address) {
+  Tally tally;
+  std::deque<Robot> robots;
+  for (int number = 0; number < count; ++number) {
+    robots.emplace_back(ConnectionOptions{.address = address}, TreeId(number),
+                        kWorkTime * (number + 1) / count, tally);
+  }
+  const std::jthread sensors([&](const std::stop_token& stop) { FeedAll(robots, stop); });
+  std::cout << "ready" << std::endl;
+  for (std::string line; std::getline(std::cin, line);) {
+    std::cout << "tally " << tally.halted << " " << tally.problems << " " << tally.finished
+              << std::endl;
+  }
+}
 
 void MeasureFleet(const Settings& settings) {
   const Soak soak = RunFleet(settings.robots, 1s * settings.soak_seconds);

@@ -1,7 +1,6 @@
 #include <sched.h>
 
 #include <atomic>
-#include <filesystem>
 #include <iostream>
 #include <list>
 
@@ -64,7 +63,12 @@ std::vector<std::function<void(int)>> Misdeeds(const std::string& kind,
     const auto feeder = std::make_shared<Feeder>(
         Must(Feeder::Connect(connection, {.feeder_id = kind, .tree_id = kind})));
     std::vector<std::function<void(int)>> deeds(16, [=](int) { Must(controller.Tick(kind)); });
-    deeds.emplace_back([=](int count) { Must(feeder->Set({{"x", count}, {"y", count}}, 1s)); });
+    deeds.emplace_back([=](int count) {
+      // A full window, so that none is coalesced away.
+      for (int reading = 0; reading < 30; ++reading)
+        Must(feeder->Set({{"x", count}, {"y", reading}}, 1s));
+      Must(feeder->Flush(1min));
+    });
     return deeds;
   }
   if (kind == "stops reading") {
@@ -136,8 +140,7 @@ void MeasureNeighbours(const Settings& settings) {
     std::string rate;
     for (size_t round = 0; round < quiet.size(); ++round) {
       quiet[round] = TakeRound(halt, relay, settings.halt_samples / 2);
-      e2e::Process neighbour({std::filesystem::read_symlink("/proc/self/exe"), "--neighbour", kind,
-                              "--address", grove.connection().address});
+      e2e::Process neighbour = StartChild({"neighbour", kind, grove.connection().address});
       neighbour.output().Await("begun");
       noisy[round] = TakeRound(halt, relay, settings.halt_samples / 2);
       neighbour.WriteLine("stop");

@@ -5,6 +5,7 @@
 #include <iostream>
 #include <map>
 
+#include "absl/synchronization/mutex.h"
 #include "tests/bench/load/scenarios.h"
 
 int main(int argc, char** argv) {
@@ -18,8 +19,7 @@ int main(int argc, char** argv) {
   std::vector<std::string> chosen = {"calls", "halts", "idle",     "neighbours",
                                      "scale", "fleet", "recovery", "starts"};
   bench::Settings settings;
-  std::string neighbour;
-  std::string address;
+  std::vector<std::string> child;
 
   CLI::App app(
       "Measures grove-server beside a bare gRPC server. It starts both itself, on loopback, "
@@ -39,13 +39,16 @@ int main(int argc, char** argv) {
       ->check(CLI::Range(2, 100'000));
   app.add_option("--idle-samples", settings.idle_samples, "For idle; each takes about 6 s")
       ->check(CLI::Range(2, 1000));
-  app.add_option("--neighbour", neighbour)
-      ->group("")
-      ->needs(app.add_option("--address", address)->group(""));
+  app.add_option("--child", child)->group("");
   CLI11_PARSE(app, argc, argv);
 
-  if (!neighbour.empty()) {
-    bench::BeNeighbour(neighbour, address);
+  // Debian's Abseil tracks the order of gRPC's locks, which would make the generator the
+  // bottleneck.
+  absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
+  if (!child.empty()) {
+    if (child[0] == "neighbour") bench::BeNeighbour(child.at(1), child.at(2));
+    if (child[0] == "robots") bench::BeRobots(std::stoi(child.at(1)), child.at(2));
+    if (child[0] == "relay") bench::BeRelayClients(child.at(1));
     return 0;
   }
   // Each robot takes two sockets here, and two in the server.

@@ -2,8 +2,11 @@
 
 #include <grpcpp/channel.h>
 
+#include <iostream>
+
 #include "grove/client/internal/dialer.h"
 #include "grove/v1/robot_service.grpc.pb.h"
+#include "tests/bench/load/scenarios.h"
 
 namespace grove::bench {
 
@@ -45,47 +48,40 @@ HaltProbe::Sample HaltProbe::Flip(Duration quiet) {
   return {Microseconds(arrived - flipped), Microseconds(woken - flipped)};
 }
 
-struct RelayProbe::Streams {
-  explicit Streams(const client_internal::Dialer& dialer)
-      : sender(dialer.NewChannel()), receiver(dialer.NewChannel()) {}
-
-  v1::RobotService::Stub sender;
-  v1::RobotService::Stub receiver;
-  grpc::ClientContext feed_context;
-  grpc::ClientContext execute_context;
-  std::unique_ptr<grpc::ClientReaderWriter<v1::FeedRequest, v1::FeedResponse>> feed;
-  std::unique_ptr<grpc::ClientReaderWriter<v1::ExecuteRequest, v1::ExecuteResponse>> execute;
-  Handoff<Time> arrivals;
-  std::jthread reader;
-};
-
-RelayProbe::RelayProbe()
-    : streams_(
-          std::make_unique<Streams>(Must(client_internal::Dialer::Create(server_.connection())))) {
-  Streams& streams = *streams_;
-  streams.feed_context.set_wait_for_ready(true);
-  streams.execute_context.set_wait_for_ready(true);
-  streams.feed = streams.sender.Feed(&streams.feed_context);
-  streams.execute = streams.receiver.Execute(&streams.execute_context);
-  streams.execute->WaitForInitialMetadata();
-  streams.reader = std::jthread([&streams] {
-    v1::ExecuteResponse response;
-    while (streams.execute->Read(&response)) streams.arrivals.Give(Clock::now());
-  });
-}
-
-RelayProbe::~RelayProbe() {
-  streams_->feed_context.TryCancel();
-  streams_->execute_context.TryCancel();
-}
+RelayProbe::RelayProbe() : clients_(StartChild({"relay", server_.connection().address})) {}
 
 double RelayProbe::Relay(Duration quiet) {
+  clients_.WriteLine(std::to_string(quiet.count()));
+  return std::stod(clients_.output().Await("took ", ++relays_));
+}
+
+void BeRelayClients(const std::string& address) {
+  const auto dialer = Must(client_internal::Dialer::Create({.address = address}));
+  v1::RobotService::Stub sender(dialer.NewChannel());
+  v1::RobotService::Stub receiver(dialer.NewChannel());
+  grpc::ClientContext feed_context;
+  grpc::ClientContext execute_context;
+  feed_context.set_wait_for_ready(true);
+  execute_context.set_wait_for_ready(true);
+  const auto feed = sender.Feed(&feed_context);
+  const auto execute = receiver.Execute(&execute_context);
+  execute->WaitForInitialMetadata();
+  Handoff<Time> arrivals;
+  const std::jthread reader([&] {
+    v1::ExecuteResponse response;
+    while (execute->Read(&response)) arrivals.Give(Clock::now());
+  });
+
   v1::FeedRequest request;
   request.set_sequence(1);
-  std::this_thread::sleep_for(quiet);
-  const Time sent = Clock::now();
-  streams_->feed->Write(request);
-  return Microseconds(streams_->arrivals.Take() - sent);
+  for (Duration::rep quiet = 0; std::cin >> quiet;) {
+    std::this_thread::sleep_for(1ns * quiet);
+    const Time sent = Clock::now();
+    feed->Write(request);
+    const Time arrived = arrivals.Take();
+    std::cout << "took " << Microseconds(arrived - sent) << std::endl;
+  }
+  execute_context.TryCancel();
 }
 
 }  // namespace grove::bench

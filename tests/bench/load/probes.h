@@ -57,19 +57,19 @@ class HaltProbe {
   Executor executor_;
 };
 
-// Two plain gRPC clients of a bare server, on connections of their own.
+// Two plain gRPC clients of a bare server, on connections of their own. They are in a child
+// process, or their reads and the halt probe's would pass through each other's polling thread.
 class RelayProbe {
  public:
   RelayProbe();
-  ~RelayProbe();
 
   // Does nothing for `quiet`, and returns the microseconds from one's write to the other's read.
   double Relay(Duration quiet);
 
  private:
-  struct Streams;
   Bare server_;
-  std::unique_ptr<Streams> streams_;
+  e2e::Process clients_;
+  size_t relays_ = 0;
 };
 
 }  // namespace grove::bench

@@ -23,8 +23,11 @@ void FindBreakdown(const Settings& settings);
 void MeasureRecovery(const Settings& settings);
 void MeasureStarts(const Settings& settings);
 
-// The child process of MeasureNeighbours. Misbehaves until a line comes on stdin.
+// What must not share a process with the halt probe runs in a child, which StartChild starts with
+// "neighbour", "robots" or "relay" and the function's arguments.
 void BeNeighbour(const std::string& kind, const std::string& address);
+void BeRobots(int count, const std::string& address);
+void BeRelayClients(const std::string& address);
 
 // A tree of this many nodes, whose text differs for each `variant` so that no cache serves it.
 std::string LargeTree(int nodes, int variant);

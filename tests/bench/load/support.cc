@@ -96,6 +96,11 @@ void ForEachConcurrently(int first, int end, const std::function<void(int)>& wor
 
 std::string TreeId(int number) { return StrFormat("robot-%06d", number); }
 
+e2e::Process StartChild(std::vector<std::string> arguments) {
+  arguments.insert(arguments.begin(), {std::filesystem::read_symlink("/proc/self/exe"), "--child"});
+  return e2e::Process(std::move(arguments));
+}
+
 Grove::Grove(Store store)
     : server_(ServerFlags(store, dir_)), controller_(Must(Controller::Connect(connection()))) {}
 

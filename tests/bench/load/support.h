@@ -54,6 +54,9 @@ double ProcessFigure(pid_t pid, const std::string& name);
 void ForEachConcurrently(int first, int end, const std::function<void(int)>& work);
 std::string TreeId(int number);
 
+// This program again, as one of the children in scenarios.h.
+e2e::Process StartChild(std::vector<std::string> arguments);
+
 // A grove-server of this run's own, with a controller.
 class Grove {
  public:
