@@ -23,6 +23,7 @@ add_library(grove_engine STATIC
   script/compiler.cc
   script/interpreter.cc
   script/lexer.cc
+  script/shortcut.cc
   tree.cc
   types.cc
   value.cc

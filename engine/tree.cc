@@ -90,6 +90,9 @@ void Tree::Expire(SlotId slot) { machine_->board().Expire(slot); }
 bool Tree::expired(SlotId slot) const { return machine_->board()[slot].expired; }
 bool Tree::WasRead(SlotId slot) const { return machine_->board().WasRead(slot); }
 bool Tree::IsCondition(SlotId slot) const { return machine_->board()[slot].condition; }
-std::vector<Unknown> Tree::ExpiredInputs() const { return FindExpiredInputs(*machine_); }
+std::vector<Unknown> Tree::ExpiredInputs() const {
+  if (!machine_->board().any_expired()) return {};
+  return FindExpiredInputs(*machine_);
+}
 
 }  // namespace grove::engine

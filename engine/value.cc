@@ -70,12 +70,10 @@ size_t Value::byte_size() const {
   return kFramingBytes + (kind() == Kind::kNumber ? sizeof(double) : cell_.size);
 }
 
-bool operator==(const Value& a, const Value& b) {
-  if (a.kind() != b.kind()) return false;
-  if (a.shared() && b.shared()) {
-    return &a.content() == &b.content() || a.content().data == b.content().data;
-  }
-  return a.kind() == Value::Kind::kText ? a.text() == b.text() : a.number() == b.number();
+bool Value::Equals(const Value& other) const {
+  if (kind() != other.kind() || shared() != other.shared()) return false;
+  if (!shared()) return number() == other.number();
+  return &content() == &other.content() || content().data == other.content().data;
 }
 
 }  // namespace grove::engine

@@ -38,6 +38,14 @@ class Value {
     if (shared()) Release();
   }
 
+  // The same as assigning Number(value), but quicker.
+  void SetNumber(double value) {
+    if (shared()) Release();
+    std::memcpy(cell_.bytes.data(), &value, sizeof value);
+    cell_.size = 0;
+    cell_.kind = Kind::kNumber;
+  }
+
   Kind kind() const { return cell_.kind; }
   // Each accessor requires its own kind, except that a bool is also the number 1 or 0. Views and
   // references last until this object is moved, assigned or destroyed.
@@ -53,7 +61,10 @@ class Value {
   size_t byte_size() const;
 
   // Same kind and same content.
-  friend bool operator==(const Value& a, const Value& b);
+  friend bool operator==(const Value& a, const Value& b) {
+    const bool short_text = a.kind() == Kind::kText && !a.shared();  // Its spare bytes are zero.
+    return short_text ? std::memcmp(&a.cell_, &b.cell_, sizeof(Cell)) == 0 : a.Equals(b);
+  }
 
  private:
   struct Shared;
@@ -81,6 +92,7 @@ class Value {
   bool shared() const { return cell_.size == kSharedSize; }
   const Shared& content() const;
   std::string_view SharedText() const;
+  bool Equals(const Value& other) const;
   void Retain() const;
   void Release() const;
 

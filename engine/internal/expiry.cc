@@ -84,7 +84,6 @@ class ExpirySearch {
 }  // namespace
 
 std::vector<Unknown> FindExpiredInputs(const Machine& machine) {
-  if (!machine.board().any_expired()) return {};
   return ExpirySearch(machine).Run();
 }
 

@@ -16,6 +16,7 @@ static_assert(kMaxNodes <= UINT16_MAX, "Scratch counts children in 16 bits");
 
 Machine::Machine(const Code& code)
     : code_(code),
+      root_(code.nodes.front()),
       states_(code.nodes.size()),
       board_(code),
       registers_(code.registers),
@@ -112,6 +113,7 @@ void Machine::Prepare(Time now, Host& host) {
 }
 
 TickResult Machine::Tick(Time now, Host& host, bool exactly_once) {
+  if (waiting_at_ != nullptr) DropTick();
   Prepare(now, host);
   fuel_ = kFuel;
   traversals_left_ = exactly_once ? 1 : kMaxTraversals;
@@ -122,7 +124,7 @@ TickResult Machine::Tick(Time now, Host& host, bool exactly_once) {
   if (faulted_) return ConcludeFault();
   yielded_ = false;
   last_effect_ = kNoNode;
-  return Traverse(code_.nodes.front(), Enter(code_.nodes.front()));
+  return Traverse(root_, Enter(root_));
 }
 
 TickResult Machine::Continue(Time now, Host& host) {
@@ -134,19 +136,20 @@ TickResult Machine::Continue(Time now, Host& host) {
 }
 
 inline TickResult Machine::Traverse(const Node& from, Step step) {
-  const Node& root = code_.nodes.front();
-  NodeStatus status = Run(root, from, step);
+  NodeStatus status = Run(root_, from, step);
   while (yielded_ && status == kRunning && !faulted_ && --traversals_left_ > 0 && !tired()) {
     yielded_ = false;
     last_effect_ = kNoNode;
-    status = Run(root, root, Enter(root));
+    status = Run(root_, root_, Enter(root_));
   }
   if (faulted_) return ConcludeFault();
   if (status == kIdle) {
     return Conclude(waiting_at_ ? TickResult::End::kWaiting : TickResult::End::kUnknown, kRunning);
   }
   board_.FinishTick();
-  return Conclude(TickResult::End::kFinished, status);
+  const bool steady = status == kRunning && journal_.empty() && !changed_ && !polled_ &&
+                      !yielded_ && !timers_changed_;
+  return steady ? TickResult() : Conclude(TickResult::End::kFinished, status);
 }
 
 TickResult Machine::Conclude(TickResult::End end, NodeStatus status) {

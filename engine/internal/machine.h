@@ -7,6 +7,7 @@
 
 #include "grove/engine/internal/blackboard.h"
 #include "grove/engine/internal/code.h"
+#include "grove/engine/script/shortcut.h"
 #include "grove/engine/tree.h"
 
 namespace grove::engine::internal {
@@ -30,7 +31,6 @@ struct Scratch {
   int32_t limit = 0;
   uint16_t second_limit = 0;
   uint16_t tally = 0;
-  bool fresh_child = false;  // The child was idle when it was entered.
 };
 
 inline bool Ended(NodeStatus status) {
@@ -85,11 +85,17 @@ class Machine {
     Show(child, status);
     return true;
   }
-  // Enters `child`, and notes in the parent's Scratch whether it was idle.
+  // Whether `node` is a long action whose tick would only return RUNNING.
+  bool KeepsRunning(const Node& node) const {
+    return node.leaf != kNoLeaf && running(node) && !progress(node).flag && !node.binds_ports &&
+           leaf_kind(node.leaf) == LeafKind::kAction;
+  }
+  // Enters `child`, and notes for its parent whether it was idle.
   Step EnterNoting(const Node& child) {
-    scratch(*child.parent).fresh_child = progress(child).status == NodeStatus::kIdle;
+    states_[child.parent->id].fresh_child = progress(child).status == NodeStatus::kIdle;
     return Enter(child);
   }
+  bool child_was_fresh(const Node& parent) const { return states_[parent.id].fresh_child; }
   // Returns RUNNING now, and asks for another traversal.
   Step Yield() {
     yielded_ = true;
@@ -120,7 +126,14 @@ class Machine {
   }
   // Unconverted, and null if the port is left out or its key has no value.
   std::optional<Value> ReadOptionalPort(const Node& node, size_t index);
-  std::optional<bool> Test(const Node& node, const Script& script, std::string_view attribute);
+  [[gnu::always_inline]] std::optional<bool> Test(const Node& node, const Script& script,
+                                                  std::string_view attribute) {
+    if (!script.simple.terms.empty()) {
+      Spend(script.simple.terms.size());
+      if (const auto holds = RunSimpleTest(script.simple, node.slots, board_)) return *holds;
+    }
+    return InterpretTest(node, script, attribute);
+  }
   bool Execute(const Node& node, const Script& script, std::string_view attribute);
 
   void Write(const Node& node, SlotId slot, Value value);
@@ -159,6 +172,7 @@ class Machine {
     [[no_unique_address]] Progress progress;
     NodeStatus shown = NodeStatus::kIdle;
     bool journaled = false;
+    bool fresh_child = false;
     Scratch scratch;
   };
 
@@ -177,12 +191,12 @@ class Machine {
   void End(const Node& node, NodeStatus status, const Node& by);
   void Blame(const Node& node, bool child_failed);
   TickResult Conclude(TickResult::End end, NodeStatus status);
-  void Journal(const Node& node);
+  [[gnu::noinline]] void Journal(const Node& node);
   void CloseJournal();
   void Show(const Node& node, NodeStatus status) {
     if (states_[node.id].shown != status) ShowChange(node, status);
   }
-  void ShowChange(const Node& node, NodeStatus status);
+  [[gnu::cold]] void ShowChange(const Node& node, NodeStatus status);
   void ClearShown();
 
   // In machine_halt.cc.
@@ -199,11 +213,14 @@ class Machine {
   std::optional<double> ReadBoundNumber(const Node& node, size_t index);
   const Value* Evaluate(const Node& node, const Script& script, std::string_view attribute,
                         bool may_wait);
+  std::optional<bool> InterpretTest(const Node& node, const Script& script,
+                                    std::string_view attribute);
   void RunPostcondition(const Node& node, Hook hook);
   void CommitScript(const Node& node);
   void NoteWrite(const Node& node, SlotId slot, const Slot& before);
 
   const Code& code_;
+  const Node& root_;
   std::vector<State> states_;
   Blackboard board_;
   Host* host_ = nullptr;  // Only valid during a call that was given it.

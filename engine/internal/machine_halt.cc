@@ -73,7 +73,7 @@ void Machine::DropTick() {
   const Node& leaf = *std::exchange(waiting_at_, nullptr);
   if (!running(leaf) && progress(leaf).flag) TakeAnswer(leaf);
   Host* const host = std::exchange(host_, nullptr);  // It may be gone by now.
-  Abandon(code_.nodes.front(), leaf, false);
+  Abandon(root_, leaf, false);
   host_ = host;
   CloseJournal();
 }
@@ -163,7 +163,7 @@ void Machine::HaltEverything(DropCause cause) {
   ignoring_faults_ = true;
   drop_cause_ = cause;
   ++halt_depth_;
-  Reset(code_.nodes.front(), code_.nodes.front());
+  Reset(root_, root_);
   --halt_depth_;
   ignoring_faults_ = false;
   for (const Node& node : code_.nodes) Clear(node, Memory::kUntilHalt);

@@ -75,8 +75,8 @@ inline const Value* Machine::Evaluate(const Node& node, const Script& script,
   return nullptr;
 }
 
-std::optional<bool> Machine::Test(const Node& node, const Script& script,
-                                  std::string_view attribute) {
+std::optional<bool> Machine::InterpretTest(const Node& node, const Script& script,
+                                           std::string_view attribute) {
   const Value* result = Evaluate(node, script, attribute, true);
   if (result == nullptr) return std::nullopt;
   if (!IsNumeric(*result)) [[unlikely]] {

@@ -104,12 +104,7 @@ Step TickLeaf(Machine& machine, const Node& node) {
     machine.board().Read(node.own_key);
     return Return(verdict);
   }
-  const Progress& progress = machine.progress(node);
-  if (progress.status == kRunning && !progress.flag && !node.binds_ports &&
-      machine.leaf_kind(node.leaf) == LeafKind::kAction) {
-    return Return(kRunning);
-  }
-  return TickSlowly(machine, node);
+  return machine.KeepsRunning(node) ? Return(kRunning) : TickSlowly(machine, node);
 }
 
 void HaltLeaf(Machine& machine, const Node& node) {

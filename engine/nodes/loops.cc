@@ -38,7 +38,7 @@ struct Counted {
     if (kAgain == kFailure && !ReadLimit(machine, node)) return kStop;
     if (Done(machine, node)) return Return(kAgain);
     // Version 3 would spin here for ever, with no look at the guards above.
-    const bool yields = (kYields || endless) && machine.scratch(node).fresh_child;
+    const bool yields = (kYields || endless) && machine.child_was_fresh(node);
     return yields || machine.tired() ? machine.Yield() : machine.EnterNoting(child);
   }
 
@@ -72,14 +72,8 @@ struct Loop {
     if (const Value* copy = machine.StoredValue(node)) return copy;
     std::optional<Value> queue = machine.ReadPort(node, 0);
     if (!queue) return nullptr;
-    if (queue->items().empty()) return &Empty();
     machine.StoreValue(node, *std::move(queue));
     return machine.StoredValue(node);
-  }
-
-  static const Value& Empty() {
-    static const Value* const empty = new Value(Value::List({}));
-    return *empty;
   }
 
   static Step Tick(Machine& machine, const Node& node) {

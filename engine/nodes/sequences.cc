@@ -25,7 +25,7 @@ struct InOrder {
       return Return(progress.count == node.child_count ? kSkipped : kGoOn);
     }
     ++progress.position;
-    if (kYields && status == kGoOn && machine.scratch(node).fresh_child) return machine.Yield();
+    if (kYields && status == kGoOn && machine.child_was_fresh(node)) return machine.Yield();
     return Tick(machine, node);
   }
 
@@ -45,19 +45,26 @@ struct InOrder {
 // `position` is only a shortcut: one more than the child known to be the only one not idle, or 0.
 template <NodeStatus kGoOn>
 struct Reactive {
-  static Step From(Machine& machine, const Node* child) {
+  // Conditions that pass, and an action that carries on, are dealt with here and not in the loop.
+  [[gnu::always_inline]] static Step From(Machine& machine, const Node& node, const Node* child) {
     while (child->next != nullptr && machine.Passes(*child, kGoOn)) child = child->next;
-    return Enter(*child);
+    const bool steady =
+        child->plain_leaf && IsAlone(machine, node, *child) && machine.KeepsRunning(*child);
+    return steady ? Return(kRunning) : Enter(*child);
+  }
+
+  static bool IsAlone(const Machine& machine, const Node& node, const Node& child) {
+    return machine.progress(node).position == child.ordinal + 1;
   }
 
   static Step Tick(Machine& machine, const Node& node) {
     machine.Spend(node.child_count);
     machine.scratch(node).tally = 0;
-    return From(machine, &node.first_child());
+    return From(machine, node, &node.first_child());
   }
 
   static Step Resume(Machine& machine, const Node& node, const Node& child, NodeStatus status) {
-    const bool was_alone = machine.progress(node).position == child.ordinal + 1;
+    const bool was_alone = IsAlone(machine, node, child);
     if (status == kRunning) {
       if (!was_alone) {
         machine.ResetChildren(node, child, &child);
@@ -71,7 +78,7 @@ struct Reactive {
     } else if (status != kGoOn) {
       return Return(status);
     }
-    return child.next == nullptr ? Return(kGoOn) : From(machine, child.next);
+    return child.next == nullptr ? Return(kGoOn) : From(machine, node, child.next);
   }
 
   static constexpr NodeKind Kind(std::string_view name) {

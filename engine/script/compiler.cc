@@ -7,6 +7,7 @@
 #include "grove/engine/internal/text.h"
 #include "grove/engine/script/lexer.h"
 #include "grove/engine/script/script.h"
+#include "grove/engine/script/shortcut.h"
 
 namespace grove::engine::internal {
 namespace {
@@ -88,6 +89,7 @@ class Compiler {
     }
     if (empty) Fail("the script is empty");
     if (error_) return *std::move(error_);
+    script_.simple = FindSimpleTest(script_);
     return std::move(script_);
   }
 

@@ -5,6 +5,7 @@
 #include "grove/engine/bounds.h"
 #include "grove/engine/internal/convert.h"
 #include "grove/engine/internal/text.h"
+#include "grove/engine/script/shortcut.h"
 
 namespace grove::engine::internal {
 namespace {
@@ -13,28 +14,6 @@ constexpr int64_t kAllocationWork = 8;
 
 bool IsComparison(Op op) { return op <= Op::kGreaterEqual; }
 
-// A comparison, `&&` or `||`.
-bool Holds(Op op, double a, double b) {
-  switch (op) {
-    case Op::kEqual:
-      return NearlyEqual(a, b);
-    case Op::kNotEqual:
-      return !NearlyEqual(a, b);
-    case Op::kLess:
-      return a < b;
-    case Op::kLessEqual:
-      return a <= b;
-    case Op::kGreater:
-      return a > b;
-    case Op::kGreaterEqual:
-      return a >= b;
-    case Op::kAnd:
-      return a != 0 && b != 0;
-    default:
-      return a != 0 || b != 0;
-  }
-}
-
 bool IsWhole(double number) { return number == std::trunc(number) && std::abs(number) < 0x1p63; }
 
 int64_t Bitwise(Op op, int64_t a, int64_t b) {
@@ -42,8 +21,6 @@ int64_t Bitwise(Op op, int64_t a, int64_t b) {
   if (op == Op::kBitAnd) return a & b;
   return op == Op::kBitOr ? a | b : a ^ b;
 }
-
-Value Truth(bool truth) { return Value::Number(truth ? 1 : 0); }
 
 }  // namespace
 
@@ -74,7 +51,8 @@ const Value* Interpreter::Run(const Script& script) {
     const Value* b = Fetch(script, instruction.b);
     if (a == nullptr || b == nullptr) return nullptr;
     if (instruction.op <= Op::kOr && IsNumeric(*a) && IsNumeric(*b)) {
-      registers_[instruction.target] = Truth(Holds(instruction.op, a->number(), b->number()));
+      registers_[instruction.target].SetNumber(Holds(instruction.op, a->number(), b->number()) ? 1
+                                                                                               : 0);
     } else if (IsComparison(instruction.op)) {
       if (!Compare(instruction, *a, *b)) return nullptr;
     } else if (instruction.op == Op::kJump) {
@@ -108,7 +86,8 @@ inline bool Interpreter::Compare(const Instruction& instruction, const Value& a,
   if (IsText(a) && IsText(b)) {
     fuel_ -= static_cast<int64_t>(std::min(a.text().size(), b.text().size()) / kBytesPerWorkUnit);
     if (fuel_ < 0) return Fail(instruction, "the tick has done too much work");
-    registers_[instruction.target] = Truth(Holds(instruction.op, a.text().compare(b.text()), 0));
+    registers_[instruction.target].SetNumber(
+        Holds(instruction.op, a.text().compare(b.text()), 0) ? 1 : 0);
     return true;
   }
   const std::optional<double> left = ToNumber(a);
@@ -116,7 +95,7 @@ inline bool Interpreter::Compare(const Instruction& instruction, const Value& a,
   if (!left || !right) {
     return Fail(instruction, Cat("cannot compare ", Describe(a), " with ", Describe(b)));
   }
-  registers_[instruction.target] = Truth(Holds(instruction.op, *left, *right));
+  registers_[instruction.target].SetNumber(Holds(instruction.op, *left, *right) ? 1 : 0);
   return true;
 }
 
@@ -151,7 +130,7 @@ bool Interpreter::Calculate(const Instruction& instruction, double a, double b) 
           Bitwise(instruction.op, static_cast<int64_t>(a), static_cast<int64_t>(b)));
   }
   if (!std::isfinite(result)) return Fail(instruction, "the result is too large for a number");
-  registers_[instruction.target] = Value::Number(result);
+  registers_[instruction.target].SetNumber(result);
   return true;
 }
 

@@ -56,8 +56,21 @@ struct Instruction {
   Operand b;  // The same as `a` where there is only one.
 };
 
+// The form of most guards, which runs with no interpreter: keys compared with constants, and joined
+// by `&&` alone or by `||` alone.
+struct SimpleTest {
+  struct Term {
+    KeyIndex key = kNoKey;
+    Op op = Op::kEqual;
+    Value constant;
+  };
+  std::vector<Term> terms;
+  bool any = false;  // Whether one true term is enough.
+};
+
 // A compiled script: code for a register machine. It only jumps forward.
 struct Script {
+  SimpleTest simple;  // The same script, if it has terms.
   std::vector<Instruction> code;
   std::vector<Value> constants;
   std::vector<KeyIndex> reads;

@@ -48,7 +48,8 @@ bool IsNamesake(const Element& element, size_t child_count, const NodeKind& kind
     if (!IsPortName(attribute.name)) continue;
     const bool modelled = found.model != nullptr && found.model->ports.contains(attribute.name);
     if (modelled && !is_own(attribute.name)) return true;
-    ++(Nearest(attribute.name, own_ports) ? own : other);  // A misspelling is the built-in's.
+    const bool misspelt = dialect.surely_v4() && Nearest(attribute.name, own_ports);
+    ++(misspelt || is_own(attribute.name) ? own : other);
   }
   if (own > 0) return false;
   if (other > 0 || child_count > 0) return other > 0;

@@ -98,7 +98,7 @@ class Definer {
   }
 
   Defined DefineNode(const Element& element, size_t depth) {
-    if (too_large_) return {};
+    if (too_large_ || report_.full()) return {};
     const std::vector<const Element*> children = Children(element);
     const Classification found =
         Classify(element, children.size(), tree(), library_, !report_.full());

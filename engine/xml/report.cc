@@ -35,7 +35,7 @@ std::vector<Diagnostic> Report::Take() && {
   std::stable_sort(diagnostics_.begin(), diagnostics_.end(), [&](const auto& a, const auto& b) {
     return std::pair(order[a.file], a.line) < std::pair(order[b.file], b.line);
   });
-  if (errors_ > kMostOfEach || warnings_ > kMostOfEach) {
+  if (full() || warnings_ > kMostOfEach) {
     const Diagnostic last = diagnostics_.back();
     Add(Diagnostic::Severity::kWarning, {last.file, last.line},
         Cat("only the first ", kMostOfEach, " errors and ", kMostOfEach, " warnings are shown"));

@@ -6,8 +6,13 @@ target_include_directories(grove-engine-bench PRIVATE ${PROJECT_SOURCE_DIR})
 target_compile_definitions(grove-engine-bench PRIVATE
   GROVE_BENCH_TREES="${PROJECT_SOURCE_DIR}/tests/bench/trees")
 target_link_libraries(grove-engine-bench PRIVATE Grove::engine benchmark::benchmark)
+# A module, since the peer may export another release of tinyxml2 than the one that Grove links.
 if(behaviortree_cpp_FOUND)
-  target_sources(grove-engine-bench PRIVATE peer_subject.cc)
-  target_compile_definitions(grove-engine-bench PRIVATE GROVE_BENCH_PEER)
-  target_link_libraries(grove-engine-bench PRIVATE BT::behaviortree_cpp)
+  add_library(grove_bench_peer MODULE peer_subject.cc)
+  target_include_directories(grove_bench_peer PRIVATE ${PROJECT_SOURCE_DIR})
+  target_link_libraries(grove_bench_peer PRIVATE BT::behaviortree_cpp)
+  add_dependencies(grove-engine-bench grove_bench_peer)
+  target_compile_definitions(grove-engine-bench PRIVATE
+    GROVE_BENCH_PEER="$<TARGET_FILE:grove_bench_peer>")
+  target_link_libraries(grove-engine-bench PRIVATE ${CMAKE_DL_LIBS})
 endif()

@@ -3,6 +3,7 @@
 // are the CPU time of the thread, and rows are medians of repetitions run in random order.
 
 #include <benchmark/benchmark.h>
+#include <dlfcn.h>
 
 #include <array>
 #include <cmath>
@@ -20,7 +21,8 @@ namespace {
 
 constexpr std::array kTreeNames = {"guard", "wide", "script", "mission"};
 constexpr size_t kTicksPerIteration = 100;
-constexpr size_t kInstances = 50;  // Few, since the peer gives each timer node a thread.
+constexpr size_t kGroveInstances = 500;
+constexpr size_t kPeerInstances = 10;  // Few, since it gives each timer node a thread.
 constexpr int kSmallLoad = 500;
 constexpr int kLargeLoad = 50'000;
 
@@ -46,8 +48,8 @@ double StartInstances(Subject& subject, size_t count) {
   return static_cast<double>(HeapBytes() - before) / static_cast<double>(count);
 }
 
-void MeasureTick(benchmark::State& state, Subject* subject) {
-  state.counters["heap"] = StartInstances(*subject, kInstances * 4);
+void MeasureTick(benchmark::State& state, Subject* subject, size_t instances) {
+  state.counters["heap"] = StartInstances(*subject, instances);
   StartInstances(*subject, 1);
   subject->Tick(1);
   size_t allocations = 0;
@@ -60,12 +62,12 @@ void MeasureTick(benchmark::State& state, Subject* subject) {
   subject->Clear(0);
 }
 
-void MeasureCreate(benchmark::State& state, Subject* subject) {
-  subject->Clear(kInstances);
-  while (state.KeepRunningBatch(kInstances)) {
-    for (size_t i = 0; i < kInstances; ++i) subject->CreateInstance();
+void MeasureCreate(benchmark::State& state, Subject* subject, size_t instances) {
+  subject->Clear(instances);
+  while (state.KeepRunningBatch(instances)) {
+    for (size_t i = 0; i < instances; ++i) subject->CreateInstance();
     state.PauseTiming();
-    subject->Clear(kInstances);
+    subject->Clear(instances);
     state.ResumeTiming();
   }
 }
@@ -136,9 +138,21 @@ class RowReporter final : public benchmark::BenchmarkReporter {
   std::map<std::string, double> medians_;
 };
 
-void RegisterSubject(const std::string& engine, const std::string& tree, Subject* subject) {
-  benchmark::RegisterBenchmark((engine + "/tick/" + tree).c_str(), MeasureTick, subject);
-  benchmark::RegisterBenchmark((engine + "/create/" + tree).c_str(), MeasureCreate, subject);
+decltype(&MakePeerSubject) LoadPeer() {
+#ifdef GROVE_BENCH_PEER
+  if (void* module = dlopen(GROVE_BENCH_PEER, RTLD_NOW | RTLD_LOCAL | RTLD_DEEPBIND)) {
+    return reinterpret_cast<decltype(&MakePeerSubject)>(dlsym(module, "MakePeerSubject"));
+  }
+  std::cerr << dlerror() << '\n';
+#endif
+  return nullptr;
+}
+
+void RegisterSubject(const std::string& engine, const std::string& tree, Subject* subject,
+                     size_t instances) {
+  benchmark::RegisterBenchmark((engine + "/tick/" + tree).c_str(), MeasureTick, subject, instances);
+  benchmark::RegisterBenchmark((engine + "/create/" + tree).c_str(), MeasureCreate, subject,
+                               instances);
 }
 
 int RunEngineBenchmarks(std::vector<std::string> arguments) {
@@ -158,10 +172,12 @@ int RunEngineBenchmarks(std::vector<std::string> arguments) {
   std::vector<std::unique_ptr<Subject>> subjects;
   for (const std::string tree : kTreeNames) {
     const Workload workload = ReadWorkload(tree);
-    RegisterSubject("grove", tree, subjects.emplace_back(MakeGroveSubject(workload)).get());
-#ifdef GROVE_BENCH_PEER
-    RegisterSubject("peer", tree, subjects.emplace_back(MakePeerSubject(workload)).get());
-#endif
+    RegisterSubject("grove", tree, subjects.emplace_back(MakeGroveSubject(workload)).get(),
+                    kGroveInstances);
+    if (auto* make_peer = LoadPeer()) {
+      make_peer(workload, subjects.emplace_back());
+      RegisterSubject("peer", tree, subjects.back().get(), kPeerInstances);
+    }
   }
   benchmark::RegisterBenchmark("grove/load/small", MeasureLoad, kSmallLoad);
   benchmark::RegisterBenchmark("grove/load/large", MeasureLoad, kLargeLoad);

@@ -72,8 +72,8 @@ class PeerSubject final : public Subject {
 
 }  // namespace
 
-std::unique_ptr<Subject> MakePeerSubject(const Workload& workload) {
-  return std::make_unique<PeerSubject>(workload);
+void MakePeerSubject(const Workload& workload, std::unique_ptr<Subject>& subject) {
+  subject = std::make_unique<PeerSubject>(workload);
 }
 
 }  // namespace grove::bench

@@ -33,7 +33,7 @@ class Subject {
 };
 
 std::unique_ptr<Subject> MakeGroveSubject(const Workload& workload);
-// BehaviorTree.CPP. Defined only where GROVE_BENCH_PEER is.
-std::unique_ptr<Subject> MakePeerSubject(const Workload& workload);
+// BehaviorTree.CPP. It is in a module of its own, where one was built.
+extern "C" void MakePeerSubject(const Workload& workload, std::unique_ptr<Subject>& subject);
 
 }  // namespace grove::bench
