@@ -1,0 +1,179 @@
+"""Keeps one two-way stream open to the server, and keeps time for its protocol."""
+
+import math
+import random
+import threading
+from collections.abc import Callable, Iterator
+from time import monotonic
+from typing import Any, Protocol
+
+import grpc
+
+from grove._connection import MAX_RECONNECT_DELAY, MIN_RECONNECT_DELAY, Dialer
+from grove._errors import GroveError
+
+_FINAL = (grpc.StatusCode.INVALID_ARGUMENT, grpc.StatusCode.UNAUTHENTICATED,
+          grpc.StatusCode.PERMISSION_DENIED)
+
+
+def wait_until(condition: threading.Condition, done: Callable[[], object], deadline: float) -> bool:
+    """Condition.wait_for, with a deadline that may be infinite."""
+    while not done():
+        if (left := deadline - monotonic()) <= 0:
+            return False
+        condition.wait(min(left, threading.TIMEOUT_MAX))
+    return True
+
+
+class Session(Protocol):
+    """A protocol with no I/O. Once it stops `streaming`, its stream is dropped unread."""
+
+    streaming: bool
+
+    def on_stream_opened(self, now: float) -> None: ...
+    def on_stream_closed(self) -> None: ...
+    def on_response(self, response: Any, now: float) -> None: ...
+    def on_time(self, now: float) -> None: ...
+    def next_request(self, now: float) -> Any: ...
+    def next_deadline(self) -> float: ...
+
+
+class Link:
+    """Drives a session under `lock`. It runs no user code, so a deadline is never late for any.
+
+    `on_change` follows all that it does to the session, and gets the response if there was one.
+    `on_problem` hears why a stream has ended. Both are called with the lock held.
+    """
+
+    def __init__(self, dialer: Dialer, method: str, parse: Callable[[bytes], Any],
+                 session: Session, lock: threading.Lock, on_change: Callable[[Any], None],
+                 on_problem: Callable[[GroveError], None]) -> None:
+        self.last_problem = dialer.silence()
+        # Set once the server has said what it would say again. No more streams are opened.
+        self.refusal: GroveError | None = None
+        self._dialer = dialer
+        self._method = method
+        self._parse = parse
+        self._session = session
+        self._lock = lock
+        self._on_change = on_change
+        self._on_problem = on_problem
+        self._writable = threading.Condition(lock)
+        self._alarm = threading.Condition(lock)
+        self._alarm_time = math.inf
+        self._closing = threading.Event()
+        self._closed = False
+        self._backoff = MIN_RECONNECT_DELAY
+        self._channel: grpc.Channel | None = None
+        self._call: Any = None
+        self._reader = threading.Thread(target=self._stay_connected, name="grove-link", daemon=True)
+        self._timer = threading.Thread(target=self._keep_time, name="grove-timer", daemon=True)
+
+    def start(self) -> None:
+        self._timer.start()
+        self._reader.start()
+
+    def pump(self) -> None:
+        """Due, with the lock held, after each change to the session."""
+        if self._call is not None and not self._session.streaming:
+            self._call.cancel()
+            self._call = None
+        self._writable.notify_all()
+        if self._session.next_deadline() < self._alarm_time:
+            self._alarm.notify()
+
+    def close(self, grace: float) -> None:
+        """Sends what is left and ends the stream, giving the server `grace` to end its side."""
+        with self._lock:
+            self._closing.set()
+            self.pump()
+            streaming = self._call is not None
+        if streaming:
+            self._reader.join(grace)
+        with self._lock:
+            self._closed = True
+            self._session.on_stream_closed()
+            self.pump()
+            self._alarm.notify()
+            channel = self._channel
+        if channel is not None:
+            channel.close()
+        self._reader.join()
+        self._timer.join()
+
+    def _changed(self, response: Any = None) -> None:
+        self._on_change(response)
+        self.pump()
+
+    def _keep_time(self) -> None:
+        with self._lock:
+            while not self._closed:
+                self._session.on_time(monotonic())
+                self._changed()
+                self._alarm_time = self._session.next_deadline()
+                self._alarm.wait(min(self._alarm_time - monotonic(), threading.TIMEOUT_MAX))
+
+    def _stay_connected(self) -> None:
+        while True:
+            with self._dialer.new_channel() as channel:
+                with self._lock:
+                    if self._closing.is_set():
+                        return
+                    self._channel = channel
+                problem = self._converse(channel)
+                with self._lock:
+                    self._channel = self._call = None
+                    self._session.on_stream_closed()
+                    if self._closing.is_set():
+                        return
+                    self.last_problem = problem
+                    self.refusal = problem if problem.code in _FINAL else None
+                    self._on_problem(problem)
+                    self._changed()
+            # Up to a quarter more, so that a fleet does not come back in step.
+            if self.refusal or self._closing.wait(self._backoff * random.uniform(1, 1.25)):
+                return
+            self._backoff = min(self._backoff * 2, MAX_RECONNECT_DELAY / 1.25)
+
+    def _converse(self, channel: grpc.Channel) -> GroveError:
+        """Runs one stream, and returns why it ended."""
+        try:
+            # First, so that the time it takes does not come out of a lease.
+            self._dialer.connect(channel, max(self._dialer.connect_timeout, 1))
+            with self._lock:
+                self._session.on_stream_opened(monotonic())
+                self._call = call = channel.stream_stream(
+                    self._method, response_deserializer=self._parse)(
+                        self._requests(channel), metadata=self._dialer.metadata)
+                self._changed()
+            for response in call:
+                with self._lock:
+                    self._backoff = MIN_RECONNECT_DELAY
+                    self._session.on_response(response, monotonic())
+                    self._changed(response)
+        except GroveError as error:
+            return error
+        except grpc.RpcError as failure:
+            error_seen = self._dialer.explain(failure)
+            dropped = error_seen.code == grpc.StatusCode.CANCELLED
+            return self._dialer.silence() if dropped else error_seen
+        except ValueError:
+            if not self._closed:  # Else gRPC has refused a call on the channel that close() closed.
+                raise
+        return GroveError(grpc.StatusCode.UNAVAILABLE, "the server ended the stream")
+
+    def _requests(self, channel: grpc.Channel) -> Iterator[bytes]:
+        """gRPC takes the next one, on a thread of its own, when it has written the last."""
+        while True:
+            with self._lock:
+                while True:
+                    if channel is not self._channel or self._call is None:
+                        return
+                    if (request := self._session.next_request(monotonic())) is not None:
+                        break
+                    if self._closing.is_set():
+                        return
+                    self._writable.wait()
+                self.pump()
+                message = request.SerializeToString()
+            yield message
