@@ -12,4 +12,5 @@ grove_test(grove_e2e_test LABEL e2e
   SOURCES access_test.cc clients_test.cc crash_test.cc fault_test.cc fixture.cc lifecycle_test.cc
     mission_test.cc navigation_test.cc replay_test.cc
   LIBS grove_client grove_test_processes absl::strings)
-add_dependencies(grove_e2e_test grove-test-robot grove-small-robot grove-small-controller)
+add_dependencies(grove_e2e_test grove-test-robot grove-small-robot grove-small-controller
+  grove-python)

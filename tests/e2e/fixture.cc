@@ -12,6 +12,9 @@ namespace grove::e2e {
 std::vector<RobotProgram> RobotPrograms() {
   return {
       {"cpp", {GROVE_BIN_DIR "/grove-test-robot"}},
+      {"python",
+       {"/usr/bin/python3", GROVE_SOURCE_DIR "/tests/python/fault_robot.py"},
+       {"PYTHONPATH=" GROVE_BIN_DIR "/../python"}},
   };
 }
 

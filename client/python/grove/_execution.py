@@ -38,7 +38,7 @@ class _FunctionAction(Action):
 
 def factory_of(code: ActionCode) -> Callable[[], Action]:
     target: Any = code
-    inner = code.func if isinstance(code, functools.partial) else code
+    inner = target.func if isinstance(target, functools.partial) else target
     is_class = isinstance(inner, type) and issubclass(inner, Action)
     methods = [getattr(inner, name) for name in Action.__abstractmethods__] if is_class else [inner]
     if is_class and inspect.isabstract(inner):

@@ -145,13 +145,15 @@ class FeederSession:
         size = 0
         coalesced = (e for e in self._latest.values() if e.number > self._sent_through)
         while self._sent_through < self.last_put and size < _MESSAGE_BYTES:
-            entry = self._whole.popleft() if self._whole else next(coalesced, None)
-            self._sent_through = entry.number if entry else self.last_put
-            if entry:
-                reading = request.readings.add(
-                    taken_at=to_duration(self._earliest_server_clock(entry.taken_at)))
-                reading.MergeFrom(entry.reading)
-                size += reading.ByteSize()
+            entry = next(coalesced, None) if not self._whole else self._whole.popleft()
+            if entry is None:
+                self._sent_through = self.last_put
+                break
+            self._sent_through = entry.number
+            reading = request.readings.add(
+                taken_at=to_duration(self._earliest_server_clock(entry.taken_at)))
+            reading.MergeFrom(entry.reading)
+            size += reading.ByteSize()
         return request
 
     def _earliest_server_clock(self, time: float) -> float:

@@ -1,0 +1,5 @@
+grove_program_test(test_actions.py)
+grove_program_test(test_clients.py)
+grove_program_test(test_dispatcher.py)
+grove_program_test(test_install.py)
+grove_program_test(test_sessions.py)

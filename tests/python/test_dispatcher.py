@@ -1,0 +1,76 @@
+import collections
+import queue
+import signal
+import subprocess
+
+from programs import PATIENCE, SOURCE, ProgramTest
+
+import grove
+
+DISPATCHER = ["/usr/bin/python3", SOURCE / "client/examples/dispatcher.py", "--tree", "tree.xml",
+              "--state", "orders"]
+
+
+class DispatcherTest(ProgramTest):
+    def setUp(self):
+        super().setUp()
+        self.server = self.start_server("--data-dir", "data")
+        (self.directory / "tree.xml").write_text('<Fetch goal="{goal}" object="{object}"/>')
+        self.address = self.environment["GROVE_SERVER"]
+        self.connection = grove.Connection(address=self.address)
+        self.started = queue.SimpleQueue()
+        self.permits = queue.SimpleQueue()
+        robot = grove.Executor("base", selector="*", lease=PATIENCE, connection=self.connection,
+                               on_status=lambda problem: None)
+        robot.action("Fetch")(self.fetch)
+        self.enterContext(robot)
+
+    def fetch(self, context):
+        self.started.put(context.run_id)
+        return self.permits.get(timeout=PATIENCE)
+
+    def test_each_order_is_carried_out_once_through_kills(self):
+        command = [*DISPATCHER, "--orders", "4", "r1"]
+        runs = []
+
+        def kill_in_the_next_order():
+            dispatcher = self.start(*command)
+            runs.append(self.started.get(timeout=PATIENCE))
+            dispatcher.stop(signal.SIGKILL)
+
+        kill_in_the_next_order()
+        self.permits.put(True)  # It ends with no dispatcher to see it.
+        with grove.Controller(connection=self.connection) as controller:
+            controller.wait_for_run("r1", runs[0], timeout=PATIENCE)
+        kill_in_the_next_order()
+
+        dispatcher = self.start(*command)
+        self.assertIn(runs[1], dispatcher.line())
+        self.server.stop(signal.SIGKILL)
+        self.start_server("--data-dir", "data", listen=self.address)
+        for result in (True, False, True):
+            self.permits.put(result)
+        self.assertEqual(dispatcher.process.wait(PATIENCE), 0)
+        runs += [self.started.get_nowait() for _ in range(self.started.qsize())]
+        self.assertEqual([run.split("-")[1] for run in runs], ["1", "2", "3", "4"])
+        dispatcher.line_with(f"r1 {runs[2]} FAILED")
+
+    def test_robots_share_the_orders_and_a_second_dispatcher_is_refused(self):
+        dispatcher = self.start(*DISPATCHER, "--orders", "6", "r1", "r2")
+        runs = [self.started.get(timeout=PATIENCE) for _ in range(2)]
+        second = subprocess.run([*DISPATCHER, "r1"], capture_output=True, text=True,
+                                timeout=PATIENCE, **self.place)
+        self.assertEqual(second.returncode, 1)
+        self.assertIn("locked", second.stderr)
+        for _ in range(6):
+            self.permits.put(True)
+        self.assertEqual(dispatcher.process.wait(PATIENCE), 0)
+        runs += [self.started.get_nowait() for _ in range(self.started.qsize())]
+        self.assertEqual(list(collections.Counter(runs).values()), [1] * 6)
+
+    def test_a_tree_that_does_not_load_ends_it(self):
+        (self.directory / "tree.xml").write_text("<Sequence/>")
+        result = subprocess.run([*DISPATCHER, "r1"], capture_output=True, text=True,
+                                timeout=PATIENCE, **self.place)
+        self.assertEqual(result.returncode, 1)
+        self.assertIn("INVALID_ARGUMENT", result.stderr)

@@ -1,0 +1,167 @@
+"""The two protocols, on a virtual clock."""
+
+import unittest
+
+from grove import to_dict, v1
+from grove._executor_session import ExecutorSession
+from grove._feeder_session import WINDOW, FeederSession
+from grove._values import to_duration, to_seconds, to_struct
+
+
+def drain(session, now):
+    return list(iter(lambda: session.next_request(now), None))
+
+
+class ExecutorSessionTest(unittest.TestCase):
+    def setUp(self):
+        self.session = ExecutorSession(v1.Hello(executor_id="base", lease=to_duration(10)))
+        self.connect(0)
+
+    def connect(self, now):
+        self.session.on_stream_opened(now)
+        hello = self.session.next_request(now).hello
+        self.receive(now + 1, welcome={"lease": to_duration(10)})
+        return [(report.execution_id, report.state) for report in hello.executions]
+
+    def receive(self, now=1, **message):
+        self.session.on_response(v1.ExecuteResponse(**message), now)
+
+    def commands(self):
+        taken = [(type(c).__name__, c.execution_id) for c in self.session.commands]
+        self.session.commands.clear()
+        return taken
+
+    def reports(self, now=1):
+        return [sent.report for sent in drain(self.session, now) if sent.HasField("report")]
+
+    def test_the_switch_counts_from_when_the_answered_message_was_sent(self):
+        self.receive(start={"execution_id": "a"})
+        self.session.on_time(2)
+        heartbeat = self.session.next_request(2).heartbeat
+        self.receive(8, heartbeat=heartbeat)
+        self.session.on_time(10.999)
+        self.assertEqual(self.commands(), [("StartAction", "a")])
+        self.assertEqual(self.session.next_deadline(), 11)
+        self.session.on_time(11)
+        self.assertEqual((self.commands(), self.session.streaming), ([("HaltAction", "a")], False))
+
+    def test_the_switch_fires_with_no_stream(self):
+        self.receive(start={"execution_id": "a"})
+        self.session.on_stream_closed()
+        self.session.on_time(self.session.next_deadline())
+        self.assertEqual(self.commands()[1:], [("HaltAction", "a")])
+        self.assertEqual(self.connect(9), [("a", v1.Report.STOPPING)])
+
+    def test_a_start_after_the_lease_is_not_run(self):
+        self.receive(9, start={"execution_id": "a"})
+        self.assertEqual(self.commands(), [])
+
+    def test_a_late_welcome_grants_nothing(self):
+        self.session.on_stream_opened(20)
+        drain(self.session, 20)
+        self.receive(29, welcome={})
+        self.assertEqual((self.session.connected, self.session.lease_end), (False, None))
+
+    def test_an_execution_runs_once_and_is_listed_until_acknowledged(self):
+        self.receive(start={"execution_id": "a"})
+        self.session.on_ended(v1.Report(execution_id="a", state=v1.Report.FINISHED))
+        self.receive(start={"execution_id": "a"})
+        self.assertEqual(self.commands(), [("StartAction", "a")])
+        self.assertEqual(self.connect(2), [("a", v1.Report.FINISHED)])
+        self.receive(3, acknowledgement={"execution_id": "a"})
+        self.assertEqual(self.connect(4), [])
+
+    def test_a_halt_that_comes_first_confirms_and_bars_the_start(self):
+        self.receive(halt={"execution_id": "a"})
+        self.receive(start={"execution_id": "a"})
+        self.assertEqual(self.commands(), [])
+        self.assertEqual([(r.state, r.halt_requested) for r in self.reports()],
+                         [(v1.Report.NOT_STARTED, True)])
+
+    def test_a_repeated_halt_reaches_the_action_once(self):
+        self.receive(start={"execution_id": "a"})
+        self.receive(halt={"execution_id": "a"})
+        self.receive(halt={"execution_id": "a"})
+        self.assertEqual(self.commands(), [("StartAction", "a"), ("HaltAction", "a")])
+
+    def test_progress_is_coalesced_and_an_output_is_written_once(self):
+        self.receive(start={"execution_id": "a"})
+        self.session.on_outputs("a", to_struct({"path": 1}))
+        for now, expected in [(1.1, {"path": 1}), (1.2, {})]:
+            for step in range(100):
+                self.session.on_progress("a", to_struct({"step": step}))
+            self.session.on_time(now)
+            self.assertEqual([(to_dict(r.progress), to_dict(r.outputs)) for r in self.reports(now)],
+                             [({"step": 99}, expected)])
+
+    def test_a_hung_query_takes_few_threads_and_is_never_listed(self):
+        for number in range(10):
+            self.receive(start={"execution_id": str(number), "kind": v1.QUERY})
+        self.assertEqual([kind for kind, _ in self.commands()].count("StartAction"), 4)
+        self.assertEqual(self.connect(2), [])
+
+    def test_results_too_large_for_a_hello_follow_it(self):
+        for name in "abc":
+            self.receive(start={"execution_id": name})
+            self.session.on_ended(v1.Report(execution_id=name, state=v1.Report.FINISHED,
+                                            outputs=to_struct({"map": "x" * 900_000})))
+        self.assertEqual(self.connect(2)[1:], [("b", v1.Report.FINISHED), ("c", v1.Report.RUNNING)])
+        self.assertEqual([(r.execution_id, r.state) for r in self.reports(3)],
+                         [("c", v1.Report.FINISHED)])
+
+    def test_nothing_starts_after_shutdown(self):
+        self.session.shutdown("bye")
+        self.receive(start={"execution_id": "a"})
+        self.assertEqual((self.commands(), self.session.settled()), ([], True))
+        self.assertEqual([r.state for r in self.reports()], [v1.Report.NOT_STARTED])
+
+
+class FeederSessionTest(unittest.TestCase):
+    def setUp(self):
+        self.session = FeederSession("lidar", "process")
+        self.connect(0, server_clock=100)
+
+    def connect(self, now, server_clock):
+        self.session.on_stream_opened(now)
+        self.answer(drain(self.session, now), now, server_clock)
+
+    def answer(self, requests, now, server_clock):
+        self.session.on_response(v1.FeedResponse(sequence=max(r.sequence for r in requests),
+                                                 clock=to_duration(server_clock)), now)
+
+    def put(self, now, ttl=None, **values):
+        reading = v1.Reading(tree_id="r", values=to_struct(values), ttl=to_duration(ttl))
+        self.session.put(reading, now)
+
+    def readings(self, now):
+        return [(to_dict(reading.values), round(to_seconds(reading.taken_at), 6))
+                for request in drain(self.session, now) for reading in request.readings]
+
+    def test_a_brief_flip_is_sent_with_a_time_that_is_never_too_late(self):
+        self.put(1, clear=False)
+        self.put(2, clear=True)
+        self.assertEqual(self.readings(2), [({"clear": False}, 100.99), ({"clear": True}, 101.98)])
+
+    def test_a_slow_link_gets_only_the_newest_of_each_key(self):
+        sent = []
+        for number in range(1000):
+            self.put(0, count=number, **({"rare": 1} if number == 500 else {}))
+            sent += drain(self.session, 0)
+        self.assertEqual(len(sent), WINDOW)
+        self.answer(sent, 0, 100)
+        self.assertEqual(self.readings(0), [({"rare": 1}, 100), ({"count": 999}, 100)])
+
+    def test_a_new_stream_repeats_readings_with_their_first_time_unless_they_expired(self):
+        self.put(0, ttl=60, clear=True)
+        self.put(0, ttl=1, brief=True)
+        self.session.request_answer()
+        self.answer(drain(self.session, 0), 0, 100)
+        self.assertEqual(self.session.delivered, 2)
+        self.connect(10, server_clock=0)
+        self.assertEqual(self.readings(10), [({"clear": True}, -10.1)])
+
+    def test_a_silent_stream_is_given_up(self):
+        self.session.on_time(2.9)
+        self.assertTrue(self.session.streaming)
+        self.session.on_time(3)
+        self.assertFalse(self.session.streaming)
