@@ -1,0 +1,128 @@
+#include "tests/simulation/plans.h"
+
+#include <array>
+
+namespace grove::simulation {
+namespace {
+
+class Planner {
+ public:
+  Planner(World& world, Leaves& leaves) : world_(world), leaves_(leaves) {}
+
+  // `above` has what the ancestors imply. Sets `last_leaf_` if the node is a leaf.
+  std::string Node(int depth, Leaf above) {
+    std::string xml = depth == 0 || world_.Chance(10) ? "" : Branch(depth - 1, above);
+    last_leaf_.clear();
+    if (!xml.empty()) return xml;
+    if (world_.Chance(8)) return fmt::format("<Sleep msec='{}'/>", world_.Pick(1, 600));
+    return Custom(world_.Chance(25) ? v1::INSTANT : v1::ACTION, std::move(above));
+  }
+
+  std::string Guarded(int depth, Leaf above) {
+    const int guard = static_cast<int>(world_.Pick(0, kGuards - 1));
+    above.guards.push_back(guard);
+    const std::string condition = fmt::format("<Condition ID='{}'/>", GuardName(guard));
+    const std::string query = world_.Chance(25) ? Custom(v1::QUERY, {}) : "";
+    const std::string child = Node(depth, std::move(above));
+    switch (world_.Pick(0, 5)) {
+      case 0:
+        return Wrap("ReactiveFallback", "", Wrap("Inverter", "", condition) + child);
+      case 1:
+        return Wrap("Sequence", fmt::format("_while='{}'", GuardName(guard)), child);
+      case 2:
+        return Wrap("ReactiveSequence", "", query + condition + child);
+      default:
+        return Wrap("ReactiveSequence", "", condition + query + child);
+    }
+  }
+
+ private:
+  static std::string Wrap(const char* tag, const std::string& attributes, const std::string& inner) {
+    return fmt::format("<{0} {1}>{2}</{0}>", tag, attributes, inner);
+  }
+
+  std::string Branch(int depth, Leaf& above) {
+    switch (world_.Pick(0, 11)) {
+      case 0:
+      case 1:
+        return Guarded(depth, above);
+      case 2:
+      case 3:
+        return Parallel(depth, above);
+      case 4:
+        return Series("Fallback", depth, above, false);
+      case 5:
+        return Series("SequenceWithMemory", depth, above, false);
+      case 6: {
+        const std::string limit = fmt::format("msec='{}'", world_.Pick(100, 2500));
+        return Wrap("Timeout", limit, Node(depth, above));
+      }
+      case 7:
+        above.repeats = true;
+        return Wrap("RetryUntilSuccessful", "num_attempts='2'", Node(depth, above));
+      case 8: {
+        const std::string attempt = Node(depth, above);
+        return Wrap("TryCatch", "catch_on_halt='true'",
+                    attempt + Custom(v1::INSTANT, {.repeats = true, .cleans_up = true}));
+      }
+      case 9:
+        return Wrap("ForceSuccess", "", Node(depth, above));
+      default:
+        return Series("Sequence", depth, above, true);
+    }
+  }
+
+  std::string Series(const char* tag, int depth, Leaf& above, bool each_must_succeed) {
+    std::string children;
+    for (int64_t left = world_.Pick(2, 3); left > 0; --left) {
+      children += Node(depth, above);
+      if (each_must_succeed && !last_leaf_.empty()) above.after.push_back(last_leaf_);
+    }
+    return Wrap(tag, "", children);
+  }
+
+  std::string Parallel(int depth, Leaf& above) {
+    above.branches.emplace_back(static_cast<int>(leaves_.size()) * 100 + ++parallels_, 0);
+    std::string children = Node(depth, above);
+    above.branches.back().second = 1;
+    children += Node(depth, above);
+    if (world_.Chance(50)) return Wrap("ParallelAll", "", children);
+    return Wrap("Parallel", world_.Chance(50) ? "success_count='1'" : "", children);
+  }
+
+  std::string Custom(v1::LeafKind kind, Leaf leaf) {
+    constexpr std::array kPolicies = {v1::Offer::ASK, v1::Offer::RESUME, v1::Offer::RESUME,
+                                      v1::Offer::FAIL};
+    const std::string name = fmt::format("{}{}", v1::LeafKind_Name(kind), leaves_.size());
+    leaf.offer.set_leaf(name);
+    leaf.offer.set_kind(kind);
+    leaf.offer.set_on_interrupt(world_.OneOf(kPolicies));
+    leaf.robot = static_cast<int>(world_.Pick(0, kRobots - 1));
+    leaves_[name] = std::move(leaf);
+    last_leaf_ = name;
+    return fmt::format("<{} order='{{counter}}' result='{{result}}'/>", name);
+  }
+
+  World& world_;
+  Leaves& leaves_;
+  std::string last_leaf_;
+  int parallels_ = 0;
+};
+
+}  // namespace
+
+std::string MakePlan(World& world, Leaves& leaves) {
+  Planner planner(world, leaves);
+  const int depth = static_cast<int>(world.Pick(1, 3));
+  return world.Chance(60) ? planner.Guarded(depth, {}) : planner.Node(depth, {});
+}
+
+bool AreParallel(const Leaf& a, const Leaf& b) {
+  for (size_t i = 0; i < std::min(a.branches.size(), b.branches.size()); ++i) {
+    if (a.branches[i].first != b.branches[i].first) return false;
+    if (a.branches[i].second != b.branches[i].second) return true;
+  }
+  return false;
+}
+
+}  // namespace grove::simulation

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+namespace grove::simulation {
+
+struct Verdict {
+  std::string failure;  // Empty if every promise held and every mission ended.
+  uint64_t events = 0;
+  uint64_t actions = 0;
+  uint64_t crashes = 0;
+
+  bool operator==(const Verdict&) const = default;
+};
+
+// Runs a small random fleet through a storm of faults and then a calm. With `trace`, prints all
+// that happens.
+Verdict Simulate(uint64_t seed, bool trace);
+
+}  // namespace grove::simulation
