@@ -65,15 +65,19 @@ bool Blackboard::Holds(SlotId slot, const Value& value) const {
   return old != nullptr && !tree_.expired(slot) && *old == value;
 }
 
-bool Blackboard::Invalidates(const Writes& writes, Time now) const {
-  return std::ranges::any_of(writes, [&](const Write& write) {
+Blackboard::Timing Blackboard::TimingOf(const Writes& writes, Time now) const {
+  bool changes_guard = false;
+  bool changes_read = !put_off_.empty();  // They must not overtake earlier writes.
+  for (const Write& write : writes) {
     const SlotId slot = tree_.FindRootSlot(write.key);
-    if (slot == kNoSlot || !tree_.WasRead(slot)) return false;
-    if (write.provenance.expires <= now) return true;
+    const bool stale = write.provenance.expires <= now;
+    if (slot == kNoSlot || (!stale && Holds(slot, write.value))) continue;
     // A bool that a script reads is as much a guard as a fed condition.
-    const bool guard = tree_.IsCondition(slot) || write.value.kind() == Value::Kind::kBool;
-    return guard && !Holds(slot, write.value);
-  });
+    changes_guard |= stale || tree_.IsCondition(slot) || write.value.kind() == Value::Kind::kBool;
+    changes_read |= tree_.WasRead(slot);
+  }
+  if (!changes_guard) return Timing::kAfterTick;
+  return changes_read ? Timing::kDropsTick : Timing::kNow;
 }
 
 bool Blackboard::IsDue(SlotId slot, Time now) const {
@@ -87,8 +91,7 @@ bool Blackboard::ReadValueExpires(Time now) const {
   return false;
 }
 
-void Blackboard::Put(SlotId slot, const Value& value, const Provenance& provenance, Time now,
-                     Effect& effect) {
+void Blackboard::Put(SlotId slot, const Value& value, const Provenance& provenance, Time now, Timing timing, Effect& effect) {
   const Entry old = Latest(slot);
   const bool was_stored = old.value != nullptr && !old.provenance->has_ttl();
   if (provenance.has_ttl()) {
@@ -105,7 +108,7 @@ void Blackboard::Put(SlotId slot, const Value& value, const Provenance& provenan
     since = earlier->since;
     put_off_.erase(earlier);
   }
-  if (tree_.waiting_at() == kNoNode || Holds(slot, value)) {
+  if (timing != Timing::kAfterTick || Holds(slot, value)) {
     return Apply(slot, value, provenance, now, effect);
   }
   put_off_.push_back({slot, value, provenance, since});

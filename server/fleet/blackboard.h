@@ -20,6 +20,10 @@ class Blackboard {
     bool erased = false;        // A stored value gave way to one with a ttl.
   };
 
+  // When writes take effect. A waiting tick must see all of a request or none, and must never go on
+  // to read a guard's old value.
+  enum class Timing { kNow, kAfterTick, kDropsTick };
+
   // A slot as clients should see it, with any write that is put off.
   struct Entry {
     const Value* value = nullptr;  // Null if there is none.
@@ -37,12 +41,12 @@ class Blackboard {
   Writes ClientValues(Time now) const;
 
   absl::Status CheckRoom(const Writes& writes, const Limits& limits) const;
-  // Whether a waiting tick must be dropped for these writes, or for what has expired by `now`.
-  bool Invalidates(const Writes& writes, Time now) const;
+  // Requires that a tick waits.
+  Timing TimingOf(const Writes& writes, Time now) const;
   bool ReadValueExpires(Time now) const;
 
-  // While a tick waits, a write that changes the value is put off until Flush.
-  void Put(SlotId slot, const Value& value, const Provenance& provenance, Time now, Effect& effect);
+  // With kAfterTick, a write that changes the value is put off until Flush.
+  void Put(SlotId slot, const Value& value, const Provenance& provenance, Time now, Timing timing, Effect& effect);
   // Requires that no tick waits.
   void Flush(Time now, Effect& effect);
   // When the oldest write to a value that the tick read was put off, or kNever.

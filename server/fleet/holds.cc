@@ -82,11 +82,13 @@ bool MakesHeld(const Obstacle& obstacle) {
 
 std::string Explain(const Station& station, const Obstacle& obstacle, const WaitingFor& wait) {
   const std::string& node = wait.node();
+  const std::string value =
+      node == wait.key() ? node : fmt::format("{}, which {} needs,", Quote(wait.key()), node);
   switch (obstacle.kind) {
     case WaitingFor::MISSING_VALUE:
-      return fmt::format("{} needs {}, which was never written", node, Quote(wait.key()));
+      return value + " was never written";
     case WaitingFor::EXPIRED_VALUE:
-      return fmt::format("{} needs {}, which has expired", node, Quote(wait.key()));
+      return value + " has expired";
     case WaitingFor::NO_EXECUTOR:
       if (!wait.executor().empty()) {
         return fmt::format("{} waits for executor {} to connect", node, wait.executor());

@@ -7,6 +7,8 @@
 
 namespace grove::fleet {
 
+using Timing = Blackboard::Timing;
+
 Mission::Mission(Station& station, Definition definition, engine::Tree tree)
     : station_(station), definition_(std::move(definition)), tree_(std::move(tree)) {}
 
@@ -50,10 +52,11 @@ Time Mission::next_deadline() const {
 }
 
 Blackboard::Effect Mission::Write(const Writes& writes) {
-  if (waiting() && blackboard_.Invalidates(writes, Now())) StartTickOver();
+  const Timing timing = waiting() ? blackboard_.TimingOf(writes, Now()) : Timing::kNow;
+  if (timing == Timing::kDropsTick) StartTickOver();
   Blackboard::Effect effect;
   for (const fleet::Write& write : writes) {
-    blackboard_.Put(tree_.AddRootSlot(write.key), write.value, write.provenance, Now(), effect);
+    blackboard_.Put(tree_.AddRootSlot(write.key), write.value, write.provenance, Now(), timing, effect);
   }
   React(effect);
   return effect;
@@ -64,7 +67,7 @@ void Mission::WriteOutputs(NodeId node, const engine::PortValues& outputs) {
   for (const auto& [port, value] : outputs) {
     const SlotId slot = tree_.BoundSlot(node, port);
     if (slot == kNoSlot) continue;
-    blackboard_.Put(slot, value, {.written = Now(), .node = node}, Now(), effect);
+    blackboard_.Put(slot, value, {.written = Now(), .node = node}, Now(), waiting() ? Timing::kAfterTick : Timing::kNow, effect);
   }
   React(effect);
 }

@@ -7,6 +7,26 @@
 #include "server/fleet/mission.h"
 
 namespace grove::fleet {
+namespace {
+
+std::string ExplainDrop(const engine::Tree& tree, NodeId dropped, engine::DropCause cause) {
+  if (cause.node == kNoNode) return "the tree moved on";
+  const engine::Program& program = tree.program();
+  const std::string name = NodeName(program, cause.node);
+  if (cause.kind == engine::DropCause::Kind::kTimeout) return name + " expired";
+  if (cause.kind == engine::DropCause::Kind::kFault) return name + " faulted";
+  NodeId ancestor = dropped;
+  while (ancestor != kNoNode && ancestor != cause.node) ancestor = program.node(ancestor).parent;
+  if (ancestor != kNoNode) {
+    for (const auto& [attribute, script] : program.node(ancestor).attributes) {
+      if (attribute == "_while") return fmt::format("_while={} of {} is false", Quote(script), name);
+    }
+  }
+  if (tree.shown(cause.node) == NodeStatus::kFailure) return name + " failed";
+  return name + (tree.shown(cause.node) == NodeStatus::kSuccess ? " succeeded" : " took over");
+}
+
+}  // namespace
 
 LeafKind Mission::Offered(engine::LeafId leaf) {
   const Offer* offer = station_.fleet()
@@ -57,21 +77,7 @@ std::optional<engine::Answer> Mission::Ask(NodeId node, LeafKind kind, bool can_
 }
 
 void Mission::Drop(NodeId node, engine::DropCause cause) {
-  using Kind = engine::DropCause::Kind;
-  if (halt_reason_ != nullptr) return station_.reconciler().Drop(node, *halt_reason_);
-  const char* what = "took over";
-  if (cause.kind == Kind::kTimeout) {
-    what = "expired";
-  } else if (cause.kind == Kind::kFault) {
-    what = "faulted";
-  } else if (cause.node != kNoNode && tree_.shown(cause.node) == NodeStatus::kFailure) {
-    what = "failed";
-  } else if (cause.node != kNoNode && tree_.shown(cause.node) == NodeStatus::kSuccess) {
-    what = "succeeded";
-  }
-  station_.reconciler().Drop(
-      node, cause.node == kNoNode ? "the tree moved on"
-                                  : fmt::format("{} {}", NodeName(program(), cause.node), what));
+  station_.reconciler().Drop(node, halt_reason_ != nullptr ? *halt_reason_ : ExplainDrop(tree_, node, cause));
 }
 
 void Mission::Wrote(SlotId slot, NodeId node) {

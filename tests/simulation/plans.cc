@@ -23,8 +23,11 @@ class Planner {
     above.guards.push_back(guard);
     const std::string condition = fmt::format("<Condition ID='{}'/>", GuardName(guard));
     const std::string query = world_.Chance(25) ? Custom(v1::QUERY, {}) : "";
+    const int64_t form = world_.Pick(0, 5);
+    // A Parallel asks a child that `_while` has skipped again.
+    above.repeats |= form == 1 && !above.branches.empty();
     const std::string child = Node(depth, std::move(above));
-    switch (world_.Pick(0, 5)) {
+    switch (form) {
       case 0:
         return Wrap("ReactiveFallback", "", Wrap("Inverter", "", condition) + child);
       case 1:

@@ -26,7 +26,7 @@ struct Leaf {
   std::vector<std::string> after;
   // For each Parallel above it: that node's number and the branch.
   std::vector<std::pair<int, int>> branches;
-  // Under a Retry, and so free to run more than once.
+  // The tree itself may run it more than once.
   bool repeats = false;
   // In a `catch_on_halt` branch, and so free to begin as its run is halted.
   bool cleans_up = false;
