@@ -91,7 +91,8 @@ bool Blackboard::ReadValueExpires(Time now) const {
   return false;
 }
 
-void Blackboard::Put(SlotId slot, const Value& value, const Provenance& provenance, Time now, Timing timing, Effect& effect) {
+void Blackboard::Put(SlotId slot, const Value& value, const Provenance& provenance, Time now,
+                     Timing timing, Effect& effect) {
   const Entry old = Latest(slot);
   const bool was_stored = old.value != nullptr && !old.provenance->has_ttl();
   if (provenance.has_ttl()) {

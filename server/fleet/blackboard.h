@@ -46,7 +46,8 @@ class Blackboard {
   bool ReadValueExpires(Time now) const;
 
   // With kAfterTick, a write that changes the value is put off until Flush.
-  void Put(SlotId slot, const Value& value, const Provenance& provenance, Time now, Timing timing, Effect& effect);
+  void Put(SlotId slot, const Value& value, const Provenance& provenance, Time now, Timing timing,
+           Effect& effect);
   // Requires that no tick waits.
   void Flush(Time now, Effect& effect);
   // When the oldest write to a value that the tick read was put off, or kNever.

@@ -37,13 +37,15 @@ struct Execution {
   std::string process;
   uint64_t ticket = 0;  // Of its assignment.
 
-  engine::PortValues inputs;  // As last sent.
+  engine::PortValues inputs;  // As last sent, or to be sent.
   Value progress;
   std::string resumes;  // The ID of the execution that it takes up.
   std::string reason;   // Why it was halted.
 
   // An instant action of a `catch_on_halt` branch, which is sent though no tick waits for it.
   bool detached = false;
+  // `inputs` are as its leaf saw them, and neither a client nor a later tick has had a say since.
+  bool inputs_from_tick = false;
   // A finished tick wanted it, and the tree has not been held since.
   bool released = false;
   // A value that that tick read has changed since.

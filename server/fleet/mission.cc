@@ -56,7 +56,8 @@ Blackboard::Effect Mission::Write(const Writes& writes) {
   if (timing == Timing::kDropsTick) StartTickOver();
   Blackboard::Effect effect;
   for (const fleet::Write& write : writes) {
-    blackboard_.Put(tree_.AddRootSlot(write.key), write.value, write.provenance, Now(), timing, effect);
+    blackboard_.Put(tree_.AddRootSlot(write.key), write.value, write.provenance, Now(), timing,
+                    effect);
   }
   React(effect);
   return effect;
@@ -67,14 +68,15 @@ void Mission::WriteOutputs(NodeId node, const engine::PortValues& outputs) {
   for (const auto& [port, value] : outputs) {
     const SlotId slot = tree_.BoundSlot(node, port);
     if (slot == kNoSlot) continue;
-    blackboard_.Put(slot, value, {.written = Now(), .node = node}, Now(), waiting() ? Timing::kAfterTick : Timing::kNow, effect);
+    blackboard_.Put(slot, value, {.written = Now(), .node = node}, Now(),
+                    waiting() ? Timing::kAfterTick : Timing::kNow, effect);
   }
   React(effect);
 }
 
 void Mission::React(const Blackboard::Effect& effect) {
   if (effect.store) station_.Touch();
-  if (effect.changed) station_.reconciler().InputsChanged();
+  if (effect.changed) station_.reconciler().ClientWrote();
   const bool matters = effect.changed_read || (effect.rewrote_read && program().watches_updates());
   if (matters) station_.reconciler().ReadValueChanged();
   if (matters || (effect.changed && station_.state() == v1::Tree::HELD)) Wake();

@@ -19,7 +19,8 @@ std::string ExplainDrop(const engine::Tree& tree, NodeId dropped, engine::DropCa
   while (ancestor != kNoNode && ancestor != cause.node) ancestor = program.node(ancestor).parent;
   if (ancestor != kNoNode) {
     for (const auto& [attribute, script] : program.node(ancestor).attributes) {
-      if (attribute == "_while") return fmt::format("_while={} of {} is false", Quote(script), name);
+      if (attribute == "_while")
+        return fmt::format("_while={} of {} is false", Quote(script), name);
     }
   }
   if (tree.shown(cause.node) == NodeStatus::kFailure) return name + " failed";
@@ -77,12 +78,13 @@ std::optional<engine::Answer> Mission::Ask(NodeId node, LeafKind kind, bool can_
 }
 
 void Mission::Drop(NodeId node, engine::DropCause cause) {
-  station_.reconciler().Drop(node, halt_reason_ != nullptr ? *halt_reason_ : ExplainDrop(tree_, node, cause));
+  station_.reconciler().Drop(
+      node, halt_reason_ != nullptr ? *halt_reason_ : ExplainDrop(tree_, node, cause));
 }
 
 void Mission::Wrote(SlotId slot, NodeId node) {
   blackboard_.Describe(slot, {.written = Now(), .node = node});
-  station_.reconciler().InputsChanged();
+  station_.reconciler().NodeWrote();
 }
 
 void Mission::Shown(NodeId node, NodeStatus status) {

@@ -94,6 +94,7 @@ void Mission::RunTick(bool exactly_once) {
   last_tick_ = Now();
   polled_ = false;
   too_many_actions_ = false;
+  station_.reconciler().TickBegan();
   const Duration start = environment.Stopwatch();
   const engine::TickResult result = tree_.Tick(TreeNow(), *this, exactly_once);
   engine_time_ = environment.Stopwatch() - start;

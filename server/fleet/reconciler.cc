@@ -64,7 +64,9 @@ void Reconciler::Want(NodeId node, LeafKind kind) {
                          .leaf = station_.mission()->LeafName(node),
                          .run_id = station_.runs().latest().run_id(),
                          .offer = {.kind = kind},
-                         .since = station_.fleet().now});
+                         .since = station_.fleet().now,
+                         .inputs = station_.mission()->tree().Inputs(node),
+                         .inputs_from_tick = true});
   station_.Touch();
 }
 
@@ -73,7 +75,6 @@ void Reconciler::WantDetached(NodeId node) {
   Execution& execution = executions_.back();
   execution.node = kNoNode;
   execution.detached = true;
-  execution.inputs = station_.mission()->tree().Inputs(node);
   // Now, since the labels that find its executor may go with the tree.
   Assign(execution);
 }
@@ -87,6 +88,21 @@ void Reconciler::Drop(NodeId node, const std::string& reason) {
   if (execution->phase == Phase::kStopping) return;
   Enter(*execution, Phase::kEnded);
   executions_.erase(execution);
+}
+
+void Reconciler::TickBegan() {
+  for (Execution& execution : executions_) {
+    execution.inputs_from_tick = false;
+    if (execution.unsent() && execution.released && execution.stale) {
+      execution.released = false;
+      execution.rechecked = true;
+    }
+  }
+}
+
+void Reconciler::ClientWrote() {
+  inputs_changed_ = true;
+  for (Execution& execution : executions_) execution.inputs_from_tick = false;
 }
 
 void Reconciler::TickFinished() {
@@ -209,7 +225,11 @@ v1::ExecuteResponse Reconciler::MakeStart(const std::string& id, NodeId node) co
 }
 
 void Reconciler::SendStart(Execution& execution) {
-  if (!execution.detached) execution.inputs = station_.mission()->tree().Inputs(execution.node);
+  if (execution.inputs_from_tick) {
+    inputs_changed_ = true;  // What later nodes of that tick wrote follows as an Update.
+  } else if (!execution.detached) {
+    execution.inputs = station_.mission()->tree().Inputs(execution.node);
+  }
   v1::ExecuteResponse message = MakeStart(execution.id, execution.node);
   v1::StartAction& start = *message.mutable_start();
   start.set_run_id(execution.run_id);

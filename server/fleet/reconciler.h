@@ -42,9 +42,11 @@ class Reconciler {
   void WantDetached(NodeId node);
   void Ask(NodeId node) { question_ = {.node = node}; }
   void Drop(NodeId node, const std::string& reason);
+  void TickBegan();
   void TickFinished();
   void ReadValueChanged();
-  void InputsChanged() { inputs_changed_ = true; }
+  void NodeWrote() { inputs_changed_ = true; }
+  void ClientWrote();
 
   // From executors and people.
   void OnHello(Executor& executor, std::span<const v1::Report* const> reports);

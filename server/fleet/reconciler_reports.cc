@@ -19,6 +19,7 @@ void Reconciler::OnHello(Executor& executor, std::span<const v1::Report* const> 
     execution.halt_sent = false;
     if (execution.phase == Phase::kStarted && !execution.instant()) {
       execution.inputs.clear();  // An Update may have been lost.
+      execution.inputs_from_tick = false;
       inputs_changed_ = true;
     }
     const bool listed = std::ranges::any_of(

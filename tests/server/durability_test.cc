@@ -111,7 +111,8 @@ TEST_F(DurabilityTest, ASourceIsStoredOnceAndForAsLongAsATreeUsesIt) {
 
 TEST_F(DurabilityTest, WithAFullDiskHaltsGoOutNothingStartsAndServiceReturns) {
   FakeRobot& robot = Connect("Drive Dock");
-  Launch("<Fallback><ReactiveSequence><Clear/><Drive/></ReactiveSequence><Dock/></Fallback>", kClear);
+  Launch("<Fallback><ReactiveSequence><Clear/><Drive/></ReactiveSequence><Dock/></Fallback>",
+         kClear);
   store_.full = true;
   EXPECT_THAT(Call(&SetBlackboard, "values:{Clear:false}").error(), HasSubstr("disk is full"));
   ConfirmHalt(robot, "Drive");

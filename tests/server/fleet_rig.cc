@@ -79,7 +79,9 @@ void FleetTest::Launch(const std::string& xml, const std::string& json) {
   ASSERT_EQ(Call(&fleet::Run, "run_id:'order'").error(), "");
 }
 
-v1::NodeStatus FleetTest::TickStatus(const std::string& json) { return Call(&Tick, json)->status(); }
+v1::NodeStatus FleetTest::TickStatus(const std::string& json) {
+  return Call(&Tick, json)->status();
+}
 
 void FleetTest::Set(const std::string& values, const std::string& json) {
   const auto reply = Call(&SetBlackboard, "values:{" + values + "}," + json);
@@ -111,7 +113,8 @@ FakeRobot& FleetTest::Connect(const std::string& offers, const std::string& hell
   const std::string number = std::to_string(robots_.size());
   if (robot.hello.executor_id().empty()) robot.hello.set_executor_id("robot" + number);
   robot.hello.set_process_id("process" + number);
-  if (robot.hello.tree_ids().empty() && robot.hello.selector().empty()) robot.hello.add_tree_ids("t");
+  if (robot.hello.tree_ids().empty() && robot.hello.selector().empty())
+    robot.hello.add_tree_ids("t");
   for (const absl::string_view word : absl::StrSplit(offers, ' ', absl::SkipEmpty())) {
     const std::vector<std::string> parts = absl::StrSplit(word, ':');
     v1::Offer& offer = *robot.hello.add_offers();

@@ -26,7 +26,8 @@ using testing::IsEmpty;
 using Code = absl::StatusCode;
 using v1::WaitingFor;
 
-inline constexpr const char* kGuardedDrive = "<ReactiveSequence><Condition ID='Clear'/><Drive/></ReactiveSequence>";
+inline constexpr const char* kGuardedDrive =
+    "<ReactiveSequence><Condition ID='Clear'/><Drive/></ReactiveSequence>";
 inline constexpr const char* kClear = "values:{Clear:true}";
 
 // Fills `message` from JSON in which ' stands for ".
@@ -67,7 +68,9 @@ struct FakeRobot {
   std::vector<std::string> acknowledged;
 
   std::vector<std::string> Heard() { return std::exchange(commands, {}); }
-  const std::string& IdOf(const std::string& leaf) const { return last_start.at(leaf).execution_id(); }
+  const std::string& IdOf(const std::string& leaf) const {
+    return last_start.at(leaf).execution_id();
+  }
 };
 
 // A fleet on a virtual clock, whose disk commits at once unless told otherwise. Requests are JSON
@@ -120,9 +123,11 @@ class FleetTest : public testing::Test, private Environment {
   // `executions` are made by ReportOf.
   void Reconnect(FakeRobot& robot, const std::vector<v1::Report>& executions = {});
   void Disconnect(FakeRobot& robot);
-  static v1::Report ReportOf(const FakeRobot& robot, const std::string& leaf, const std::string& json);
+  static v1::Report ReportOf(const FakeRobot& robot, const std::string& leaf,
+                             const std::string& json);
   void Say(FakeRobot& robot, const v1::Report& report);
-  void Finish(FakeRobot& robot, const std::string& leaf, const std::string& json = "status:'SUCCESS'");
+  void Finish(FakeRobot& robot, const std::string& leaf,
+              const std::string& json = "status:'SUCCESS'");
   void ConfirmHalt(FakeRobot& robot, const std::string& leaf, const std::string& json = "");
 
   StreamId OpenFeed(const std::string& json = "", Principal principal = {});
@@ -142,7 +147,9 @@ class FleetTest : public testing::Test, private Environment {
   void Deliver(FakeRobot& robot, const v1::ExecuteRequest& request);
 
   void Send(StreamId stream, const v1::ExecuteResponse& message) override;
-  void Send(StreamId /*stream*/, const v1::FeedResponse& message) override { feed_answer_ = message; }
+  void Send(StreamId /*stream*/, const v1::FeedResponse& message) override {
+    feed_answer_ = message;
+  }
   void Close(StreamId stream, const absl::Status& status) override;
   void WatchReady(StreamId /*stream*/) override {}
   void Log(const v1::Event& /*event*/) override {}

@@ -70,7 +70,7 @@ TEST_F(RobotsTest, AHelloThatWasOvertakenIsRefused) {
 }
 
 TEST_F(RobotsTest, WhatNoTreeWantsIsHaltedAndBlocksStarts) {
-  FakeRobot& robot = Connect("Drive", "executions:[]");
+  FakeRobot& robot = Connect("Drive");
   v1::Report stray;
   FromJson("execution_id:'old',tree_id:'t',state:'RUNNING'", stray);
   Reconnect(robot, {stray});
@@ -111,6 +111,14 @@ TEST_F(RobotsTest, OutputsOfARunningActionReachAnothersInputs) {
   EXPECT_EQ(Call(&GetBlackboard)->entries(0).writer(), "node Plan");
 }
 
+TEST_F(RobotsTest, AStartHasThePortsAsItsLeafSawThemAndAnUpdateHasTheRest) {
+  FakeRobot& robot = Connect("Drive");
+  Launch("<Parallel><Drive speed='{speed}'/><Script code='speed := 2'/></Parallel>",
+         "values:{speed:1}");
+  EXPECT_EQ(robot.last_start.at("Drive").inputs().fields().at("speed").number_value(), 1);
+  EXPECT_EQ(robot.last_update.inputs().fields().at("speed").number_value(), 2);
+}
+
 TEST_F(RobotsTest, ABadHelloIsRefusedWithItsCause) {
   EXPECT_THAT(Connect("Drive Drive").closed.ToString(), HasSubstr("offered twice"));
   EXPECT_THAT(Connect("Clear:CONDITION").closed.ToString(), HasSubstr("written with Feed"));
@@ -130,7 +138,8 @@ TEST_F(RobotsTest, ASelectorReachesOnlyTheTreesOfTheRobotsToken) {
 
   const StreamId feed = OpenFeed("", principal);
   FeedReading(feed, "selector:'*',values:{x:1}");
-  EXPECT_EQ(FeedReading(feed, "values:{x:1}").rejected(0).code(), static_cast<int>(Code::kPermissionDenied));
+  EXPECT_EQ(FeedReading(feed, "values:{x:1}").rejected(0).code(),
+            static_cast<int>(Code::kPermissionDenied));
   EXPECT_EQ(ValueOf("x"), "none");
 }
 

@@ -87,7 +87,8 @@ TEST_F(RunsTest, UnnamedRunsDoNotPushOutNamedOnesAndOldOnesArePruned) {
   limits_.runs = 2;
   Restart();
   Load("<AlwaysSuccess/>");
-  for (const char* run : {"run_id:'a'", "run_id:'b'", "run_id:'c'", "", "", "", ""}) TickStatus(run);
+  for (const char* run : {"run_id:'a'", "run_id:'b'", "run_id:'c'", "", "", "", ""})
+    TickStatus(run);
   EXPECT_EQ(store_.rows(store::Table::kRuns).size(), 4U);
   const auto first = Call(&ListRuns, "page_size:3");
   EXPECT_EQ(first->runs(0).run_id(), "#7");

@@ -69,7 +69,8 @@ class SqliteStoreTest : public FleetTest {
 
 TEST_F(SqliteStoreTest, ASecondServerIsRefusedUntilTheFirstHasGone) {
   Open();
-  EXPECT_THAT(store::OpenSqliteStore(directory_).status().ToString(), HasSubstr("another grove-server"));
+  EXPECT_THAT(store::OpenSqliteStore(directory_).status().ToString(),
+              HasSubstr("another grove-server"));
   sqlite_ = nullptr;
   EXPECT_TRUE(store::OpenSqliteStore(directory_).ok());
 }
@@ -90,7 +91,8 @@ TEST_F(SqliteStoreTest, ADamagedDatabaseIsRefusedAndLeftUntouched) {
   const std::string whole = Bytes();
   std::string flipped = whole;
   flipped.at(flipped.find("loading bay")) = 'L';
-  for (const std::string& damaged : {flipped, whole.substr(0, whole.size() / 2), std::string(5000, 'x')}) {
+  for (const std::string& damaged :
+       {flipped, whole.substr(0, whole.size() / 2), std::string(5000, 'x')}) {
     Overwrite(damaged);
     EXPECT_THAT(Refusal(), HasSubstr("is damaged"));
   }
@@ -131,7 +133,8 @@ TEST_F(SqliteStoreTest, AVersion1MissionInMidRunOpensAndFinishes) {
   EXPECT_EQ(Call(&ListTrees, "selector:'site=north'")->trees_size(), 1);
   EXPECT_EQ(ValueOf("picked"), "2");
   EXPECT_EQ(ValueOf("Clear"), "none");
-  EXPECT_THAT(Waits(), ElementsAre(WaitingFor::PAUSE, WaitingFor::EXPIRED_VALUE, WaitingFor::HALT_CONFIRMATION));
+  EXPECT_THAT(Waits(), ElementsAre(WaitingFor::PAUSE, WaitingFor::EXPIRED_VALUE,
+                                   WaitingFor::HALT_CONFIRMATION));
 
   FakeRobot& robot = Connect("Pick:RESUME Deliver", "executor_id:'arm'");
   Advance(2s);
@@ -147,27 +150,6 @@ TEST_F(SqliteStoreTest, AVersion1MissionInMidRunOpensAndFinishes) {
   EXPECT_THAT(robot.Heard(), ElementsAre("start Pick", "start Deliver"));
   EXPECT_EQ(Call(&GetRun, "run_id:'order-2'")->state(), v1::RunRecord::SUCCEEDED);
   EXPECT_EQ(ValueOf("picked"), "3");
-}
-
-TEST_F(SqliteStoreTest, MakeFixture) {
-  if (getenv("FIXTURE") == nullptr) return;
-  Open();
-  std::ifstream file(GROVE_SOURCE_DIR "/tests/server/data/version1.xml");
-  FakeRobot& robot = Connect("Pick:RESUME Deliver", "executor_id:'arm'");
-  robot.hello.set_process_id("first-process");
-  Disconnect(robot);
-  Reconnect(robot);
-  Load(std::string(std::istreambuf_iterator<char>(file), {}), "labels:{site:'north'},values:{shelves:['A','B','C'],picked:0,order:{id:2,rush:true}}");
-  FeedReading(OpenFeed("feeder_id:'lidar'"), "values:{Clear:true},ttl:'60s'");
-  Call(&fleet::Run, "run_id:'order-1'");
-  Finish(robot, "Pick", "status:'FAILURE',error_code:7,error_message:'bin is empty'");
-  Call(&fleet::Run, "run_id:'order-2'");
-  for (int i = 0; i < 2; ++i) { Finish(robot, "Pick"); Advance(1s); }
-  Say(robot, ReportOf(robot, "Pick", "state:'RUNNING',progress:{reach:0.5}"));
-  Call(&Pause, "hold_id:'inspection',selector:'site=north'");
-  sqlite_ = nullptr;
-  Execute("PRAGMA journal_mode=DELETE; PRAGMA page_size=512; VACUUM; PRAGMA journal_mode=WAL");
-  std::filesystem::copy_file(database_, getenv("FIXTURE"));
 }
 
 }  // namespace

@@ -31,7 +31,8 @@ TEST_F(TreesTest, ReplaceKeepsHoldsAndWhatClientsWrote) {
 
 TEST_F(TreesTest, ListingPagesThroughASelectorsTreesInOrder) {
   for (const std::string id : {"d", "b", "a", "c"}) {
-    Load("<Drive/>", "tree_id:'" + id + "',labels:{site:'north',odd:'" + (id == "b" ? "y" : "n") + "'}");
+    Load("<Drive/>",
+         "tree_id:'" + id + "',labels:{site:'north',odd:'" + (id == "b" ? "y" : "n") + "'}");
   }
   std::string ids;
   std::string token;
@@ -50,7 +51,8 @@ TEST_F(TreesTest, ListingPagesThroughASelectorsTreesInOrder) {
 TEST_F(TreesTest, BadRequestsNameTheirCause) {
   Load("<Drive/>");
   EXPECT_THAT(Call(&Tick, "tree_id:''").error(), HasSubstr("tree_id is required"));
-  EXPECT_THAT(Call(&Tick, "tree_id:'a\\u001b[2J'").error(), HasSubstr("\"a\\033[2J\" has a control"));
+  EXPECT_THAT(Call(&Tick, "tree_id:'a\\u001b[2J'").error(),
+              HasSubstr("\"a\\033[2J\" has a control"));
   EXPECT_THAT(Call(&Tick, "tree_id:'nope'").error(), HasSubstr("no tree \"nope\""));
   EXPECT_THAT(Call(&Tick, "run_id:'#9'").error(), HasSubstr("may not begin with"));
   EXPECT_THAT(Call(&Tick, "values:{x:1},ttl:'0s'").error(), HasSubstr("ttl must be positive"));

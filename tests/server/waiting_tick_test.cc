@@ -85,7 +85,8 @@ TEST_F(WaitingTickTest, ItDoesNotGoOnToReadAGuardsOldValue) {
 }
 
 TEST_F(WaitingTickTest, AFastFeedDoesNotStarveAStart) {
-  Launch("<ReactiveSequence><Check speed='{speed}'/><Drive/></ReactiveSequence>", "values:{speed:0}");
+  Launch("<ReactiveSequence><Check speed='{speed}'/><Drive/></ReactiveSequence>",
+         "values:{speed:0}");
   for (const char* reading : {"speed:1", "speed:2"}) {
     Set(reading);
     Finish(robot_, "Check");
@@ -101,8 +102,10 @@ TEST_F(WaitingTickTest, ASlowInstantActionRunsOnceAndKeepsItsResult) {
 }
 
 TEST_F(WaitingTickTest, AnInstantActionWaitsForAHaltAndAQueryDoesNot) {
-  Launch("<Fallback><ReactiveSequence><Clear/><Drive/></ReactiveSequence>"
-         "<Sequence><Check/><Beep/></Sequence></Fallback>", kClear);
+  Launch(
+      "<Fallback><ReactiveSequence><Clear/><Drive/></ReactiveSequence>"
+      "<Sequence><Check/><Beep/></Sequence></Fallback>",
+      kClear);
   Set("Clear:false");
   Finish(robot_, "Check");
   Advance(2s);
@@ -112,8 +115,10 @@ TEST_F(WaitingTickTest, AnInstantActionWaitsForAHaltAndAQueryDoesNot) {
 }
 
 TEST_F(WaitingTickTest, AnActionWhoseGuardNoTickCanReachIsHalted) {
-  Launch("<Parallel><Sequence><ForceSuccess><Timeout msec='100'><Dock/></Timeout></ForceSuccess>"
-         "<Beep/></Sequence><ReactiveSequence><Clear/><Drive/></ReactiveSequence></Parallel>", kClear);
+  Launch(
+      "<Parallel><Sequence><ForceSuccess><Timeout msec='100'><Dock/></Timeout></ForceSuccess>"
+      "<Beep/></Sequence><ReactiveSequence><Clear/><Drive/></ReactiveSequence></Parallel>",
+      kClear);
   Advance(100ms);
   Set("Clear:false");
   EXPECT_THAT(robot_.Heard(), ElementsAre("start Dock", "start Drive", "halt Dock"));
@@ -125,7 +130,8 @@ TEST_F(WaitingTickTest, TwoLongActionsInAReactiveNodeAreWarnedOf) {
   Launch("<ReactiveSequence><Dock/><Drive/></ReactiveSequence>");
   Finish(robot_, "Dock");
   EXPECT_THAT(Call(&GetTree)->events(),
-              testing::Contains(testing::Property(&v1::Event::message, HasSubstr("offer Dock as a query"))));
+              testing::Contains(
+                  testing::Property(&v1::Event::message, HasSubstr("offer Dock as a query"))));
 }
 
 }  // namespace

@@ -41,7 +41,8 @@ TEST_F(WatchTest, ASnapshotIsFollowedByEventsInOrderWithTheirCauses) {
       story.push_back(event.node() + ": " + event.message());
     }
   }
-  EXPECT_THAT(story, ElementsAre("Clear: FAILED", "Drive: Clear failed", "Drive: confirmed by robot1"));
+  EXPECT_THAT(story,
+              ElementsAre("Clear: FAILED", "Drive: Clear failed", "Drive: confirmed by robot1"));
   EXPECT_THAT(statuses, ElementsAre(std::pair(0, v1::FAILURE), std::pair(1, v1::FAILURE),
                                     std::pair(2, v1::IDLE)));
   EXPECT_EQ(news.trees(0).state(), v1::Tree::READY);

@@ -95,7 +95,8 @@ void Dispatcher::NextOrder() {
 
 void Dispatcher::PushOrder() {
   // Now and then a late retry of the order before, which must move nothing.
-  const std::string order = !finished_order_.empty() && world_.Chance(10) ? finished_order_ : order_;
+  const std::string order =
+      !finished_order_.empty() && world_.Chance(10) ? finished_order_ : order_;
   if (by_hand_) {
     auto request = RequestFor<v1::TickRequest>(tree_id_);
     request.set_run_id(order);
@@ -109,7 +110,8 @@ void Dispatcher::PushOrder() {
   request.set_run_id(order);
   Call(&fleet::Run, request, [this, order](const absl::StatusOr<v1::RunRecord>& run) {
     if (!run.ok()) return OnOutcome(order, run.status());
-    if (run->state() == v1::RunRecord::FAULTED) world_.Fail("a tree faulted: " + run->failure().message());
+    if (run->state() == v1::RunRecord::FAULTED)
+      world_.Fail("a tree faulted: " + run->failure().message());
     OnOutcome(order, OutcomeOf(*run));
   });
 }
@@ -131,27 +133,30 @@ void Dispatcher::Load(bool replace) {
   request.set_replace(replace);
   (*request.mutable_labels())["robot"] = tree_id_;
   if (world_.Chance(30)) *request.mutable_tick_timeout() = fleet::ToProto(Ms(600));
-  const auto handler = +[](fleet::Fleet& fleet, const v1::LoadTreeRequest& load,
-                           const fleet::Caller& caller,
-                           const fleet::Reply<v1::LoadTreeResponse>& reply) {
-    fleet::SourceCache sources;
-    GROVE_ASSIGN_OR_RETURN(fleet::PreparedLoad prepared,
-                           fleet::PrepareLoad(load, fleet.limits, sources));
-    return fleet::LoadTree(fleet, std::move(prepared), caller, reply);
-  };
-  Call(handler, request, [this, resets = resets_](const absl::StatusOr<v1::LoadTreeResponse>& load) {
-    if (absl::IsInvalidArgument(load.status())) world_.Fail(load.status().ToString());
-    must_be_loaded_ |= load.ok() && resets == resets_;
-  });
+  const auto handler =
+      +[](fleet::Fleet& fleet, const v1::LoadTreeRequest& load, const fleet::Caller& caller,
+          const fleet::Reply<v1::LoadTreeResponse>& reply) {
+        fleet::SourceCache sources;
+        GROVE_ASSIGN_OR_RETURN(fleet::PreparedLoad prepared,
+                               fleet::PrepareLoad(load, fleet.limits, sources));
+        return fleet::LoadTree(fleet, std::move(prepared), caller, reply);
+      };
+  Call(handler, request,
+       [this, resets = resets_](const absl::StatusOr<v1::LoadTreeResponse>& load) {
+         if (absl::IsInvalidArgument(load.status())) world_.Fail(load.status().ToString());
+         must_be_loaded_ |= load.ok() && resets == resets_;
+       });
 }
 
 void Dispatcher::Halt(const std::string& run_id) {
   auto request = RequestFor<v1::HaltRequest>(tree_id_);
   request.set_run_id(run_id);
-  Call(&fleet::Halt, request,
-       [this, run_id, before = oracle_.starts_sent()](const absl::StatusOr<v1::HaltResponse>& halt) {
-         if (halt.ok() && halt->confirmed() && run_id.empty()) oracle_.ReportedStill(tree_id_, before);
-       });
+  Call(
+      &fleet::Halt, request,
+      [this, run_id, before = oracle_.starts_sent()](const absl::StatusOr<v1::HaltResponse>& halt) {
+        if (halt.ok() && halt->confirmed() && run_id.empty())
+          oracle_.ReportedStill(tree_id_, before);
+      });
 }
 
 void Dispatcher::Pause() {
@@ -165,7 +170,8 @@ void Dispatcher::Pause() {
   Call(&fleet::Pause, request,
        [this, resumes = resumes_, resets = resets_,
         before = oracle_.starts_sent()](const absl::StatusOr<v1::HaltResponse>& pause) {
-         if (!pause.ok() || resumes != resumes_ || resets != resets_ || pause->trees().empty()) return;
+         if (!pause.ok() || resumes != resumes_ || resets != resets_ || pause->trees().empty())
+           return;
          oracle_.SetPaused(tree_id_, true);
          if (pause->confirmed()) oracle_.ReportedStill(tree_id_, before);
        });
@@ -183,7 +189,8 @@ void Dispatcher::Write() {
   auto request = RequestFor<v1::SetBlackboardRequest>(tree_id_);
   (*request.mutable_values()->mutable_fields())["counter"].set_number_value(++counter_);
   Call(&fleet::SetBlackboard, request,
-       [this, counter = counter_, resets = resets_](const absl::StatusOr<v1::SetBlackboardResponse>& set) {
+       [this, counter = counter_,
+        resets = resets_](const absl::StatusOr<v1::SetBlackboardResponse>& set) {
          if (set.ok() && resets == resets_) acknowledged_counter_ = counter;
        });
 }
@@ -223,7 +230,8 @@ void Dispatcher::CheckRestored(const fleet::Fleet& fleet) const {
   const double counter = values.contains("counter") ? values.at("counter").number_value() : 0;
   if (counter < acknowledged_counter_) world_.Fail("promise 6: an acknowledged write was lost");
   for (int guard = 0; guard < kGuards; ++guard) {
-    if (values.contains(GuardName(guard))) world_.Fail("promise 3: a sensor value outlived a crash");
+    if (values.contains(GuardName(guard)))
+      world_.Fail("promise 3: a sensor value outlived a crash");
   }
 }
 

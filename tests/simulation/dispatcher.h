@@ -46,7 +46,8 @@ class Dispatcher {
   Oracle& oracle_;
   const std::string tree_id_;
   const std::array<std::string, 2> plans_;
-  const fleet::Caller caller_ = {std::make_shared<const fleet::Writer>(fleet::Writer{"controller"})};
+  const fleet::Caller caller_ = {
+      std::make_shared<const fleet::Writer>(fleet::Writer{"controller"})};
   Time line_free_at_;
 
   int orders_ = 0;

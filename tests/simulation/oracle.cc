@@ -194,7 +194,8 @@ void Oracle::CheckGuardsAtServer(const fleet::Fleet& fleet, const std::string& i
   for (const int guard : attempt.leaf->guards) {
     const Reading& reading = trees_[attempt.tree].received[guard];
     const bool stale = reading.taken + kTtl + kSlack < world_.now();
-    if (stale && (guard != kGuardWithFallback || has_ticked)) Broken(3, id, "no Halt left when its guard expired");
+    if (stale && (guard != kGuardWithFallback || has_ticked))
+      Broken(3, id, "no Halt left when its guard expired");
     if (!reading.value && has_ticked) Broken(1, id, "no Halt left when its guard failed");
   }
 }

@@ -45,7 +45,8 @@ class Oracle {
             store::MemoryStore& store);
 
   // At the controller.
-  void Resolving(const v1::ResolveRequest& request, const std::string& run, const std::string& leaf);
+  void Resolving(const v1::ResolveRequest& request, const std::string& run,
+                 const std::string& leaf);
   // Whether someone who walks up to the robot would find this execution over for good.
   bool IsOver(const std::string& id) const;
   void RunReportedOver(const std::string& tree, const std::string& run, v1::NodeStatus outcome);
@@ -94,7 +95,8 @@ class Oracle {
   void StartSent(const v1::StartAction& start, const std::string& process,
                  store::MemoryStore& store);
   void CheckOrder(const v1::StartAction& start, const Attempt& attempt);
-  void CheckGuardsAtServer(const fleet::Fleet& fleet, const std::string& id, const Attempt& attempt);
+  void CheckGuardsAtServer(const fleet::Fleet& fleet, const std::string& id,
+                           const Attempt& attempt);
   void Broken(int promise, const std::string& id, const char* what);
 
   World& world_;

@@ -40,7 +40,8 @@ class Planner {
   }
 
  private:
-  static std::string Wrap(const char* tag, const std::string& attributes, const std::string& inner) {
+  static std::string Wrap(const char* tag, const std::string& attributes,
+                          const std::string& inner) {
     return fmt::format("<{0} {1}>{2}</{0}>", tag, attributes, inner);
   }
 

@@ -44,14 +44,14 @@ void ServerMachine::Perform(const Job& job) {
 
 void ServerMachine::Commit(std::shared_ptr<const store::Batch> batch) {
   const bool slow = world_.stormy && world_.Chance(5);
-  world_.After(world_.Between(Ms(0), slow ? Ms(400) : Ms(8)), [this, batch = std::move(batch),
-                                                               boot = boot_] {
-    if (fleet_ == nullptr || boot != boot_) return;
-    const absl::Status status = store_.Commit(*batch);
-    world_.Note("disk: {} rows {}", batch->size(), status.ToString());
-    if (crash_point_ == CrashPoint::kAfterWrite) return Crash();
-    Run([status](fleet::Fleet& fleet) { fleet.ledger.Committed(status); });
-  });
+  world_.After(world_.Between(Ms(0), slow ? Ms(400) : Ms(8)),
+               [this, batch = std::move(batch), boot = boot_] {
+                 if (fleet_ == nullptr || boot != boot_) return;
+                 const absl::Status status = store_.Commit(*batch);
+                 world_.Note("disk: {} rows {}", batch->size(), status.ToString());
+                 if (crash_point_ == CrashPoint::kAfterWrite) return Crash();
+                 Run([status](fleet::Fleet& fleet) { fleet.ledger.Committed(status); });
+               });
 }
 
 void ServerMachine::Crash() {
@@ -90,8 +90,7 @@ void ServerMachine::FillDisk(Duration span) {
 
 std::shared_ptr<Link> ServerMachine::Dial(const std::string& process) {
   if (fleet_ == nullptr) return nullptr;
-  auto link = std::make_shared<Link>(
-      Link{.id = ++last_stream_, .process = process, .boot = boot_});
+  auto link = std::make_shared<Link>(Link{.id = ++last_stream_, .process = process, .boot = boot_});
   return links_[link->id] = link;
 }
 
@@ -140,7 +139,9 @@ void ServerMachine::HangUp(const std::shared_ptr<Link>& link) {
 void ServerMachine::Break(const std::shared_ptr<Link>& link) {
   world_.Note("link #{} breaks", link->id);
   link->broken = true;
-  const auto notice = [&] { return world_.Between(Ms(0), world_.Chance(70) ? Ms(20) : 2 * kLease); };
+  const auto notice = [&] {
+    return world_.Between(Ms(0), world_.Chance(70) ? Ms(20) : 2 * kLease);
+  };
   world_.After(notice(), [this, link] { Closed(link); });
   world_.After(notice(), link->on_closed);
 }
@@ -168,7 +169,8 @@ void ServerMachine::Send(fleet::StreamId stream, const v1::ExecuteResponse& mess
 }
 
 void ServerMachine::Send(fleet::StreamId stream, const v1::FeedResponse& message) {
-  if (!message.rejected().empty()) world_.Fail("a reading was refused: " + message.ShortDebugString());
+  if (!message.rejected().empty())
+    world_.Fail("a reading was refused: " + message.ShortDebugString());
   const std::shared_ptr<Link>& link = links_.at(stream);
   Link::Carry(world_, link, Link::kDown, [link, message] { link->on_answer(message); });
 }

@@ -24,7 +24,8 @@ TEST_P(SimulationTest, KeepsEveryPromiseAndEndsEveryMission) {
 INSTANTIATE_TEST_SUITE_P(Seeds, SimulationTest, testing::Range<uint64_t>(1, 1001, kSeedsPerShard));
 
 TEST(SimulationReplayTest, ASeedAlwaysTellsTheSameStory) {
-  for (uint64_t seed = 1; seed <= 20; ++seed) EXPECT_EQ(Simulate(seed, false), Simulate(seed, false));
+  for (uint64_t seed = 1; seed <= 20; ++seed)
+    EXPECT_EQ(Simulate(seed, false), Simulate(seed, false));
 }
 
 }  // namespace

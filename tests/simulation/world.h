@@ -33,7 +33,9 @@ class World {
     return low + static_cast<int64_t>(random_() % static_cast<uint64_t>(high - low + 1));
   }
   bool Chance(int percent) { return Pick(1, 100) <= percent; }
-  Duration Between(Duration low, Duration high) { return Duration(Pick(low.count(), high.count())); }
+  Duration Between(Duration low, Duration high) {
+    return Duration(Pick(low.count(), high.count()));
+  }
   template <typename Items>
   auto& OneOf(Items& items) {
     return items[Pick(0, std::ssize(items) - 1)];
@@ -103,7 +105,9 @@ class DriftingClock {
       : origin_(world.Between(Ms(0), std::chrono::hours(1000))),
         per_mille_(1000 + world.Pick(-most_per_mille, most_per_mille)) {}
 
-  Time Local(Time time) const { return Time(origin_ + time.time_since_epoch() * per_mille_ / 1000); }
+  Time Local(Time time) const {
+    return Time(origin_ + time.time_since_epoch() * per_mille_ / 1000);
+  }
   // The first true time at which it reads `local` or later.
   Time True(Time local) const {
     if (local == kNever) return kNever;
