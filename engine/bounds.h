@@ -7,10 +7,11 @@ namespace grove::engine {
 // Compile() refuses a source that passes any of these.
 inline constexpr size_t kMaxSourceBytes = size_t{8} << 20;  // All files together.
 inline constexpr size_t kMaxFiles = 256;
-inline constexpr size_t kMaxElements = 200'000;  // All files together, models included.
-inline constexpr size_t kMaxAttributes = 256;    // Of one element, and ports of one model.
-inline constexpr size_t kMaxElementDepth = 98;   // In one file; tinyxml2 reads no deeper.
-inline constexpr size_t kMaxNameBytes = 256;     // Of an ID, a port or a key.
+inline constexpr size_t kMaxElements = 200'000;       // All files together, comments included.
+inline constexpr size_t kMaxAllAttributes = 500'000;  // All files together.
+inline constexpr size_t kMaxAttributes = 256;         // Of one element, and ports of one model.
+inline constexpr size_t kMaxElementDepth = 98;        // In one file; tinyxml2 reads no deeper.
+inline constexpr size_t kMaxNameBytes = 256;          // Of an ID, a port or a key.
 inline constexpr size_t kMaxScriptBytes = size_t{16} << 10;
 inline constexpr size_t kMaxScriptNesting = 64;
 // These four count with every SubTree expanded.

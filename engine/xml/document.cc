@@ -8,6 +8,9 @@
 namespace grove::engine::internal {
 namespace {
 
+constexpr size_t kLongestReference = 16;
+constexpr size_t kMostOpenReferences = 64;
+
 int LineAt(std::string_view text, size_t offset) {
   return 1 + static_cast<int>(std::count(text.begin(), text.begin() + offset, '\n'));
 }
@@ -17,7 +20,7 @@ size_t After(std::string_view text, size_t from, std::string_view closer) {
   return found == std::string_view::npos ? text.size() : found + closer.size();
 }
 
-// Moves `at` from the start of a tag to just past its end, and counts its quoted values.
+// Moves `at` from the start of a tag to its closing bracket, and counts its quoted values.
 size_t SkipTag(std::string_view text, size_t& at) {
   size_t values = 0;
   while (at < text.size() && text[at] != '>') {
@@ -28,34 +31,67 @@ size_t SkipTag(std::string_view text, size_t& at) {
   return values;
 }
 
-// Checks the limits before tinyxml2 allocates, or spends quadratic time on attributes. Blanks out
-// the <?…?> instructions, which tinyxml2 refuses after a comment.
-bool Survey(std::string_view name, std::string& text, size_t& elements_left, Report& report) {
+void Blank(std::string& text, size_t from, size_t to) {
+  std::replace_if(
+      &text[from], &text[to], [](char c) { return c != ' '; }, ' ');
+}
+
+// tinyxml2 searches the rest of a value for the end of each "&#".
+size_t FindTooManyOpenReferences(std::string_view text) {
+  size_t open = 0;
+  size_t at = text.find("&#");
+  for (; at != std::string_view::npos; at = text.find("&#", at + 2)) {
+    const bool closed = text.substr(at, kLongestReference).find(';') != std::string_view::npos;
+    if (!closed && ++open > kMostOpenReferences) break;
+  }
+  return at;
+}
+
+struct OverLimit {
+  size_t offset = 0;
+  std::string message;
+};
+
+// Checks the limits before tinyxml2 allocates, or spends quadratic time. Blanks out what it
+// mishandles: <?…?> after a comment is refused, and a stray end tag hides the rest of the file.
+std::optional<OverLimit> Survey(std::string& text, Allowance& allowance) {
+  if (const size_t at = FindTooManyOpenReferences(text); at != std::string::npos) {
+    return OverLimit{at, "too many &# begin no character reference; write &amp;#"};
+  }
+  size_t depth = 0;
   for (size_t at = text.find('<'); at != std::string::npos; at = text.find('<', at)) {
     const size_t start = at;
     const std::string_view rest = std::string_view(text).substr(at);
-    if (rest.starts_with("<?") && rest.find("?>", 2) != std::string_view::npos) {
+    size_t attributes = 0;
+    if (rest.starts_with("<?")) {
+      if (rest.find("?>", 2) == std::string_view::npos) break;
       at = After(text, at + 2, "?>");
-      std::replace_if(
-          &text[start], &text[at], [](char c) { return c != '\n'; }, ' ');
-    } else if (rest.starts_with("<?")) {
-      break;
+      Blank(text, start, at);
     } else if (rest.starts_with("<!--")) {
       at = After(text, at + 4, "-->");
     } else if (rest.starts_with("<!")) {
       at = After(text, at, rest.starts_with("<![CDATA[") ? "]]>" : ">");
-    } else if (SkipTag(text, at) > kMaxAttributes) {
-      report.Error({name, LineAt(text, start)},
-                   Cat("an element may have at most ", kMaxAttributes, " attributes"));
-      return false;
-    } else if (!rest.starts_with("</") && elements_left-- == 0) {
-      elements_left = 0;
-      report.Error({name, LineAt(text, start)},
-                   Cat("the files may have at most ", kMaxElements, " elements in all"));
-      return false;
+    } else {
+      attributes = SkipTag(text, at);
+      if (!Trim(rest.substr(1, at - start - 1)).starts_with('/')) {
+        if (text[at - 1] != '/') ++depth;
+      } else if (depth > 0) {
+        --depth;
+        ++allowance.elements;  // Its start tag has been counted.
+      } else {
+        Blank(text, start, std::min(at + 1, text.size()));
+      }
+    }
+    allowance.attributes -= static_cast<int64_t>(attributes);
+    if (attributes > kMaxAttributes) {
+      return OverLimit{start, Cat("an element may have at most ", kMaxAttributes, " attributes")};
+    }
+    if (--allowance.elements < 0 || allowance.attributes < 0) {
+      return OverLimit{start, Cat("the files may have at most ", kMaxElements, " elements and ",
+                                  kMaxAllAttributes, " attributes in all")};
     }
   }
-  return true;
+  return std::nullopt;
 }
 
 std::string Explain(const tinyxml2::XMLDocument& document) {
@@ -103,13 +139,16 @@ const Element* FindBadReference(const Element& element) {
 }  // namespace
 
 std::unique_ptr<tinyxml2::XMLDocument> ParseDocument(std::string_view name, std::string_view text,
-                                                     size_t& elements_left, Report& report) {
+                                                     Allowance& allowance, Report& report) {
   if (const size_t valid = std::min(ValidUtf8Prefix(text), text.find('\0')); valid < text.size()) {
     report.Error({name, LineAt(text, valid)}, "the file is not UTF-8 text; save it as UTF-8");
     return nullptr;
   }
   std::string surveyed(text);
-  if (!Survey(name, surveyed, elements_left, report)) return nullptr;
+  if (const std::optional<OverLimit> excess = Survey(surveyed, allowance)) {
+    report.Error({name, LineAt(text, excess->offset)}, excess->message);
+    return nullptr;
+  }
 
   auto document = std::make_unique<tinyxml2::XMLDocument>();
   if (document->Parse(surveyed.data(), surveyed.size()) != tinyxml2::XML_SUCCESS) {

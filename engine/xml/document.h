@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "grove/engine/bounds.h"
 #include "grove/engine/xml/report.h"
 
 namespace grove::engine::internal {
@@ -19,10 +20,16 @@ struct Attribute {
   std::string_view value;
 };
 
-// Parses one file, and takes its elements from `elements_left`. Null, with an error in `report`,
+// What the files of one source may still use.
+struct Allowance {
+  int64_t elements = kMaxElements;
+  int64_t attributes = kMaxAllAttributes;
+};
+
+// Parses one file, within `allowance`. Null, with an error in `report`,
 // unless it is UTF-8, within the limits, and has exactly one document element.
 std::unique_ptr<tinyxml2::XMLDocument> ParseDocument(std::string_view name, std::string_view text,
-                                                     size_t& elements_left, Report& report);
+                                                     Allowance& allowance, Report& report);
 
 std::vector<const Element*> Children(const Element& element);
 std::vector<Attribute> Attributes(const Element& element);

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "grove/engine/bounds.h"
 #include "grove/engine/xml/document.h"
 
 namespace grove::engine::internal {
@@ -15,9 +14,10 @@ std::string IncludedName(std::string_view from, std::string_view path) {
 }
 
 std::vector<std::string> IncludePaths(std::string_view text) {
+  if (text.find("include") == std::string_view::npos) return {};
   Report ignored;
-  size_t elements_left = kMaxElements;
-  const auto document = ParseDocument("", text, elements_left, ignored);
+  Allowance allowance;
+  const auto document = ParseDocument("", text, allowance, ignored);
   std::vector<std::string> paths;
   if (document == nullptr) return paths;
   for (const Element* child : Children(*document->RootElement())) {

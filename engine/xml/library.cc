@@ -35,8 +35,7 @@ std::string CheckTreeId(std::string_view id, Dialect dialect) {
 
 }  // namespace
 
-Library::Library(const Source& source, Report& report)
-    : source_(source), report_(report), elements_left_(kMaxElements) {
+Library::Library(const Source& source, Report& report) : source_(source), report_(report) {
   complete_ = WithinLimits();
   if (!complete_) return;
   for (const auto& [name, text] : source.files) given_names_.emplace(IncludedName("", name), name);
@@ -71,7 +70,7 @@ bool Library::WithinLimits() {
 }
 
 void Library::Load(std::string_view name, std::string_view text) {
-  File& file = files_.emplace_back(File{name, ParseDocument(name, text, elements_left_, report_)});
+  File& file = files_.emplace_back(File{name, ParseDocument(name, text, allowance_, report_)});
   if (file.document == nullptr) {
     complete_ = false;
     return;

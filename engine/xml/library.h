@@ -65,7 +65,7 @@ class Library {
   const Source& source_;
   Report& report_;
   bool complete_ = true;
-  size_t elements_left_;
+  Allowance allowance_;
   std::map<std::string, std::string_view> given_names_;  // By their normal form.
   std::deque<File> files_;                               // The main file is first.
   std::vector<std::string_view> including_;

@@ -56,6 +56,7 @@ TEST(LoaderTest, RefusesWithTheCauseAndTheFix) {
        "che'/></A>",
        ":2: error: the file is not UTF-8 text"},
       {std::string("<\0A\0/\0>\0", 8), "not UTF-8"},
+      {"<A/></Sequence><B/>", "this is a second"},
       {"<Drive to='&#xD800;'/>", "not valid in UTF-8"},
       {"<ReactiveSequnce><A/><B/></ReactiveSequnce>", "did you mean ReactiveSequence?"},
       {"<Throttle><A/></Throttle>", "declare it with <Decorator ID=\"Throttle\"/>"},
@@ -207,6 +208,10 @@ TEST(LimitsTest, WhatPassesOneIsRefused) {
       {Chain(kMaxSubTreeDepth, 1, "", ""), "more than 64 SubTrees"},
       {Chain(9, 1, Times(30, "<Inverter>"), Times(30, "</Inverter>")), "more than 256 nodes deep"},
       {Times(999, "<Inverter>") + "<A/>" + Times(999, "</Inverter>"), "nest more than 98 deep"},
+      {"<A p='" + Times(99, "&#") + "'/>", "begin no character reference"},
+      {"<Sequence>" + Times(60'000, "<A a='' b='' c='' d='' e='' f='' g='' h='' i=''/>") +
+           "</Sequence>",
+       "500000 attributes in all"},
       {"<A" + ports + "/>", "at most 256 attributes"},
       {"<A p='{" + std::string(300, 'k') + "}'/>", "1 to 256 bytes"}};
   for (const auto& [xml, message] : errors) EXPECT_THAT(Diagnose({.xml = xml}), HasSubstr(message));
