@@ -12,11 +12,14 @@ Step Always(Machine& /*machine*/, const Node& /*node*/) {
   return Return(kStatus);
 }
 
-template <NodeStatus kForSuccess, NodeStatus kForFailure>
-Step Translate(Machine& /*machine*/, const Node& /*node*/, const Node& /*child*/,
-               NodeStatus status) {
+Step Invert(Machine& /*machine*/, const Node& /*node*/, const Node& /*child*/, NodeStatus status) {
   if (status == kSkipped) return Return(kSkipped);
-  return Return(status == kSuccess ? kForSuccess : kForFailure);
+  return Return(status == kSuccess ? kFailure : kSuccess);
+}
+
+template <NodeStatus kStatus>
+Step Force(Machine& /*machine*/, const Node& /*node*/, const Node& /*child*/, NodeStatus status) {
+  return Return(status == kSkipped ? kSkipped : kStatus);
 }
 
 constexpr NodeKind Transparent(std::string_view name, decltype(NodeKind::resume) resume) {
@@ -101,9 +104,9 @@ struct BlackboardCheck {
 constexpr std::array kDecoratorKinds = {
     NodeKind{.name = "AlwaysSuccess", .tick = Always<kSuccess>},
     NodeKind{.name = "AlwaysFailure", .tick = Always<kFailure>},
-    Transparent("Inverter", Translate<kFailure, kSuccess>),
-    Transparent("ForceSuccess", Translate<kSuccess, kSuccess>),
-    Transparent("ForceFailure", Translate<kFailure, kFailure>),
+    Transparent("Inverter", Invert),
+    Transparent("ForceSuccess", Force<kSuccess>),
+    Transparent("ForceFailure", Force<kFailure>),
     Transparent("SubTree", PassResult),
     RunOnce::kKind,
     Precondition::kKind,

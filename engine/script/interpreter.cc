@@ -25,7 +25,7 @@ int64_t Bitwise(Op op, int64_t a, int64_t b) {
 }  // namespace
 
 std::optional<Value> KeepKind(const Slot& old, const Value& value) {
-  if (!old.has_value || !IsNumeric(old.value)) return value;
+  if (!old.fresh || !IsNumeric(old.value)) return value;
   const std::optional<double> number = ToNumber(value);
   if (!number) return std::nullopt;
   const bool stays_bool = old.value.kind() == Value::Kind::kBool && (*number == 0 || *number == 1);
@@ -158,7 +158,7 @@ bool Interpreter::Store(const Instruction& instruction, const Value& value) {
                                  " does not exist; := creates a key, and = does not"));
   }
   std::optional<Value> stored = KeepKind(old, value);
-  if (!stored || (old.has_value && IsText(old.value) && !IsText(value))) {
+  if (!stored || (old.fresh && IsText(old.value) && !IsText(value))) {
     return Fail(instruction, Cat("the key ", Quote(info.address.key), " holds ",
                                  Describe(old.value), ", and cannot take ", Describe(value)));
   }

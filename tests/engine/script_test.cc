@@ -36,6 +36,14 @@ TEST(ScriptTest, AKeyThatHoldsABoolStaysOne) {
   EXPECT_EQ(*rig.tree.Get(rig.Slot("done")), Value::Bool(true));
 }
 
+TEST(ScriptTest, AnExpiredValueImposesNoKind) {
+  Rig rig(ScriptNode("goal = 'dock'"));
+  rig.Set("goal", 1);
+  rig.Expire("goal");
+  EXPECT_EQ(rig.Tick().status, kSuccess);
+  EXPECT_EQ(rig.Get("goal"), "dock");
+}
+
 TEST(ScriptTest, AFaultGivesTheColumnAndTheCause) {
   const std::map<std::string, std::string> faults = {
       {"a := 1 / 0", "code, column 8: division by zero"},

@@ -1,3 +1,6 @@
+// The linters read this file even where the library is not installed.
+#if __has_include(<behaviortree_cpp/bt_factory.h>)
+
 #include <behaviortree_cpp/bt_factory.h>
 
 #include "tests/bench/engine/subject.h"
@@ -77,3 +80,5 @@ void MakePeerSubject(const Workload& workload, std::unique_ptr<Subject>& subject
 }
 
 }  // namespace grove::bench
+
+#endif
