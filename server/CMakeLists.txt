@@ -70,5 +70,5 @@ add_executable(grove-server
   options.cc)
 target_compile_definitions(grove-server PRIVATE GROVE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(grove-server PRIVATE grove_access grove_store grove_health
-  gRPC::grpc++_reflection CLI11::CLI11 OpenSSL::SSL spdlog::spdlog)
+  gRPC::grpc++_reflection absl::synchronization CLI11::CLI11 OpenSSL::SSL spdlog::spdlog)
 set_target_properties(grove-server PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 9)

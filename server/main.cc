@@ -4,6 +4,7 @@
 #include <csignal>
 #include <cstdio>
 
+#include "absl/synchronization/mutex.h"
 #include "server/credentials.h"
 #include "server/log.h"
 #include "server/server.h"
@@ -44,6 +45,8 @@ int Main(const Options& options) {
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
   AllowManyConnections();
+  // Debian builds Abseil with this on, which makes every lock in gRPC take a global one.
+  absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
 
   StartLog(options.log_level);
   const absl::Status status = Serve(options, stop_signals);

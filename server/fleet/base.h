@@ -37,6 +37,9 @@ using Reply = std::function<void(absl::StatusOr<Response>)>;
 
 inline constexpr Duration kDefaultLease = std::chrono::seconds(2);
 
+// How long work that can be put off may keep other trees' halts waiting.
+inline constexpr Duration kSlice = std::chrono::milliseconds(1);
+
 // What an operator may configure.
 struct Limits {
   size_t trees = 200'000;

@@ -21,7 +21,8 @@ class Environment {
   virtual void WatchReady(StreamId stream) = 0;
 
   virtual void Log(const v1::Event& event) = 0;
-  // A running count of real time. It feeds metrics, and never a decision.
+  // A running count of real time. It feeds metrics and cuts long work into slices, and decides
+  // nothing else.
   virtual Duration Stopwatch() = 0;
 };
 

@@ -22,29 +22,36 @@ void Feeds::OnClosed(StreamId stream) {
   if (latest != by_process_.end() && latest->second == stream) by_process_.erase(latest);
 }
 
-void Feeds::OnMessage(StreamId stream, const v1::FeedRequest& request) {
+std::optional<int> Feeds::OnMessage(StreamId stream, const v1::FeedRequest& request, int first) {
   constexpr int kMostRejections = 16;
   const auto found = by_stream_.find(stream);
-  if (found == by_stream_.end()) return;
+  if (found == by_stream_.end()) return std::nullopt;
   Feed& feed = found->second;
-  const bool first = feed.writer == nullptr;
-  if (const absl::Status status = first ? Greet(stream, feed, request) : absl::OkStatus();
+  const bool greeting = feed.writer == nullptr;
+  if (const absl::Status status = greeting ? Greet(stream, feed, request) : absl::OkStatus();
       !status.ok()) {
     OnClosed(stream);
-    return fleet_.environment.Close(stream, status);
+    fleet_.environment.Close(stream, status);
+    return std::nullopt;
   }
 
   v1::FeedResponse response;
-  for (const v1::Reading& reading : request.readings()) {
-    const absl::Status status = Apply(feed, reading);
+  const Duration slice_end = fleet_.environment.Stopwatch() + kSlice;
+  int next = first;
+  while (next < request.readings_size() &&
+         (next == first || fleet_.environment.Stopwatch() < slice_end)) {
+    const absl::Status status = Apply(feed, request.readings(next++));
     if (!status.ok() && response.rejected_size() < kMostRejections) {
       *response.add_rejected() = ToProto(status);
     }
   }
-  if (!first && request.sequence() == 0 && response.rejected().empty()) return;
-  response.set_sequence(request.sequence());
-  *response.mutable_clock() = ToProto(fleet_.now - fleet_.started);
-  fleet_.environment.Send(stream, response);
+  const bool whole = next == request.readings_size();
+  if (whole) response.set_sequence(request.sequence());
+  if (greeting || response.sequence() != 0 || !response.rejected().empty()) {
+    *response.mutable_clock() = ToProto(fleet_.now - fleet_.started);
+    fleet_.environment.Send(stream, response);
+  }
+  return whole ? std::nullopt : std::optional(next);
 }
 
 absl::Status Feeds::Greet(StreamId stream, Feed& feed, const v1::FeedRequest& request) {

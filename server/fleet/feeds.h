@@ -2,6 +2,7 @@
 
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "absl/container/flat_hash_map.h"
@@ -17,7 +18,9 @@ class Feeds {
 
   size_t size() const { return by_stream_.size(); }
   void Open(StreamId stream, std::shared_ptr<const Principal> principal);
-  void OnMessage(StreamId stream, const v1::FeedRequest& request);
+  // Applies readings from number `first` on, for one slice at most. If some are left, returns where
+  // to go on from, which must come before the stream's next message.
+  std::optional<int> OnMessage(StreamId stream, const v1::FeedRequest& request, int first = 0);
   void OnClosed(StreamId stream);
 
  private:

@@ -10,10 +10,12 @@ Fleet::Fleet(Environment& environment, const Limits& limits, bool durable, uint6
     : environment(environment), limits(limits), ledger(*this, durable), boot_id_(boot_id) {}
 
 void Fleet::AdvanceTo(Time time) {
-  constexpr int kAlarmsAtOnce = 64;
   now = std::max(now, time);
-  int rung = 0;
-  while (rung < kAlarmsAtOnce && alarms.RingOne(now)) ++rung;
+  if (alarms.next() <= now) {
+    const Duration slice_end = environment.Stopwatch() + kSlice;
+    while (alarms.RingOne(now) && environment.Stopwatch() < slice_end) {
+    }
+  }
   stations.Sweep();
   executors.Sweep();
 }

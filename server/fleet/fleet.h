@@ -27,7 +27,7 @@ struct Fleet {
   // `boot_id` must be random, since it makes IDs unique across restarts.
   Fleet(Environment& environment, const Limits& limits, bool durable, uint64_t boot_id);
 
-  // Rings a bounded number of the alarms that are due, so that a crowd of them delays no halt.
+  // Rings the alarms that are due for one slice at most, so that a crowd of them delays no halt.
   // `time` is on the service clock, which goes on from `now` after a restore.
   void AdvanceTo(Time time);
   std::string NewId();

@@ -115,6 +115,8 @@ void Mission::Halt(v1::RunRecord::State state, const std::string& reason) {
   halt_reason_ = &reason;
   tree_.Halt(TreeNow(), *this);
   halt_reason_ = nullptr;
+  // A halt must not depend on every kind of node passing it down.
+  station_.reconciler().DropAll(reason);
   NoteDeadline();
   if (station_.runs().active()) EndRun(state, kNoNode, reason);
   end_unreported_ = false;

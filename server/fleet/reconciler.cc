@@ -90,6 +90,12 @@ void Reconciler::Drop(NodeId node, const std::string& reason) {
   executions_.erase(execution);
 }
 
+void Reconciler::DropAll(const std::string& reason) {
+  for (size_t i = executions_.size(); i-- > 0;) {
+    if (executions_[i].node != kNoNode) Drop(executions_[i].node, reason);
+  }
+}
+
 void Reconciler::TickBegan() {
   for (Execution& execution : executions_) {
     execution.inputs_from_tick = false;

@@ -42,6 +42,7 @@ class Reconciler {
   void WantDetached(NodeId node);
   void Ask(NodeId node) { question_ = {.node = node}; }
   void Drop(NodeId node, const std::string& reason);
+  void DropAll(const std::string& reason);
   void TickBegan();
   void TickFinished();
   void ReadValueChanged();

@@ -94,43 +94,61 @@ absl::Status TickStation(Station& station, const v1::TickRequest& request, const
   return absl::OkStatus();
 }
 
-// Gathers the results of a BatchTick, some of whose ticks may wait for answers.
-class TickBatch {
+// Ticks its trees a slice at a time, and gathers the results, some of which wait for answers.
+class TickBatch : public std::enable_shared_from_this<TickBatch> {
  public:
-  TickBatch(Fleet& fleet, Reply<v1::BatchTickResponse> reply, size_t size)
-      : fleet_(fleet), reply_(std::move(reply)), outstanding_(size + 1) {
-    response_.mutable_results()->Reserve(static_cast<int>(size));
+  TickBatch(Fleet& fleet, Caller caller, Reply<v1::BatchTickResponse> reply)
+      : fleet_(fleet), caller_(std::move(caller)), reply_(std::move(reply)) {}
+
+  void Add(const std::string& tree_id) { response_.add_results()->set_tree_id(tree_id); }
+  void Add(const v1::TickRequest& tick) {
+    Add(tick.tree_id());
+    ticks_.push_back(tick);
   }
 
-  static void Add(const std::shared_ptr<TickBatch>& batch, const std::string& tree_id,
-                  const absl::StatusOr<Station*>& found, const v1::TickRequest& request,
-                  const Caller& caller) {
-    v1::BatchTickResponse::Result* result = batch->response_.add_results();
-    result->set_tree_id(tree_id);
+  void RunSlice() {
+    Environment& environment = fleet_.environment;
+    const Duration slice_end = environment.Stopwatch() + kSlice;
+    while (next_ < response_.results_size()) {
+      TickOne(next_++);
+      if (environment.Stopwatch() < slice_end) continue;
+      Wait::Begin(fleet_, fleet_.now, 1, [self = shared_from_this()] { self->RunSlice(); });
+      return;
+    }
+    Done(0);
+  }
+
+ private:
+  void TickOne(int index) {
+    v1::BatchTickResponse::Result* result = response_.mutable_results(index);
+    const absl::StatusOr<Station*> found = fleet_.stations.FindLoaded(result->tree_id());
     absl::Status status = found.status();
+    ++outstanding_;
     if (found.ok()) {
-      status = TickStation(**found, request, caller,
-                           [batch, result, station = *found](const v1::RunRecord& run) {
-                             FillOutcome(*station, run, *result);
-                             batch->Done(station->ticket());
-                           });
+      status = TickStation(
+          **found, ticks_.empty() ? v1::TickRequest::default_instance() : ticks_[index], caller_,
+          [self = shared_from_this(), result, station = *found](const v1::RunRecord& run) {
+            FillOutcome(*station, run, *result);
+            self->Done(station->ticket());
+          });
     }
     if (status.ok()) return;
     *result->mutable_error() = ToProto(status);
-    batch->Done(0);
+    Done(0);
   }
 
-  // Once for each tree, and once when all have been added.
   void Done(Ticket ticket) {
     ticket_ = std::max(ticket_, ticket);
     if (--outstanding_ == 0) ReplyWhenStored(fleet_, ticket_, std::move(response_), reply_);
   }
 
- private:
   Fleet& fleet_;
-  Reply<v1::BatchTickResponse> reply_;
+  const Caller caller_;
+  const Reply<v1::BatchTickResponse> reply_;
+  std::vector<v1::TickRequest> ticks_;  // Empty if the trees are only named.
   v1::BatchTickResponse response_;
-  size_t outstanding_;
+  int next_ = 0;
+  size_t outstanding_ = 1;  // The ticks under way, and one until the last has begun.
   Ticket ticket_ = 0;
 };
 
@@ -166,16 +184,11 @@ absl::Status BatchTick(Fleet& fleet, const v1::BatchTickRequest& request, const 
         fmt::format("the batch has {} trees; the limit is {}", size, kLargestBatch));
   }
 
-  const auto batch = std::make_shared<TickBatch>(fleet, reply, size);
-  const v1::TickRequest& plain = v1::TickRequest::default_instance();
-  for (Station* station : matching) TickBatch::Add(batch, station->id(), station, plain, caller);
-  for (const std::string& id : request.tree_ids()) {
-    TickBatch::Add(batch, id, fleet.stations.FindLoaded(id), plain, caller);
-  }
-  for (const v1::TickRequest& tick : request.ticks()) {
-    TickBatch::Add(batch, tick.tree_id(), fleet.stations.FindLoaded(tick.tree_id()), tick, caller);
-  }
-  batch->Done(0);
+  const auto batch = std::make_shared<TickBatch>(fleet, caller, reply);
+  for (const Station* station : matching) batch->Add(station->id());
+  for (const std::string& id : request.tree_ids()) batch->Add(id);
+  for (const v1::TickRequest& tick : request.ticks()) batch->Add(tick);
+  batch->RunSlice();
   return absl::OkStatus();
 }
 

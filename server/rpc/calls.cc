@@ -180,9 +180,17 @@ void StreamCall::OnRead(bool ok) {
   if (!status.ok()) return Finish(status);
   if (!route_.descriptor.client_streaming()) return;
 
-  if (!backlog) return Read();
+  if (backlog || handler_->busy()) return ReadAfterPoll();
+  Read();
+}
+
+void StreamCall::ReadAfterPoll() {
   board_.loop_.AfterPoll([board = &board_, id = id_] {
-    if (Call* call = board->Find(id)) static_cast<StreamCall*>(call)->Read();
+    auto* call = static_cast<StreamCall*>(board->Find(id));
+    if (call == nullptr || !call->open_) return;
+    if (!call->handler_->busy()) return call->Read();
+    call->handler_->Continue();
+    call->ReadAfterPoll();
   });
 }
 

@@ -110,6 +110,7 @@ class StreamCall final : public Call {
   void OnComplete(Operation operation, bool ok) override;
   void OnRead(bool ok);
   void Read();
+  void ReadAfterPoll();
   void Flush();
 
   grpc::ServerAsyncReaderWriter<grpc::ByteBuffer, grpc::ByteBuffer> stream_{&context_};

@@ -55,6 +55,10 @@ class StreamHandler {
   virtual ~StreamHandler() = default;
   // An error ends the call.
   virtual absl::Status OnMessage(Payload& payload) = 0;
+  // Whether the last message is only partly handled. Continue is then called on later turns of the
+  // loop, and the next message waits.
+  virtual bool busy() const { return false; }
+  virtual void Continue() {}
   // Every queued message has been written.
   virtual void OnDrained() {}
 };

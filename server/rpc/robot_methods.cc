@@ -12,15 +12,22 @@ class FeedStream final : public StreamHandler {
   ~FeedStream() override { feeds_.OnClosed(id_); }
 
   absl::Status OnMessage(Payload& payload) override {
-    v1::FeedRequest request;
-    GROVE_RETURN_IF_ERROR(payload.ParseInto(request));
-    feeds_.OnMessage(id_, request);
+    GROVE_RETURN_IF_ERROR(payload.ParseInto(request_));
+    Continue();
     return absl::OkStatus();
+  }
+
+  bool busy() const override { return next_reading_.has_value(); }
+  void Continue() override {
+    next_reading_ = feeds_.OnMessage(id_, request_, next_reading_.value_or(0));
+    if (!busy()) request_ = {};
   }
 
  private:
   fleet::Feeds& feeds_;
   const CallId id_;
+  v1::FeedRequest request_;
+  std::optional<int> next_reading_;
 };
 
 class ExecuteStream final : public StreamHandler {

@@ -138,6 +138,7 @@ class FleetTest : public testing::Test, private Environment {
   store::MemoryStore store_;
   store::Store* disk_ = &store_;
   bool disk_stalled_ = false;
+  Duration stopwatch_step_ = {};  // How long each piece of work seems to take.
   SourceCache sources_;
   std::unique_ptr<Fleet> fleet_;
   std::map<StreamId, absl::Status> closed_;
@@ -153,13 +154,14 @@ class FleetTest : public testing::Test, private Environment {
   void Close(StreamId stream, const absl::Status& status) override;
   void WatchReady(StreamId /*stream*/) override {}
   void Log(const v1::Event& /*event*/) override {}
-  Duration Stopwatch() override { return {}; }
+  Duration Stopwatch() override { return stopwatch_ += stopwatch_step_; }
 
   const Caller caller_ = {std::make_shared<const Writer>(Writer{"controller"})};
   std::vector<std::unique_ptr<FakeRobot>> robots_;
   v1::FeedResponse feed_answer_;
   StreamId last_stream_ = 0;
   uint64_t boots_ = 0;
+  Duration stopwatch_ = {};
 };
 
 }  // namespace grove::fleet

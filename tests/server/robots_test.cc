@@ -154,6 +154,18 @@ TEST_F(RobotsTest, ReadingsThatComeBeforeTheTreeAreKeptAndBeatItsFirstValues) {
   EXPECT_EQ(board->entries(0).expires_in().nanos(), 600'000'000);
 }
 
+TEST_F(RobotsTest, AMessageOfSlowReadingsIsTakenASliceAtATime) {
+  Load("<Drive/>");
+  v1::FeedRequest request;
+  FromJson("readings:[{tree_id:'t',values:{x:1}},{selector:'*',values:{x:2}}]", request);
+  const StreamId feed = OpenFeed();
+  stopwatch_step_ = kSlice;
+  EXPECT_EQ(fleet_->feeds.OnMessage(feed, request), 1);
+  EXPECT_EQ(ValueOf("x"), "1");
+  EXPECT_EQ(fleet_->feeds.OnMessage(feed, request, 1), std::nullopt);
+  EXPECT_EQ(ValueOf("x"), "2");
+}
+
 TEST_F(RobotsTest, WhatLingersOnAFeedersOldStreamIsIgnored) {
   Load(kGuardedDrive);
   const StreamId old = OpenFeed("process_id:'p',attempt:1");

@@ -98,6 +98,19 @@ TEST_F(RunsTest, UnnamedRunsDoNotPushOutNamedOnesAndOldOnesArePruned) {
   EXPECT_EQ(Call(&GetRun, "run_id:'a'").code(), Code::kNotFound);
 }
 
+TEST_F(RunsTest, ABatchOfSlowTicksLetsAHaltInBetweenThem) {
+  FakeRobot& robot = Connect("Drive");
+  Launch("<Drive/>");
+  Load("<AlwaysSuccess/>", "tree_id:'u'");
+  stopwatch_step_ = kSlice;
+  const auto batch = Call(&BatchTick, "tree_ids:['u','u','u','u','u','u']");
+  Call(&Halt);
+  EXPECT_THAT(robot.Heard(), ElementsAre("start Drive", "halt Drive"));
+  EXPECT_FALSE(batch.ready());
+  Advance(1ms);
+  EXPECT_EQ(batch->results(5).status(), v1::SUCCESS);
+}
+
 TEST_F(RunsTest, ABatchHasAResultForEachTreeAndWaitsForAnswers) {
   FakeRobot& robot = Connect("Check:QUERY");
   Load("<Check/>");

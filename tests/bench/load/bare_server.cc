@@ -8,6 +8,7 @@
 #include <functional>
 #include <iostream>
 
+#include "absl/synchronization/mutex.h"
 #include "grove/v1/robot_service.grpc.pb.h"
 #include "grove/v1/tree_service.grpc.pb.h"
 
@@ -78,6 +79,8 @@ class Relay {
 }  // namespace
 
 int main() {
+  // As in grove-server.
+  absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
   Trees trees;
   Robots robots;
   int port = 0;
