@@ -152,7 +152,7 @@ absl::StatusOr<ExitCode> Halt(const Session& session, const Arguments& arguments
   request.set_run_id(arguments.run_id);
   const auto reply = session.server().Halt(request, session.call());
   const std::string done =
-      arguments.run_id.empty() ? "halted" : "not in run " + Printable(arguments.run_id) + " now";
+      arguments.run_id.empty() ? "halted" : "run " + Printable(arguments.run_id) + " is not active";
   return FailIfNoneMatched(ShowStop(session, reply, done), reply.ok() && reply->trees().empty());
 }
 
