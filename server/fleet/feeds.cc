@@ -36,10 +36,9 @@ std::optional<int> Feeds::OnMessage(StreamId stream, const v1::FeedRequest& requ
   }
 
   v1::FeedResponse response;
-  const Duration slice_end = fleet_.environment.Stopwatch() + kSlice;
+  const Duration slice_end = fleet_.ReadStopwatch() + kSlice;
   int next = first;
-  while (next < request.readings_size() &&
-         (next == first || fleet_.environment.Stopwatch() < slice_end)) {
+  while (next < request.readings_size() && (next == first || fleet_.ReadStopwatch() < slice_end)) {
     const absl::Status status = Apply(feed, request.readings(next++));
     if (!status.ok() && response.rejected_size() < kMostRejections) {
       *response.add_rejected() = ToProto(status);

@@ -12,8 +12,8 @@ Fleet::Fleet(Environment& environment, const Limits& limits, bool durable, uint6
 void Fleet::AdvanceTo(Time time) {
   now = std::max(now, time);
   if (alarms.next() <= now) {
-    const Duration slice_end = environment.Stopwatch() + kSlice;
-    while (alarms.RingOne(now) && environment.Stopwatch() < slice_end) {
+    const Duration slice_end = ReadStopwatch() + kSlice;
+    while (alarms.RingOne(now) && ReadStopwatch() < slice_end) {
     }
   }
   stations.Sweep();

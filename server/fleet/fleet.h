@@ -31,6 +31,7 @@ struct Fleet {
   // `time` is on the service clock, which goes on from `now` after a restore.
   void AdvanceTo(Time time);
   std::string NewId();
+  Duration ReadStopwatch() { return stopwatch = environment.Stopwatch(); }
   google::protobuf::Timestamp Wall(Time time) const;
 
   Environment& environment;
@@ -38,6 +39,7 @@ struct Fleet {
   Time now;
   Time started;
   Duration wall_offset = {};  // From the service clock to Unix time. The driver keeps it.
+  Duration stopwatch = {};    // As last read, which each tick does.
   Stats stats;
 
   AlarmClock alarms;

@@ -89,15 +89,15 @@ void Mission::AnswerCallers(size_t count) {
 }
 
 void Mission::RunTick(bool exactly_once) {
-  Environment& environment = station_.fleet().environment;
+  Fleet& fleet = station_.fleet();
   tick_at_ = kNever;
   last_tick_ = Now();
   polled_ = false;
   too_many_actions_ = false;
   station_.reconciler().TickBegan();
-  const Duration start = environment.Stopwatch();
+  const Duration start = fleet.ReadStopwatch();
   const engine::TickResult result = tree_.Tick(TreeNow(), *this, exactly_once);
-  engine_time_ = environment.Stopwatch() - start;
+  engine_time_ = fleet.ReadStopwatch() - start;
   Conclude(result);
 }
 
@@ -108,11 +108,11 @@ void Mission::ContinueTick() {
     DropTick();
     return Wake();
   }
-  Environment& environment = station_.fleet().environment;
+  Fleet& fleet = station_.fleet();
   answered_ = false;
-  const Duration start = environment.Stopwatch();
+  const Duration start = fleet.ReadStopwatch();
   const engine::TickResult result = tree_.Continue(TreeNow(), *this);
-  engine_time_ += environment.Stopwatch() - start;
+  engine_time_ += fleet.ReadStopwatch() - start;
   Conclude(result);
 }
 

@@ -72,6 +72,7 @@ void Station::Settle() {
   int own_ticks = 0;
   do {
     holds = SumObstacles(*this);
+    unobstructed_ = holds.kinds == 0;
     reconciler_.Run(holds);
   } while (mission_ != nullptr && mission_->Step(holds, own_ticks));
 

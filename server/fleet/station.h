@@ -31,7 +31,8 @@ class Station final : public Alarm, public Durable {
   const RunLog& runs() const { return runs_; }
   // As of the last Settle. Unspecified if no tree is loaded.
   v1::Tree::State state() const { return state_; }
-  bool unobstructed() const { return holds_.kinds == 0; }
+  // As of the last time that the reconciler ran.
+  bool unobstructed() const { return unobstructed_; }
   // Serialized events with no `tree_id`, oldest first.
   const std::vector<std::string>& history() const { return history_; }
 
@@ -76,7 +77,8 @@ class Station final : public Alarm, public Durable {
   std::unique_ptr<Mission> mission_;
   Reconciler reconciler_{*this};
   RunLog runs_;
-  Holds holds_;
+  Holds holds_;  // As last published.
+  bool unobstructed_ = true;
   v1::Tree::State state_ = v1::Tree::STATE_UNSPECIFIED;
   std::vector<std::string> history_;
   WaitList halt_waits_;

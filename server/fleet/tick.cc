@@ -35,7 +35,9 @@ template <typename Outcome>
 void FillOutcome(const Station& station, const v1::RunRecord& run, Outcome& out) {
   out.set_status(StatusOf(run));
   if (run.state() == v1::RunRecord::FAULTED) *out.mutable_fault() = run.failure();
-  if (&run == &station.runs().latest()) ListWaits(station, *out.mutable_waiting_for());
+  if (&run == &station.runs().latest() && !station.unobstructed()) {
+    ListWaits(station, *out.mutable_waiting_for());
+  }
 }
 
 absl::Status AnotherRunIsActive(const Station& station) {
@@ -100,6 +102,7 @@ class TickBatch : public std::enable_shared_from_this<TickBatch> {
   TickBatch(Fleet& fleet, Caller caller, Reply<v1::BatchTickResponse> reply)
       : fleet_(fleet), caller_(std::move(caller)), reply_(std::move(reply)) {}
 
+  void Reserve(size_t size) { response_.mutable_results()->Reserve(static_cast<int>(size)); }
   void Add(const std::string& tree_id) { response_.add_results()->set_tree_id(tree_id); }
   void Add(const v1::TickRequest& tick) {
     Add(tick.tree_id());
@@ -107,11 +110,10 @@ class TickBatch : public std::enable_shared_from_this<TickBatch> {
   }
 
   void RunSlice() {
-    Environment& environment = fleet_.environment;
-    const Duration slice_end = environment.Stopwatch() + kSlice;
+    const Duration slice_end = fleet_.ReadStopwatch() + kSlice;
     while (next_ < response_.results_size()) {
       TickOne(next_++);
-      if (environment.Stopwatch() < slice_end) continue;
+      if (fleet_.stopwatch < slice_end) continue;
       Wait::Begin(fleet_, fleet_.now, 1, [self = shared_from_this()] { self->RunSlice(); });
       return;
     }
@@ -185,6 +187,7 @@ absl::Status BatchTick(Fleet& fleet, const v1::BatchTickRequest& request, const 
   }
 
   const auto batch = std::make_shared<TickBatch>(fleet, caller, reply);
+  batch->Reserve(size);
   for (const Station* station : matching) batch->Add(station->id());
   for (const std::string& id : request.tree_ids()) batch->Add(id);
   for (const v1::TickRequest& tick : request.ticks()) batch->Add(tick);

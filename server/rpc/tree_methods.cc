@@ -1,3 +1,4 @@
+#include <array>
 #include <utility>
 
 #include "server/fleet/control.h"
@@ -34,7 +35,9 @@ Method Command(Backend& backend,
                                        const fleet::Reply<Response>&),
                Method method = {}) {
   method.unary = [&backend, handler](const CallInfo& call, Payload& payload) {
-    Request request;
+    alignas(std::max_align_t) std::array<char, 4096> block;
+    google::protobuf::Arena arena(block.data(), block.size());
+    Request& request = *google::protobuf::Arena::CreateMessage<Request>(&arena);
     GROVE_RETURN_IF_ERROR(payload.ParseInto(request));
     return handler(backend.fleet, request, CallerOf(call),
                    ReplyTo<Response>(backend.outlet, call.id));
