@@ -243,6 +243,11 @@ class Definer {
         !open_.back().subtree_names.insert(*name).second) {
       report_.Error(WhereIs(definition), "another SubTree in this tree has the same name");
     }
+    if (element.Name() == id && !tree().file->dialect.v3) {
+      report_.Warn(WhereIs(definition),
+                   "this tag is the ID of a tree, which it runs; write <SubTree ID=…/> to say so, "
+                   "or <Action ID=…/> for a leaf");
+    }
     const TreeSource* target = library_.FindTree(id);
     if (target == nullptr) {
       const std::string advice = library_.SuggestTree(id);

@@ -91,6 +91,7 @@ TEST(LoaderTest, WarnsButLoads) {
       {"<ReactiveFallback><Inverter><Sleep msec='5'/></Inverter><A/></ReactiveFallback>",
        "runs again on every tick"},
       {"<TryCatch catch_on_halt='1'><A/><B/></TryCatch>", "a halt never waits"},
+      {Document("<Dock/>", Subtree("Dock", "<Dock/>")), "this tag is the ID of a tree"},
       {"<AlwaysSucess/>", "did you mean AlwaysSuccess?"},
       {"<Drive _skipif='a'/>", "_skipif is ignored; did you mean _skipIf?"},
       {Document("<A/>", Subtree("Spare", "<Control ID='Mine'><A/></Control>")),
