@@ -65,7 +65,7 @@ absl::Status Feeds::Greet(StreamId stream, Feed& feed, const v1::FeedRequest& re
       fmt::format("{}\n{}\n{}", feed.principal->name, request.feeder_id(), request.process_id());
   feed.attempt = request.attempt();
   StreamId& latest = by_process_[feed.process];
-  const absl::Status superseded = absl::AbortedError("this feeder has opened a newer stream");
+  absl::Status superseded = absl::AbortedError("this feeder has opened a newer stream");
   if (latest != 0 && by_stream_.at(latest).attempt > feed.attempt) return superseded;
   if (const StreamId older = std::exchange(latest, stream); older != 0) {
     OnClosed(older);

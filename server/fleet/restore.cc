@@ -13,9 +13,9 @@ template <typename Row, typename Visitor>
 absl::Status ScanRows(store::Store& store, store::Table table, const Visitor& visit) {
   Row row;
   return store.Scan(table, [&](std::string_view key, std::string_view value) {
-    const absl::Status status = row.ParseFromArray(value.data(), static_cast<int>(value.size()))
-                                    ? visit(std::string(key), row)
-                                    : absl::DataLossError("it does not parse");
+    absl::Status status = row.ParseFromArray(value.data(), static_cast<int>(value.size()))
+                              ? visit(std::string(key), row)
+                              : absl::DataLossError("it does not parse");
     if (status.ok()) return status;
     return absl::DataLossError(
         fmt::format("row {}: {}", Quote(key), std::string(status.message())));
