@@ -55,6 +55,8 @@ set_target_properties(grove_fleet PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SI
 add_library(grove_access STATIC address.cc tokens.cc)
 target_link_libraries(grove_access PUBLIC grove_fleet)
 
+add_subdirectory(http)
+
 add_executable(grove-server
   rpc/calls.cc
   rpc/event_loop.cc
@@ -69,6 +71,7 @@ add_executable(grove-server
   main.cc
   options.cc)
 target_compile_definitions(grove-server PRIVATE GROVE_VERSION="${PROJECT_VERSION}")
-target_link_libraries(grove-server PRIVATE grove_access grove_store grove_health
+target_link_libraries(grove-server PRIVATE grove_http
+  grove_access grove_store grove_health
   gRPC::grpc++_reflection absl::synchronization CLI11::CLI11 OpenSSL::SSL spdlog::spdlog)
 set_target_properties(grove-server PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 9)

@@ -6,6 +6,7 @@
 
 #include "absl/synchronization/mutex.h"
 #include "server/credentials.h"
+#include "server/http/http_server.h"
 #include "server/log.h"
 #include "server/server.h"
 #include "server/status_macros.h"
@@ -24,6 +25,12 @@ void AllowManyConnections() {
 absl::Status Serve(const Options& options, const sigset_t& stop_signals) {
   GROVE_ASSIGN_OR_RETURN(const Tokens tokens, LoadTokens(options.tokens_file));
   GROVE_ASSIGN_OR_RETURN(const std::unique_ptr<Server> server, Server::Start(options, tokens));
+  std::unique_ptr<http::HttpServer> dashboard;  // After `server`, so that it stops first.
+  if (!options.http.empty()) {
+    const Inspector inspector = [&](Inspection inspection) { server->Inspect(inspection); };
+    GROVE_ASSIGN_OR_RETURN(dashboard, http::HttpServer::Start(options, tokens, inspector));
+    fmt::print("grove-server dashboard on {}\n", dashboard->url());
+  }
   Log(LogLevel::kInfo, "started",
       options.data_dir.empty() ? "keeping no state" : "keeping state in " + options.data_dir);
   fmt::print("grove-server listening on {}\n", server->address());

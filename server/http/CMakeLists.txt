@@ -1,0 +1,20 @@
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(httplib REQUIRED IMPORTED_TARGET cpp-httplib)
+find_package(prometheus-cpp CONFIG REQUIRED)
+
+# The files of page/ go into the program as string literals.
+file(GLOB assets CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/page page/*)
+foreach(asset ${assets})
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS page/${asset})
+  file(READ page/${asset} text)
+  string(APPEND asset_list "{\"/${asset}\", R\"asset(${text})asset\"},\n")
+endforeach()
+file(CONFIGURE OUTPUT assets.inc CONTENT "@asset_list@" @ONLY)
+
+add_library(grove_page STATIC assets.cc)
+target_include_directories(grove_page PRIVATE ${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_BINARY_DIR})
+
+add_library(grove_http STATIC fleet_view.cc http_server.cc metrics.cc tree_view.cc)
+target_link_libraries(grove_http PUBLIC grove_access
+  PRIVATE grove_page PkgConfig::httplib prometheus-cpp::core OpenSSL::SSL)
+set_target_properties(grove_http PROPERTIES UNITY_BUILD ON)

@@ -1,0 +1,263 @@
+#include "server/http/http_server.h"
+
+#include <fmt/core.h>
+#include <httplib.h>
+#include <pthread.h>
+#include <sys/resource.h>
+
+#include <future>
+#include <semaphore>
+#include <shared_mutex>
+#include <thread>
+
+#include "server/address.h"
+#include "server/http/assets.h"
+#include "server/http/views.h"
+#include "server/status_macros.h"
+
+namespace grove::server::http {
+namespace {
+
+constexpr size_t kThreads = 8;
+constexpr std::ptrdiff_t kConnections = 64;
+constexpr int kNiceness = 5;
+constexpr std::chrono::seconds kClientPatience(3);
+
+struct Route {
+  std::string_view path;
+  absl::StatusOr<std::string> (*view)(const Inspector&, const Parameters&);
+  const char* media_type;
+};
+
+constexpr Route kRoutes[] = {
+    {"/metrics", Metrics, "text/plain; version=0.0.4; charset=utf-8"},
+    {"/internal/fleet", FleetView, "application/json"},
+    {"/internal/tree", TreeView, "application/json"},
+    {"/internal/nodes", NodesView, "application/json"},
+};
+
+// Leaves a crowd in the kernel's queue, where it takes no file descriptors from the robots.
+class BoundedPool final : public httplib::ThreadPool {
+ public:
+  BoundedPool() : ThreadPool(kThreads) {}
+
+  void enqueue(std::function<void()> connection) override {
+    room_.acquire();
+    ThreadPool::enqueue([this, connection = std::move(connection)] {
+      connection();
+      room_.release();
+    });
+  }
+
+ private:
+  std::counting_semaphore<kConnections> room_{kConnections};
+};
+
+int HttpCode(const absl::Status& status) {
+  switch (status.code()) {
+    case absl::StatusCode::kInvalidArgument:
+      return 400;
+    case absl::StatusCode::kUnauthenticated:
+      return 401;
+    case absl::StatusCode::kPermissionDenied:
+      return 403;
+    case absl::StatusCode::kNotFound:
+      return 404;
+    case absl::StatusCode::kUnimplemented:
+      return 405;
+    case absl::StatusCode::kUnavailable:
+      return 503;
+    default:
+      return 500;
+  }
+}
+
+bool NamesLoopback(const std::string& host_header) {
+  absl::StatusOr<Address> address = Address::Parse(host_header);
+  if (!address.ok()) address = Address::Parse(host_header + ":80");
+  return address.ok() && address->IsLoopback();
+}
+
+// Decides what each request gets. Thread-safe.
+class Site {
+ public:
+  Site(Tokens tokens, Inspector inspector, bool local_only)
+      : tokens_(std::move(tokens)), local_only_(local_only), inspector_(std::move(inspector)) {}
+
+  void Answer(const httplib::Request& request, httplib::Response& response) const {
+    const absl::Status status = Fill(request, response);
+    response.status = status.ok() ? 200 : HttpCode(status);
+    if (status.ok()) return;
+    if (absl::IsUnauthenticated(status)) response.set_header("WWW-Authenticate", "Bearer");
+    if (absl::IsUnimplemented(status)) response.set_header("Allow", "GET, HEAD");
+    response.set_content(std::string(status.message()) + "\n", "text/plain; charset=utf-8");
+  }
+
+  // Once it returns, the inspector is not in use and never will be.
+  void Close() {
+    const std::unique_lock lock(mutex_);
+    inspector_ = nullptr;
+  }
+
+ private:
+  absl::Status Fill(const httplib::Request& request, httplib::Response& response) const {
+    // Or any web page could point its own name at 127.0.0.1, and read the fleet from there.
+    if (local_only_ && !NamesLoopback(request.get_header_value("Host"))) {
+      return absl::PermissionDeniedError(
+          "with no --tokens, this server answers only as localhost or a loopback address");
+    }
+    if (request.method != "GET" && request.method != "HEAD") {
+      return absl::UnimplementedError("the dashboard is read-only");
+    }
+    // The page holds no data, and must load in order to ask for a token.
+    if (const auto asset = FindAsset(request.path == "/" ? "/index.html" : request.path)) {
+      response.set_content(asset->text.data(), asset->text.size(), asset->media_type);
+      return absl::OkStatus();
+    }
+    GROVE_RETURN_IF_ERROR(
+        tokens_.Authorize(request.get_header_value("Authorization"), Access::kRead).status());
+    const Route* route = std::ranges::find(kRoutes, request.path, &Route::path);
+    if (route == std::end(kRoutes)) return absl::NotFoundError("try / or /metrics");
+    const std::shared_lock lock(mutex_);
+    if (!inspector_) return absl::UnavailableError("the server is stopping");
+    GROVE_ASSIGN_OR_RETURN(const std::string body, route->view(inspector_, {request.params}));
+    response.set_content(body, route->media_type);
+    return absl::OkStatus();
+  }
+
+  const Tokens tokens_;
+  const bool local_only_;
+  mutable std::shared_mutex mutex_;
+  Inspector inspector_;
+};
+
+std::shared_ptr<httplib::Server> NewListener(const TlsFiles& tls) {
+  if (tls.certificate.empty()) return std::make_shared<httplib::Server>();
+  auto listener =
+      std::make_shared<httplib::SSLServer>(tls.certificate.c_str(), tls.key.c_str(),
+                                           tls.client_ca.empty() ? nullptr : tls.client_ca.c_str());
+  if (SSL_CTX* context = listener->ssl_context()) {
+    SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION);
+    // Without one, OpenSSL fails a browser's second connection under mutual TLS.
+    constexpr unsigned char kSessionContext[] = "grove";
+    SSL_CTX_set_session_id_context(context, kSessionContext, sizeof kSessionContext);
+  }
+  return listener;
+}
+
+void Configure(httplib::Server& listener, const std::shared_ptr<const Site>& site) {
+  listener.new_task_queue = [] { return new BoundedPool; };
+  // A connection takes a thread for as long as it is open.
+  listener.set_keep_alive_max_count(1);
+  listener.set_keep_alive_timeout(kClientPatience.count());
+  listener.set_read_timeout(kClientPatience);
+  listener.set_write_timeout(kClientPatience);
+  listener.set_tcp_nodelay(true);
+  listener.set_default_headers({
+      {"Content-Security-Policy",
+       "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
+       "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
+       "require-trusted-types-for 'script'"},
+      {"Cache-Control", "no-store"},
+      {"Cross-Origin-Resource-Policy", "same-origin"},
+      {"Referrer-Policy", "no-referrer"},
+      {"X-Content-Type-Options", "nosniff"},
+  });
+  // Ahead of the library's routing, which would read a request's body.
+  listener.set_pre_routing_handler([site](const httplib::Request& request, auto& response) {
+    // Replies go whole and as they are: the library's Brotli takes far longer than making one.
+    auto& negotiated = const_cast<httplib::Request&>(request);
+    negotiated.headers.erase("Accept-Encoding");
+    negotiated.ranges.clear();
+    site->Answer(request, response);
+    return httplib::Server::HandlerResponse::Handled;
+  });
+}
+
+// Returns the port, or a negative number.
+int Bind(httplib::Server& listener, const Address& address) {
+  int bound = -1;
+  // The library's default is SO_REUSEPORT, with which two servers would share the port.
+  listener.set_socket_options([&bound](int socket) {
+    const int yes = 1;
+    setsockopt(socket, SOL_SOCKET, SO_REUSEADDR, &yes, sizeof yes);
+    bound = socket;
+  });
+  int port = address.port;
+  if (port == 0) {
+    port = listener.bind_to_any_port(address.host);
+  } else if (!listener.bind_to_port(address.host, port)) {
+    port = -1;
+  }
+  listener.set_socket_options(nullptr);
+  if (port > 0) listen(bound, SOMAXCONN);  // The library's queue of 5 is less than one page load.
+  return port;
+}
+
+class RunningHttpServer final : public HttpServer {
+ public:
+  RunningHttpServer(std::shared_ptr<httplib::Server> listener, std::shared_ptr<Site> site,
+                    std::string url)
+      : listener_(std::move(listener)), site_(std::move(site)), url_(std::move(url)) {
+    std::packaged_task<void()> serve([listener = listener_] {
+      // The pool's threads inherit both.
+      pthread_setname_np(pthread_self(), "grove-http");
+      setpriority(PRIO_PROCESS, 0, getpriority(PRIO_PROCESS, 0) + kNiceness);
+      listener->listen_after_bind();
+    });
+    ended_ = serve.get_future();
+    thread_ = std::thread(std::move(serve));
+    // A stop() before this would be lost.
+    while (!listener_->is_running() && !EndsWithin(std::chrono::milliseconds(1))) {
+    }
+  }
+
+  ~RunningHttpServer() override {
+    listener_->stop();
+    site_->Close();
+    // The library cannot end a connection, and a client that dawdles must not keep the server up.
+    if (EndsWithin(std::chrono::milliseconds(500))) {
+      thread_.join();
+    } else {
+      thread_.detach();
+    }
+  }
+
+  const std::string& url() const override { return url_; }
+
+ private:
+  bool EndsWithin(std::chrono::milliseconds time) const {
+    return ended_.wait_for(time) == std::future_status::ready;
+  }
+
+  const std::shared_ptr<httplib::Server> listener_;
+  const std::shared_ptr<Site> site_;
+  const std::string url_;
+  std::future<void> ended_;
+  std::thread thread_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<HttpServer>> HttpServer::Start(const Options& options,
+                                                              const Tokens& tokens,
+                                                              Inspector inspector) {
+  GROVE_ASSIGN_OR_RETURN(Address address, Address::Parse(options.http));
+  std::shared_ptr<httplib::Server> listener = NewListener(options.tls);
+  if (!listener->is_valid()) {
+    return absl::InvalidArgumentError("the dashboard cannot use the TLS certificate and key");
+  }
+  auto site =
+      std::make_shared<Site>(tokens, std::move(inspector), tokens.empty() && address.IsLoopback());
+  Configure(*listener, site);
+  address.port = Bind(*listener, address);
+  if (address.port < 0) {
+    return absl::UnavailableError(fmt::format(
+        "cannot serve HTTP on {}: the port is in use, or the host is not this one", options.http));
+  }
+  return std::make_unique<RunningHttpServer>(
+      std::move(listener), std::move(site),
+      fmt::format("http{}://{}", options.tls.certificate.empty() ? "" : "s", address.ToString()));
+}
+
+}  // namespace grove::server::http

@@ -1,0 +1,132 @@
+#include <prometheus/metric_family.h>
+#include <prometheus/text_serializer.h>
+
+#include <limits>
+#include <vector>
+
+#include "absl/strings/ascii.h"
+#include "server/fleet/fleet.h"
+#include "server/http/views.h"
+
+namespace grove::server::http {
+namespace {
+
+using prometheus::MetricType;
+
+struct ExecutorCounts {
+  int connected = 0;
+  int disconnected = 0;
+  int lost = 0;
+};
+
+ExecutorCounts CountExecutors(const Inspector& inspector) {
+  ExecutorCounts counts;
+  std::string after;
+  for (bool more = true; more;) {
+    more = OnLoop(inspector, [&](const fleet::Fleet& fleet) {
+      const auto& all = fleet.executors.all();
+      auto next = all.upper_bound(after);
+      for (size_t looked = 0; looked < kLookedAtPerTurn; ++looked, ++next) {
+        if (next == all.end()) return false;
+        const fleet::Executor& executor = *next->second;
+        ++(executor.lost ? counts.lost
+                         : (executor.connected() ? counts.connected : counts.disconnected));
+      }
+      after = std::prev(next)->first;
+      return true;
+    });
+  }
+  return counts;
+}
+
+// Metric families, written one after another.
+class Exposition {
+ public:
+  void Begin(MetricType type, const char* name, const char* help) {
+    families_.push_back({.name = name, .help = help, .type = type});
+  }
+
+  void Add(double value, std::vector<prometheus::ClientMetric::Label> labels = {}) {
+    families_.back().metric.push_back(
+        {.label = std::move(labels), .counter = {value}, .gauge = {value}});
+  }
+
+  // A sample for each value of an enum but its zero.
+  template <typename Counts>
+  void AddEach(const char* label, const google::protobuf::EnumDescriptor& names,
+               const Counts& counts) {
+    for (int index = 1; index < names.value_count(); ++index) {
+      const google::protobuf::EnumValueDescriptor& value = *names.value(index);
+      Add(counts.at(value.number()), {{label, absl::AsciiStrToLower(value.name())}});
+    }
+  }
+
+  void AddHistogram(const char* name, const char* help, const fleet::Histogram& histogram) {
+    Begin(MetricType::Histogram, name, help);
+    auto& out = families_.back().metric.emplace_back().histogram;
+    out.sample_sum = histogram.sum_seconds;
+    const auto& bounds = fleet::Histogram::kBounds;
+    for (size_t bucket = 0; bucket < histogram.counts.size(); ++bucket) {
+      out.sample_count += histogram.counts[bucket];
+      out.bucket.push_back({out.sample_count, bucket < bounds.size()
+                                                  ? bounds[bucket]
+                                                  : std::numeric_limits<double>::infinity()});
+    }
+  }
+
+  std::string Text() const { return prometheus::TextSerializer().Serialize(families_); }
+
+ private:
+  std::vector<prometheus::MetricFamily> families_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::string> Metrics(const Inspector& inspector, const Parameters& /*parameters*/) {
+  fleet::Stats stats;
+  RpcCounts calls;
+  bool store_healthy = true;
+  inspector([&](const fleet::Fleet& fleet, const RpcCounts& counts) {
+    stats = fleet.stats;
+    calls = counts;
+    store_healthy = fleet.ledger.health().ok();
+  });
+  const ExecutorCounts executors = CountExecutors(inspector);
+
+  Exposition out;
+  out.Begin(MetricType::Gauge, "grove_trees", "Loaded trees.");
+  out.AddEach("state", *v1::Tree::State_descriptor(), stats.trees_by_state);
+  out.Begin(MetricType::Gauge, "grove_holds", "Trees that wait, under each reason that they have.");
+  out.AddEach("reason", *v1::WaitingFor::Kind_descriptor(), stats.trees_by_wait);
+  out.Begin(MetricType::Counter, "grove_events_total", "Events in all trees.");
+  out.AddEach("kind", *v1::Event::Kind_descriptor(), stats.events_by_kind);
+
+  out.Begin(MetricType::Gauge, "grove_executors", "Executors that the server knows.");
+  out.Add(executors.connected, {{"state", "connected"}});
+  out.Add(executors.disconnected, {{"state", "disconnected"}});
+  out.Add(executors.lost, {{"state", "lost"}});
+  out.Begin(MetricType::Counter, "grove_leases_lost_total", "Executors' leases that ran out.");
+  out.Add(stats.leases_lost);
+  out.Begin(MetricType::Gauge, "grove_store_healthy", "0 while writes to the disk fail, else 1.");
+  out.Add(store_healthy ? 1 : 0);
+
+  out.Begin(MetricType::Counter, "grove_rpcs_total", "Calls and streams that have ended.");
+  for (const auto& [method, by_code] : calls) {
+    for (size_t code = 0; code < by_code.size(); ++code) {
+      if (code != 0 && by_code[code] == 0) continue;
+      out.Add(by_code[code],
+              {{"method", method},
+               {"code", absl::StatusCodeToString(static_cast<absl::StatusCode>(code))}});
+    }
+  }
+
+  out.AddHistogram("grove_tick_duration_seconds",
+                   "A tick's time in the engine, without its waits for answers.", stats.tick);
+  out.AddHistogram("grove_halt_confirmation_duration_seconds",
+                   "From a halt to the executor's word that the action has stopped.",
+                   stats.halt_confirmation);
+  out.AddHistogram("grove_commit_duration_seconds", "One commit to the store.", stats.commit);
+  return out.Text();
+}
+
+}  // namespace grove::server::http

@@ -1,0 +1,3 @@
+grove_program_test(test_http.py)
+grove_program_test(test_page.py)
+grove_program_test(test_promtool.py)

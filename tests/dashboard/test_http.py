@@ -1,0 +1,138 @@
+import json
+import re
+import resource
+import socket
+import ssl
+import subprocess
+
+from programs import PATIENCE, SOURCE
+from serving import TOKENS, HttpTest
+
+import grove
+
+DATA_PATHS = ["/metrics", "/internal/fleet", "/internal/tree?id=r", "/internal/nodes?id=r"]
+
+
+class MetricsTest(HttpTest):
+    def metrics(self):
+        lines = self.request("/metrics").text.splitlines()
+        return {name: float(value) for name, value in
+                (line.rsplit(" ", 1) for line in lines if not line.startswith("#"))}
+
+    def test_they_count_what_happened_and_name_no_tree(self):
+        self.serve("--data-dir", "data")
+        self.begin_drive()
+        self.controller.load_tree("spare", "<AlwaysSuccess/>")
+        self.assertEqual(self.metrics()['grove_trees{state="active"}'], 1)
+        self.controller.pause("fire", tree_id="robot-17", wait=PATIENCE)
+        self.assertRaises(grove.GroveError, self.controller.get_tree, "absent")
+        metrics = self.metrics()
+        for name, expected in {
+            'grove_trees{state="active"}': 0,
+            'grove_trees{state="held"}': 1,
+            'grove_trees{state="ready"}': 1,
+            'grove_holds{reason="pause"}': 1,
+            'grove_holds{reason="expired_value"}': 0,
+            'grove_events_total{kind="halt_sent"}': 1,
+            'grove_executors{state="connected"}': 1,
+            'grove_executors{state="lost"}': 0,
+            'grove_rpcs_total{method="TreeService/LoadTree",code="OK"}': 2,
+            'grove_rpcs_total{method="TreeService/GetTree",code="NOT_FOUND"}': 1,
+            'grove_halt_confirmation_duration_seconds_bucket{le="+Inf"}': 1,
+            "grove_store_healthy": 1,
+        }.items():
+            self.assertEqual(metrics[name], expected, name)
+        for histogram in ("tick", "halt_confirmation", "commit"):
+            self.assertGreater(metrics[f"grove_{histogram}_duration_seconds_sum"], 0)
+        self.assertNotRegex(" ".join(metrics), "robot-17|spare")
+
+    def test_a_disk_that_fails_shows(self):
+        self.serve("--data-dir", "data")
+        resource.prlimit(self.server.process.pid, resource.RLIMIT_FSIZE, (1, 1))
+        self.assertRaises(grove.GroveError, self.controller.load_tree, "r", "<AlwaysSuccess/>")
+        self.assertEqual(self.metrics()["grove_store_healthy"], 0)
+        self.assertFalse(json.loads(self.request("/internal/fleet").text)["storeHealthy"])
+
+    def test_the_manual_lists_every_one(self):
+        self.serve()
+        listed = re.findall(r"^\| `(grove_\w+)", (SOURCE / "docs/dashboard.md").read_text(), re.M)
+        self.assertCountEqual(re.findall(r"# TYPE (\w+)", self.request("/metrics").text), listed)
+
+
+class AccessTest(HttpTest):
+    def test_data_needs_a_certificate_and_a_token_that_may_read(self):
+        self.serve_securely()
+        self.assertRegex(self.url, "^https://")
+        self.controller.load_tree("r", "<AlwaysSuccess/>")
+        tls = ssl.create_default_context(cafile=self.pem)
+        self.assertRaises(OSError, self.request, "/", tls=tls)
+        self.assertRaises(OSError, self.request, "/")
+        tls.load_cert_chain(self.pem, self.key)
+        self.assertEqual(self.request("/", tls=tls).status, 200)
+        for path in DATA_PATHS:
+            for token, status in [("", 401), ("wrong", 401), (TOKENS["robot"], 403),
+                                  (TOKENS["viewer"], 200), (TOKENS["controller"], 200)]:
+                response = self.request(path, tls=tls, Authorization=f"Bearer {token}")
+                self.assertEqual(response.status, status, (path, token))
+
+    def test_a_browser_may_resume_its_tls_session(self):
+        self.serve_securely()
+        tls = ssl.create_default_context(cafile=self.pem)
+        tls.load_cert_chain(self.pem, self.key)
+        session = None
+        for _ in range(2):
+            with tls.wrap_socket(self.connect(), server_hostname="127.0.0.1",
+                                 session=session) as client:
+                client.sendall(b"GET / HTTP/1.1\r\nHost: localhost\r\n\r\n")
+                self.assertIn(b"200 OK", client.recv(100))
+                session = client.session
+
+    def test_with_no_tokens_loopback_answers_only_under_its_own_names(self):
+        self.serve()
+        for host, status in [("localhost", 200), ("localhost:8080", 200), ("[::1]:8080", 200),
+                             ("[::1]", 200), ("other.example:8080", 403), ("", 403),
+                             ("127.0.0.1.example", 403), ("localhost.example", 403)]:
+            self.assertEqual(self.request("/internal/fleet", Host=host).status, status, host)
+
+    def test_it_is_read_only_and_says_what_is_wrong_with_a_request(self):
+        self.serve()
+        for method in ("POST", "PUT", "DELETE"):
+            self.assertEqual(self.request("/internal/fleet", method).status, 405)
+        for path, status in [("/../CMakeLists.txt", 404), ("/internal/tree?id=absent", 404),
+                             ("/internal/tree?id=%FF", 404), ("/internal/tree", 400),
+                             ("/internal/fleet?offset=-1", 400), ("/internal/fleet?state=x", 400),
+                             ("/internal/fleet?selector=x", 400), ("/?" + "x" * 9000, 414),
+                             ("/internal/fleet?offset=4000000000", 200)]:
+            self.assertEqual(self.request(path).status, status, path[:40])
+        page = self.request("/", Range="bytes=99999-")
+        self.assertIn("</html>", page.text)
+        self.assertIn("default-src 'none'", page.headers["Content-Security-Policy"])
+
+    def connect(self):
+        host, port = self.address.split(":")
+        return self.enterContext(socket.create_connection((host, int(port)), PATIENCE))
+
+    def test_a_port_in_use_is_an_error(self):
+        self.serve()
+        second = subprocess.run(["grove-server", "--in-memory", "--listen", "127.0.0.1:0", "--http",
+                                 self.address], capture_output=True, text=True, timeout=PATIENCE,
+                                **self.place)
+        self.assertEqual((second.returncode, second.stdout), (1, ""))
+        self.assertIn(f"{self.address}: the port is in use", second.stderr)
+
+    def test_a_client_that_dawdles_holds_up_neither_others_nor_the_exit(self):
+        self.serve()
+        slow = self.connect()
+        slow.sendall(b"GET /metrics HTTP/1.1\r\n")
+        self.assertEqual(self.request("/metrics").status, 200)
+        self.server.process.terminate()
+        for _ in range(10 * PATIENCE):
+            try:
+                slow.sendall(b"More: to come\r\n")
+                self.server.process.wait(0.1)
+            except subprocess.TimeoutExpired:
+                continue
+            except OSError:
+                self.server.process.wait(PATIENCE)
+            break
+        self.assertEqual(self.server.process.poll(), 0)
