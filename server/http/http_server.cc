@@ -118,6 +118,11 @@ class Site {
         tokens_.Authorize(request.get_header_value("Authorization"), Access::kRead).status());
     const Route* route = std::ranges::find(kRoutes, request.path, &Route::path);
     if (route == std::end(kRoutes)) return absl::NotFoundError("try / or /metrics");
+    for (const auto& [name, value] : request.params) {
+      if (!google::protobuf::internal::IsStructurallyValidUTF8(value)) {
+        return absl::InvalidArgumentError("the URL's query is not UTF-8");
+      }
+    }
     const std::shared_lock lock(mutex_);
     if (!inspector_) return absl::UnavailableError("the server is stopping");
     GROVE_ASSIGN_OR_RETURN(const std::string body, route->view(inspector_, {request.params}));

@@ -99,7 +99,7 @@ class AccessTest(HttpTest):
         for method in ("POST", "PUT", "DELETE"):
             self.assertEqual(self.request("/internal/fleet", method).status, 405)
         for path, status in [("/../CMakeLists.txt", 404), ("/internal/tree?id=absent", 404),
-                             ("/internal/tree?id=%FF", 404), ("/internal/tree", 400),
+                             ("/internal/tree?id=%FF", 400), ("/internal/tree", 400),
                              ("/internal/fleet?offset=-1", 400), ("/internal/fleet?state=x", 400),
                              ("/internal/fleet?selector=x", 400), ("/?" + "x" * 9000, 414),
                              ("/internal/fleet?offset=4000000000", 200)]:

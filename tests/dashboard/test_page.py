@@ -34,7 +34,7 @@ class PageTest(HttpTest):
         """Of the elements that show."""
         return self.browser.execute_script("""
             return [...document.querySelectorAll(arguments[0])].filter(e => e.checkVisibility())
-                .map(e => e.ariaLabel ?? e.innerText.replace(/\\s+/g, ' ').trim())""", selector)
+                .map(e => (e.innerText ?? e.ariaLabel).replace(/\\s+/g, ' ').trim())""", selector)
 
     def wait(self, selector, check):
         try:
@@ -68,8 +68,9 @@ class PageTest(HttpTest):
         self.see_all(".tree-id", ["robot-17", "robot-2"])
         self.see("#trees tr", "robot-17 ■ Held .*Expired value: .*IsPathClear")
         self.find(".tree-id").click()
-        self.see("#why", r"robot-17 ■ Held.*IsPathClear.*has expired for \d")
-        self.see(".node .body", "IsPathClear: Waiting")
+        self.see("#why", r"■ Held.*has expired \([\d.]+ s so far.*mission › IsPathClear")
+        self.see_nodes(mission="Running", IsPathClear="Waiting", trip="Running", Drive="Pending",
+                       Dock="Idle")
         self.see("#blackboard tr", r"IsPathClear controller true [\d.]+ s ✕ Expired")
         self.see("#executors tr", "base Drive ✓ Connected")
         self.see("#events tr", "Halt sent Drive .*expired")

@@ -8,7 +8,7 @@ import {SIGNS, TONES, badge, muted, words} from './words.js';
 // By the digits of v1.NodeStatus.
 const STATUSES = [undefined, 'IDLE', 'RUNNING', 'SUCCESS', 'FAILURE', 'SKIPPED'];
 // A larger tree opens with only the branches that matter now.
-const MOST_NODES_UNFOLDED = 60;
+const MOST_NODES_UNFOLDED = 30;
 const LEAST_READABLE_SCALE = 0.75;
 
 const toneOf = node => TONES[node.status] ?? 'idle';
@@ -78,8 +78,8 @@ export class Diagram {
       'collapse': () => this.#foldIdle(true),
     };
     for (const [id, act] of Object.entries(buttons)) byId(id).addEventListener('click', act);
-    update(byId('legend'), ['RUNNING', 'WAITING', 'SUCCESS', 'FAILURE', 'SKIPPED', 'IDLE']
-        .map(status => badge(status)));
+    update(byId('legend'),
+        ['RUNNING', 'WAITING', 'PENDING', 'SUCCESS', 'FAILURE', 'SKIPPED', 'IDLE'].map(status => badge(status)));
   }
 
   load(described) {
@@ -89,20 +89,33 @@ export class Diagram {
     this.#follow(true);
   }
 
-  show(statuses, waits) {
-    const waiting = new Set(waits.map(wait => wait.nodeId));
+  show(statuses, {waitingFor = [], running = []}) {
+    // To the engine a held action is RUNNING, though the robot stands still.
+    const overrides = new Map([
+      ...running.filter(({state}) => state === 'PENDING').map(({nodeId}) => [nodeId, 'PENDING']),
+      ...waitingFor.map(({nodeId}) => [nodeId, 'WAITING']),
+    ]);
     for (const node of this.#nodes) {
-      node.status = waiting.has(node.id) ? 'WAITING' : STATUSES[statuses[node.id]];
-      node.lit = node.status === 'RUNNING' || node.status === 'WAITING';
+      node.status = overrides.get(node.id) ?? STATUSES[statuses[node.id]];
+      node.lit = node.status === 'RUNNING' || overrides.has(node.id);
     }
     for (const node of this.#nodes.slice(1).reverse()) node.parent.lit ||= node.lit;
     this.#arrange();
   }
 
-  // The running nodes that have no running child.
+  // Where the lit paths end.
   runningTips() {
-    const runs = node => node.status === 'RUNNING';
-    return this.#nodes.filter(node => runs(node) && !node.children.some(runs));
+    return this.#nodes.filter(node => node.lit && !node.children.some(child => child.lit));
+  }
+
+  // The names on the way to the node that matters most, whose beginning may be out of view.
+  trail() {
+    const focus = this.#mainNode();
+    const names = [];
+    for (let node = focus.parent; node; node = node.parent) {
+      if (node.title !== node.about.type) names.unshift(node.title);
+    }
+    return names.length ? [...names, focus.title].join(' › ') : '';
   }
 
   #arrange() {
@@ -131,9 +144,13 @@ export class Diagram {
     return path;
   }
 
-  #focus() {
-    let node = this.#nodes.find(({status}) => status === 'WAITING') ?? this.runningTips().at(-1) ??
+  #mainNode() {
+    return this.#nodes.find(({status}) => status === 'WAITING') ?? this.runningTips().at(-1) ??
         [...this.#failurePath()].at(-1) ?? this.#nodes[0];
+  }
+
+  #focus() {
+    let node = this.#mainNode();
     while (!node.placed) node = node.parent;
     return {x: node.x + node.width, y: node.y};
   }

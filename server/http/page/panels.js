@@ -16,7 +16,7 @@ function blackboard({blackboard, structure}) {
     return [
       [scope && muted(`${scope.name || scope.attributes?.ID || scope.type} / `), entry.key,
         html('small', {}, entry.writer)],
-      html('code', {title: json(value, 2000)}, json(value, 80)),
+      html('code', {title: json(value, 2000)}, json(value, 56)),
       [entry.age && span(parseFloat(entry.age)), entry.expired && html('div', {}, badge('EXPIRED')),
         entry.expiresIn && html('small', {}, `${span(parseFloat(entry.expiresIn))}\u00a0left`)],
     ];
@@ -29,7 +29,7 @@ function executors({executors, now}) {
   const rows = (executors.executors ?? []).map(executor => {
     const leaves = (executor.offers ?? []).map(offer => offer.leaf).join(', ');
     return [
-      [executor.executorId, html('small', {title: leaves}, cut(leaves, 120))],
+      [executor.executorId, html('small', {title: leaves}, cut(leaves, 56))],
       badge(executor.lost ? 'LOST' : executor.connected ? 'CONNECTED' : 'DISCONNECTED'),
       ago(executor.lastHeardTime, now),
     ];
@@ -50,7 +50,8 @@ function runs({runs, now}) {
   const rows = (runs.runs ?? []).map(run => [
     [run.runId, html('small', {}, run.failure ? failureText(run.failure) : run.reason)],
     badge(run.state),
-    [ago(run.startTime, now), html('small', {}, `for\u00a0${between(run.startTime, run.endTime ?? now)}`)],
+    [ago(run.startTime, now),
+      run.endTime && html('small', {}, `took ${between(run.startTime, run.endTime)}`)],
   ]);
   return table(['Run', 'Outcome', 'Began'], rows, 'No run yet.');
 }

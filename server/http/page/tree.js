@@ -61,14 +61,15 @@ function summary(data) {
   return [
     html('div', {class: 'heading'}, html('h1', {}, tree.treeId), badge(tree.state),
         facts.map(fact => fact && muted(fact)), html('span', {}, labelLinks(tree.labels))),
-    html('ul', {}, reasons(data).map(line => line && html('li', {}, line))),
+    html('ul', {}, reasons(data).map(line => line && html('li', {}, line)),
+        html('li', {}, html('small', {}, diagram.trail()))),
   ];
 }
 
 export function render(data) {
   if (shown !== data.structure) diagram.load(data.structure.nodes);
   shown = data.structure;
-  diagram.show(data.statuses, data.tree.waitingFor ?? []);
+  diagram.show(data.statuses, data.tree);
   byId('why').className = `card ${data.tree.state.toLowerCase()}`;
   update(byId('why'), summary(data));
   update(byId('panels'), panels(data));

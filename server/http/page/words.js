@@ -3,14 +3,16 @@
 import {html} from './dom.js';
 import {link} from './route.js';
 
-export const SIGNS = {running: '►', good: '✓', bad: '✕', held: '■', idle: '○', skipped: '»'};
+export const SIGNS = {
+  running: '►', good: '✓', bad: '✕', held: '■', pending: '□', idle: '○', skipped: '»',
+};
 
 export const TONES = {
   ACTIVE: 'running', RUNNING: 'running', STARTED: 'running',
   SUCCESS: 'good', SUCCEEDED: 'good', CONNECTED: 'good',
   FAILURE: 'bad', FAILED: 'bad', FAULTED: 'bad', LOST: 'bad', EXPIRED: 'bad',
   HELD: 'held', WAITING: 'held', HALTED: 'held', DISCONNECTED: 'held',
-  SKIPPED: 'skipped',
+  PENDING: 'pending', SKIPPED: 'skipped',
 };
 
 // EXPIRED_VALUE reads "Expired value".
@@ -30,7 +32,11 @@ export function cut(text, length) {
   return characters.length > length ? `${characters.slice(0, length - 1).join('')}…` : text;
 }
 
-export const json = (value, length) => cut(JSON.stringify(value) ?? '', length);
+// Protobuf gives an object's keys in a new order each time.
+const sortKeys = (key, value) => value && typeof value === 'object' && !Array.isArray(value)
+    ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => a < b ? -1 : 1)) : value;
+
+export const json = (value, length) => cut(JSON.stringify(value, sortKeys) ?? '', length);
 
 export function span(seconds) {
   if (seconds < 9.95) return `${Math.max(seconds, 0).toFixed(1)}\u00a0s`;
@@ -63,7 +69,7 @@ export function actionText({leaf, state}) {
 
 export function waitLine(wait, now) {
   return [html('strong', {}, `${words(wait.kind ?? 'WAITING')}: `), wait.message, ' ',
-    muted(`for\u00a0${between(wait.since, now)}`)];
+    muted(`(${between(wait.since, now)}\u00a0so\u00a0far)`)];
 }
 
 // Why a tree that waits for nothing has no action running, or else nothing.
