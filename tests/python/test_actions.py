@@ -8,7 +8,10 @@ import unittest
 
 from grove import Action, ActionHarness, Outcome, v1
 
-logging.getLogger("grove").disabled = True
+
+def setUpModule():
+    logging.disable()
+    unittest.addModuleCleanup(logging.disable, logging.NOTSET)
 
 
 class Motor(Action):
@@ -100,6 +103,14 @@ class LifecycleTest(unittest.TestCase):
         harness = finished(Motor(calls, raises_in="running"))
         self.assertEqual(harness.tick(), v1.FAILURE)
         self.assertEqual((calls[-1], harness.outcome.message), ("halted", "OSError: bus down"))
+
+    def test_a_polled_function_that_raises_is_still_told_to_stop(self):
+        def drive(context):
+            calls.append(context.stop_requested)
+            return 1 / 0 if len(calls) == 2 else Outcome.running()
+
+        calls = []
+        self.assertEqual((finished(drive).tick(), calls), (v1.FAILURE, [False, False, True]))
 
     def test_a_halt_whose_handler_raises_is_not_confirmed(self):
         def broken_callback(context):

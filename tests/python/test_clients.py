@@ -166,20 +166,22 @@ class RobotTest(ServerTest):
             eventually(lambda: any("stays unconfirmed" in line for line in logs.output))
         self.assertFalse(self.controller.halt("r", wait=0.2).confirmed)
 
-    def test_a_program_that_dies_of_an_exception_halts_its_action_first(self):
+    def test_a_program_that_is_cut_short_halts_its_action_first(self):
         self.controller.load_tree("r", "<Drive/>")
-        self.controller.run("r", "order")
-        program = self.start("/usr/bin/python3", "-uc", """if True:
-            import grove, sys, threading
-            sys.excepthook = lambda *_: print("crashed")
-            began = threading.Event()
-            robot = grove.Executor("base", tree_ids=["r"], lease=60)
-            robot.action("Drive")(lambda c: began.set() or c.sleep(600) or print("stopped"))
-            robot.start()
-            began.wait()
-            1 / 0""")
-        self.assertEqual([program.line(), program.line()], ["crashed", "stopped"])
-        self.assertTrue(self.controller.halt("r", wait=PATIENCE).confirmed)
+        for ending in ("1 / 0", "signal.raise_signal(signal.SIGTERM)"):
+            self.controller.run("r")
+            program = self.start("/usr/bin/python3", "-uc", f"""if True:
+                import grove, signal, sys, threading
+                sys.excepthook = lambda *_: None
+                began = threading.Event()
+                robot = grove.Executor("base", tree_ids=["r"], lease=60)
+                robot.action("Drive")(lambda c: began.set() or c.sleep(600) or print("stopped"))
+                robot.start()
+                began.wait()
+                {ending}""")
+            self.assertEqual(program.line(), "stopped")
+            self.assertGreater(program.process.wait(PATIENCE), 0)
+            self.assertTrue(self.controller.halt("r", wait=PATIENCE).confirmed)
 
     def test_a_reading_is_as_old_as_its_sensor_says_and_a_refusal_is_raised(self):
         self.controller.load_tree("r", "<AlwaysSuccess/>")

@@ -36,7 +36,7 @@ class InstallTest(ProgramTest):
         robot = self.start(python, EXAMPLES / "robot.py")
         self.assertEqual(self.call(python, EXAMPLES / "controller.py"), "SUCCEEDED\n")
         self.assertEqual(robot.line(), "driving to dock 4")
-        robot.stop(signal.SIGKILL)
+        self.assertEqual(robot.stop(), 128 + signal.SIGTERM)
 
     def test_the_manuals_python_is_what_runs(self):
         blocks = re.findall(r"```python\n(.*?)```", (SOURCE / "docs/python.md").read_text(), re.S)

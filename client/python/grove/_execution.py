@@ -26,7 +26,6 @@ class _FunctionAction(Action):
         return self.on_running(context)
 
     def on_running(self, context: ActionContext) -> Outcome | bool:
-        self._left_running = False
         outcome = self._function(context)
         self._left_running = isinstance(outcome, Outcome) and outcome.status == v1.RUNNING
         return outcome

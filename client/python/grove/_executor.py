@@ -44,6 +44,11 @@ class _Leaf(NamedTuple):
     period: float
 
 
+def _exit_on_signal(number: int, frame: object) -> None:
+    signal.signal(number, signal.SIG_DFL)  # A second one ends a process whose action will not stop.
+    raise SystemExit(128 + number)
+
+
 class Executor:
     """Serves a robot's leaves. It keeps its lease by itself, and halts its actions if it cannot.
 
@@ -95,13 +100,20 @@ class Executor:
         return self._decorator(leaf, v1.QUERY, OnInterrupt.ASK, None, _DEFAULT_PERIOD)
 
     def start(self) -> None:
-        """Begins serving in the background, until `shutdown` or exit. The server need not be up."""
+        """Begins serving in the background, until `shutdown` or exit. The server need not be up.
+
+        In the main thread of a program that does not handle SIGTERM, it makes that signal raise
+        SystemExit, so that the actions are halted before the process ends.
+        """
         if self._service:
             raise RuntimeError("an executor starts only once")
         reporter = Reporter(f"executor {self._hello.executor_id!r}", self._on_status)
         self._service = _Service(self._dialer, self._hello, self._leaves, reporter)
         self._service.link.start()
         atexit.register(self.shutdown)
+        if (threading.current_thread() is threading.main_thread()
+                and signal.getsignal(signal.SIGTERM) == signal.SIG_DFL):
+            signal.signal(signal.SIGTERM, _exit_on_signal)
 
     def wait_until_connected(self, timeout: float) -> None:
         """Returns once the server has granted a lease. After `timeout`, raises why it has not."""

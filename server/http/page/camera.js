@@ -2,6 +2,7 @@
 
 const LEAST_SCALE = 0.05;
 const MOST_SCALE = 2.5;
+const MOST_FRAMED_SCALE = 1.15;
 const DRAG_THRESHOLD = 4;
 const KEY_STEP = 80;
 const MARGIN = {x: 16, y: 48};
@@ -47,7 +48,8 @@ export class Camera {
   // Shows all of `extent` if that can be done at `leastScale`, and else the part around `point`.
   frame(extent, point, leastScale = LEAST_SCALE) {
     const room = {x: this.width - 2 * MARGIN.x, y: this.height - 2 * MARGIN.y};
-    this.scale = Math.max(leastScale, Math.min(1.15, room.x / extent.width, room.y / extent.height));
+    const fitting = Math.min(MOST_FRAMED_SCALE, room.x / extent.width, room.y / extent.height);
+    this.scale = Math.max(leastScale, fitting);
     const place = (axis, size, share) => {
       const spare = room[axis] - size * this.scale;
       const wanted = room[axis] * share - point[axis] * this.scale;

@@ -7,6 +7,7 @@ import {SIGNS, TONES, badge, muted, words} from './words.js';
 
 // By the digits of v1.NodeStatus.
 const STATUSES = [undefined, 'IDLE', 'RUNNING', 'SUCCESS', 'FAILURE', 'SKIPPED'];
+const LEGEND = ['RUNNING', 'WAITING', 'PENDING', 'SUCCESS', 'FAILURE', 'SKIPPED', 'IDLE'];
 // A larger tree opens with only the branches that matter now.
 const MOST_NODES_UNFOLDED = 30;
 const LEAST_READABLE_SCALE = 0.75;
@@ -39,7 +40,8 @@ function nodeShape(node, selected) {
 
 function nodeCard(node) {
   const {name, type, file, line, attributes = {}} = node.about;
-  const rows = Object.entries(attributes).sort().map(([key, text]) => [key, html('code', {}, text)]);
+  const rows = Object.entries(attributes).sort()
+      .map(([key, text]) => [key, html('code', {}, text)]);
   return [html('h2', {}, name || type, ' ', badge(node.status)),
     html('p', {}, muted(`${type}, node ${node.id}, ${file}:${line}`)),
     table(['Attribute', 'Value'], rows, 'No attributes.')];
@@ -78,8 +80,7 @@ export class Diagram {
       'collapse': () => this.#foldIdle(true),
     };
     for (const [id, act] of Object.entries(buttons)) byId(id).addEventListener('click', act);
-    update(byId('legend'),
-        ['RUNNING', 'WAITING', 'PENDING', 'SUCCESS', 'FAILURE', 'SKIPPED', 'IDLE'].map(status => badge(status)));
+    update(byId('legend'), LEGEND.map(status => badge(status)));
   }
 
   load(described) {
@@ -200,7 +201,8 @@ export class Diagram {
     if (this.#following) this.#camera.frame(this.#layout, this.#focus(), LEAST_READABLE_SCALE);
     this.#world.setAttribute('transform', this.#camera.transform);
     const [top, bottom] = this.#camera.rows;
-    const shows = (a, b) => Math.max(a, b) > top - NODE_HEIGHT && Math.min(a, b) < bottom + NODE_HEIGHT;
+    const shows = (a, b) =>
+      Math.max(a, b) > top - NODE_HEIGHT && Math.min(a, b) < bottom + NODE_HEIGHT;
     const visible = this.#layout.placed.filter(node => shows(node.y, node.y));
     this.#drawNodes(visible);
 

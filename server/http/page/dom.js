@@ -24,7 +24,8 @@ export function table(headings, rows, whenEmpty) {
   if (!rows.length) return html('p', {class: 'empty'}, whenEmpty);
   return html('table', {},
       html('thead', {}, html('tr', {}, headings.map(text => html('th', {scope: 'col'}, text)))),
-      html('tbody', {}, rows.map(cells => html('tr', {}, cells.map(cell => html('td', {}, cell))))));
+      html('tbody', {},
+          rows.map(cells => html('tr', {}, cells.map(cell => html('td', {}, cell))))));
 }
 
 // Gives `parent` these children, touching only what differs, so that focus and selection survive.
@@ -32,7 +33,8 @@ export function update(parent, ...children) {
   const wanted = present(children).map(child => child instanceof Node ? child : new Text(child));
   const current = [...parent.childNodes];
   current.slice(wanted.length).forEach(node => node.remove());
-  wanted.forEach((node, index) => current[index] ? morph(current[index], node) : parent.append(node));
+  wanted.forEach((node, index) =>
+    current[index] ? morph(current[index], node) : parent.append(node));
 }
 
 export function morph(old, wanted) {

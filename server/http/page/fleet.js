@@ -3,7 +3,9 @@
 import {get} from './api.js';
 import {byId, html, table, update} from './dom.js';
 import {currentRoute, link} from './route.js';
-import {actionText, badge, count, labelLinks, muted, stillnessLine, waitLine, words} from './words.js';
+import {
+  actionText, badge, count, labelLinks, muted, stillnessLine, waitLine, words,
+} from './words.js';
 
 export const PERIOD_MS = 1000;
 

@@ -51,7 +51,7 @@ async function refresh() {
     if (mine !== turn) return;
     lastAnswer = Date.now();
     show(route.tree ? 'tree' : 'fleet');
-    report(!data.storeHealthy && 'The server cannot write to its disk, so nothing new starts.', true);
+    report(!data.storeHealthy && 'The server cannot write to its disk: nothing new starts.', true);
     view.render(data, route);
   } catch (error) {
     if (mine !== turn || !explain(error, route)) return;
