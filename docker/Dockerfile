@@ -6,7 +6,7 @@ FROM ${BASE_IMAGE} AS build
 RUN apt-get update && apt-get install -y --no-install-recommends \
       g++ cmake ninja-build pkg-config libgrpc++-dev protobuf-compiler-grpc libprotobuf-dev \
       grpc-proto libabsl-dev libtinyxml2-dev libcli11-dev libspdlog-dev libsqlite3-dev \
-      libcpp-httplib-dev prometheus-cpp-dev nlohmann-json3-dev
+      libcpp-httplib-dev prometheus-cpp-dev nlohmann-json3-dev python3
 WORKDIR /src
 COPY CMakeLists.txt .
 COPY proto proto
@@ -37,7 +37,7 @@ FROM runtime AS examples
 RUN apt-get update && apt-get install -y --no-install-recommends python3-grpcio python3-protobuf \
     && rm -rf /var/lib/apt/lists/*
 COPY --from=build /src/build/bin/grove-simulated-robot /usr/local/bin/
-COPY client/python /opt/grove/python
+COPY --from=build /src/build/python /opt/grove/python
 COPY client/examples/dispatcher.py client/examples/fetch.xml /opt/grove/
 ENV PYTHONPATH=/opt/grove/python PYTHONUNBUFFERED=1
 WORKDIR /opt/grove
