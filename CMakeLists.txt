@@ -20,6 +20,10 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers $<$<BOOL:${GROVE_WERROR}>:-Werror>)
+if(CMAKE_UNITY_BUILD)
+  # GCC takes each source file of a unity build for a header.
+  add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
+endif()
 
 find_package(Threads REQUIRED)
 find_package(absl CONFIG REQUIRED)
