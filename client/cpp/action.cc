@@ -11,7 +11,7 @@ namespace grove {
 
 absl::StatusOr<Value> ActionContext::FindInput(std::string_view port) const {
   const std::lock_guard lock(execution_.mutex_);
-  const auto& inputs = execution_.inputs_.fields();
+  const auto& inputs = execution_.visible_inputs().fields();
   if (const auto it = inputs.find(std::string(port)); it != inputs.end()) return Value(it->second);
   return PortError(
       port, absl::NotFoundError("no value; the XML leaves it out, or its key was never written"));
@@ -24,11 +24,12 @@ absl::Status ActionContext::PortError(std::string_view port, const absl::Status&
 
 Values ActionContext::inputs() const {
   const std::lock_guard lock(execution_.mutex_);
-  return Values(execution_.inputs_);
+  return Values(execution_.visible_inputs());
 }
 
 bool ActionContext::TakeUpdate() {
   const std::lock_guard lock(execution_.mutex_);
+  execution_.under_way_ = true;
   return std::exchange(execution_.update_untaken_, false);
 }
 
@@ -56,16 +57,14 @@ Values ActionContext::resumed_progress() const {
 
 bool ActionContext::stop_requested() const {
   const std::lock_guard lock(execution_.mutex_);
-  execution_.stop_seen_ = execution_.stop_requested_;
-  return execution_.stop_requested_;
+  return execution_.LookForStop();
 }
 
 std::stop_token ActionContext::stop_token() const {
   const std::lock_guard lock(execution_.mutex_);
   if (!execution_.stop_source_.stop_possible()) {
     execution_.stop_source_ = std::stop_source();
-    execution_.stop_seen_ = execution_.stop_requested_;
-    if (execution_.stop_requested_) execution_.stop_source_.request_stop();
+    if (execution_.LookForStop()) execution_.stop_source_.request_stop();
   }
   return execution_.stop_source_.get_token();
 }
@@ -77,13 +76,13 @@ bool ActionContext::SleepFor(Duration duration) {
 
 std::string ActionContext::halt_reason() const {
   const std::lock_guard lock(execution_.mutex_);
-  execution_.stop_seen_ = execution_.stop_requested_;
+  execution_.LookForStop();
   return execution_.halt_reason_;
 }
 
 std::optional<Time> ActionContext::halt_time() const {
   const std::lock_guard lock(execution_.mutex_);
-  execution_.stop_seen_ = execution_.stop_requested_;
+  execution_.LookForStop();
   return execution_.halt_time_;
 }
 

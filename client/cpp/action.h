@@ -63,7 +63,8 @@ class ActionContext {
 
   // The latest value of an input port, converted as by Value::As. NotFound if the XML leaves the
   // port out or its key was never written. `Input<T>(port).value()` throws on an error, and so
-  // fails the action with the error's message.
+  // fails the action with the error's message. An action begins with the values that its leaf saw,
+  // and gets later ones once it has returned Running, slept, or looked for a halt or an update.
   template <typename T = Value>
   absl::StatusOr<T> Input(std::string_view port) const {
     absl::StatusOr<Value> value = FindInput(port);
@@ -147,7 +148,8 @@ class Action {
 
 // An action as a function. It may block, and must then return once the context says to stop and the
 // robot is still. If it returns Running it is called again, like OnRunning, and a last time to
-// stop. Executions may call it concurrently.
+// stop. If it throws once it has been told to stop, the halt stays unconfirmed. Executions may call
+// it concurrently.
 using ActionFunction = std::function<Outcome(ActionContext&)>;
 
 // Makes the Action of one execution.

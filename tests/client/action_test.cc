@@ -127,6 +127,32 @@ TEST(ActionFunctionTest, IsCalledALastTimeToStopIfItLeftItselfRunning) {
   EXPECT_THAT(reasons, ElementsAre("", "obstacle"));
 }
 
+TEST(ActionFunctionTest, DoesNotConfirmAHaltIfItThrowsWhileStopping) {
+  ActionHarness harness([](ActionContext& context) {
+    if (!context.SleepFor(1h)) throw std::runtime_error("the brake is jammed");
+    return true;
+  });
+  harness.HaltAfter(1s);
+  EXPECT_EQ(harness.Tick(), v1::RUNNING);
+  EXPECT_FALSE(harness.halted());
+}
+
+TEST(ActionFunctionTest, BeginsWithTheInputsOfItsStartThoughAnUpdateHasCome) {
+  std::vector<std::string> goals;
+  std::optional<ActionHarness> harness;
+  harness.emplace(
+      [&](ActionContext& context) {
+        harness->UpdateInputs({{"goal", "b"}});
+        goals.push_back(context.Input<std::string>("goal").value());
+        const bool slept = context.SleepFor(1s);
+        goals.push_back(context.Input<std::string>("goal").value());
+        return slept;
+      },
+      Values{{"goal", "a"}});
+  harness->Tick();
+  EXPECT_THAT(goals, ElementsAre("a", "b"));
+}
+
 TEST(ActionFunctionTest, SeesEachUpdateOnce) {
   std::vector<std::string> goals;
   ActionHarness harness(

@@ -29,22 +29,10 @@ std::string Canonical(const Values& values) {
   return ::testing::PrintToString(sorted);
 }
 
-// A Start leaves after its tick, so a port may hold what a later node of that tick wrote.
-MATCHER_P2(HasInputs, recorded, blackboard, Canonical(recorded)) {
-  Values newest = recorded;
-  for (const auto& [port, value] : arg.proto().fields()) {
-    for (const auto& [key, written] : blackboard.proto().fields()) {
-      if (Canonical(value) == Canonical(written)) newest.Set(port, Value(value));
-    }
-  }
-  *result_listener << Canonical(arg);
-  return Canonical(arg) == Canonical(newest);
-}
-
 // What happened to one leaf in one step.
 struct LeafCalls {
   // The inputs of each start.
-  std::vector<Values> starts;
+  std::vector<std::string> starts;
   int halts = 0;
 };
 
@@ -66,7 +54,7 @@ class CaseRobot {
 
   Outcome Act(ActionContext& context) {
     std::unique_lock lock(mutex_);
-    calls_.actions[context.leaf()].starts.push_back(context.inputs());
+    calls_.actions[context.leaf()].starts.push_back(Canonical(context.inputs()));
     const auto self = running_.insert(running_.end(), {context.leaf(), context.execution_id()});
     const bool finished =
         told_.wait(lock, context.stop_token(), [&] { return self->finish.has_value(); });
@@ -178,7 +166,7 @@ class CaseReplay {
     EXPECT_EQ(v1::NodeStatus_Name(tick.status()), Field<std::string>(expect, "status"))
         << tick.DebugString();
     Settle();
-    CheckCalls(Field<std::vector<Values>>(expect, "calls"), unread, Field(expect, "blackboard"));
+    CheckCalls(Field<std::vector<Values>>(expect, "calls"), unread);
     google::protobuf::Struct blackboard = Must(controller_.GetBlackboard(tree_id_)).proto();
     for (const auto& [name, leaf] : leaves_.proto().fields()) {
       if (Kind(name) == "condition") blackboard.mutable_fields()->erase(name);
@@ -209,8 +197,7 @@ class CaseReplay {
   }
 
   // An action that one tick begins and drops is never sent, and one that has ended is not halted.
-  void CheckCalls(const std::vector<Values>& calls, std::map<std::string, int> unread,
-                  const Values& blackboard) {
+  void CheckCalls(const std::vector<Values>& calls, std::map<std::string, int> unread) {
     StepCalls expected;
     std::map<std::string, int> droppable;
     for (const Values& call : calls) {
@@ -219,7 +206,7 @@ class CaseReplay {
       if (Kind(leaf) == "instant") {
         expected.instants.push_back(leaf + Canonical(inputs));
       } else if (LeafCalls& action = expected.actions[leaf]; call.Has("start")) {
-        action.starts.push_back(inputs);
+        action.starts.push_back(Canonical(inputs));
       } else {
         ++action.halts;
         if (droppable[leaf] < std::ssize(action.starts)) ++droppable[leaf];
@@ -230,10 +217,7 @@ class CaseReplay {
     for (const auto& [leaf, proto] : leaves_.proto().fields()) {
       const LeafCalls& got = actual.actions[leaf];
       const LeafCalls& wanted = expected.actions[leaf];
-      std::vector<::testing::Matcher<Values>> starts(wanted.starts.size());
-      std::ranges::transform(wanted.starts, starts.begin(),
-                             [&](const Values& inputs) { return HasInputs(inputs, blackboard); });
-      EXPECT_THAT(got.starts, ::testing::IsSubsetOf(starts)) << leaf;
+      EXPECT_THAT(got.starts, ::testing::IsSubsetOf(wanted.starts)) << leaf;
       const auto dropped = static_cast<int>(std::ssize(wanted.starts) - std::ssize(got.starts));
       EXPECT_LE(dropped, droppable[leaf]) << leaf;
       EXPECT_LE(got.halts, wanted.halts - dropped) << leaf;

@@ -79,9 +79,10 @@ std::optional<v1::Report> Execution::Step() {
   });
 
   lock.lock();
+  under_way_ = true;
   const bool stop_seen = stop_seen_;
   lock.unlock();
-  if (stop_seen) return Halt();
+  if (stop_seen) return Halt(thrown);
   if (thrown && !first) {
     // The robot may be moving, and FAILURE lets the next action start.
     (void)RequestStop(thrown->message());
@@ -156,9 +157,12 @@ v1::Report Execution::Finish(const Outcome& outcome) {
   return end;
 }
 
-v1::Report Execution::Halt() {
+v1::Report Execution::Halt(std::optional<Outcome> thrown) {
   AwaitStopCallbacks();
-  const std::optional<Outcome> thrown = Catch([this] { action_->OnHalted(context_); });
+  // A function is its own halt handler, so only a class can still stop after it has thrown.
+  if (!thrown || dynamic_cast<FunctionAction*>(action_.get()) == nullptr) {
+    thrown = Catch([this] { action_->OnHalted(context_); });
+  }
   if (thrown) OnHaltFailed(FitMessage(thrown->message()));
   return End(thrown ? v1::Report::STOPPING : v1::Report::HALTED);
 }
@@ -175,6 +179,12 @@ v1::Report Execution::End(v1::Report::State state) {
 void Execution::AwaitStopCallbacks() {
   std::unique_lock lock(mutex_);
   changed_.wait(lock, [this] { return !callbacks_pending_; });
+}
+
+bool Execution::LookForStop() {
+  under_way_ = true;
+  stop_seen_ = stop_requested_;
+  return stop_requested_;
 }
 
 bool Execution::StoreOutput(const Values& output) {

@@ -52,9 +52,16 @@ class Execution {
   friend class grove::ActionContext;
 
   v1::Report Finish(const Outcome& outcome);
-  v1::Report Halt();
+  // `thrown` is what the action threw after it had learned of the halt.
+  v1::Report Halt(std::optional<Outcome> thrown = std::nullopt);
   v1::Report End(v1::Report::State state);
   void AwaitStopCallbacks();
+  // These two need `mutex_`.
+  const google::protobuf::Struct& visible_inputs() const {
+    return under_way_ ? inputs_ : start_.inputs();
+  }
+  // Tells the action whether it must stop.
+  bool LookForStop();
   // Returns whether it could.
   bool StoreOutput(const Values& output);
 
@@ -67,6 +74,10 @@ class Execution {
   mutable std::mutex mutex_;
   std::condition_variable changed_;
   google::protobuf::Struct inputs_;
+  // Until the action first returns, waits or looks for news, it reads the inputs of its Start. An
+  // Update often follows a Start at once, and what the action begins with must not be left to
+  // chance.
+  bool under_way_ = false;
   google::protobuf::Struct outputs_;
   // Why an output could not be taken.
   std::string output_error_;
