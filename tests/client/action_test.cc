@@ -153,6 +153,18 @@ TEST(ActionFunctionTest, BeginsWithTheInputsOfItsStartThoughAnUpdateHasCome) {
   EXPECT_THAT(goals, ElementsAre("a", "b"));
 }
 
+TEST(ActionFunctionTest, IsCalledALastTimeToStopBeforeItFailsIfALaterCallThrows) {
+  bool moving = false;
+  ActionHarness harness([&](ActionContext& context) {
+    if (moving && !context.stop_requested()) throw std::runtime_error("jam");
+    moving = !context.stop_requested();
+    return Outcome::Running();
+  });
+  EXPECT_EQ(harness.Tick(), v1::RUNNING);
+  EXPECT_EQ(harness.Tick(), v1::FAILURE);
+  EXPECT_FALSE(moving);
+}
+
 TEST(ActionFunctionTest, SeesEachUpdateOnce) {
   std::vector<std::string> goals;
   ActionHarness harness(

@@ -18,7 +18,6 @@ class FunctionAction final : public Action {
   Outcome OnStart(ActionContext& context) override { return OnRunning(context); }
 
   Outcome OnRunning(ActionContext& context) override {
-    left_running_ = false;
     Outcome outcome = (*function_)(context);
     left_running_ = outcome.status() == v1::RUNNING;
     return outcome;
