@@ -25,7 +25,7 @@ set(headers ${CMAKE_INSTALL_INCLUDEDIR}/grove)
 set(config ${CMAKE_INSTALL_LIBDIR}/cmake/Grove)
 install(TARGETS ${libraries} EXPORT GroveTargets INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(DIRECTORY client/cpp/ DESTINATION ${headers}/client
-  FILES_MATCHING PATTERN *.h PATTERN internal EXCLUDE)
+  FILES_MATCHING PATTERN *.h PATTERN internal EXCLUDE PATTERN examples EXCLUDE)
 install(DIRECTORY engine/ DESTINATION ${headers}/engine FILES_MATCHING PATTERN *.h)
 install(DIRECTORY ${GROVE_GENERATED_DIR}/grove/v1 proto/grove/v1 DESTINATION ${headers}
   FILES_MATCHING PATTERN *.h PATTERN *.proto)
