@@ -34,7 +34,7 @@ TEST_F(MissionTest, AFailedGuardHaltsTheActionInTheTickThatSeesIt) {
 TEST_F(MissionTest, UnderRunASensorAloneHaltsTheActionAndSaysWhy) {
   const auto executor = NewExecutor();
   executor->AddAction("Drive", [this](ActionContext& context) {
-    const Outcome outcome = UntilHalted()(context);
+    Outcome outcome = UntilHalted()(context);
     events_.Add("because " + context.halt_reason());
     return outcome;
   });
