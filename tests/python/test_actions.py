@@ -154,6 +154,20 @@ class LifecycleTest(unittest.TestCase):
         harness.tick()
         self.assertEqual(harness.progress, {"from": 30, "new": True, "path": "b"})
 
+    def test_begins_with_the_inputs_of_its_start_though_an_update_has_come(self):
+        goals = []
+
+        def drive(context):
+            harness.update_inputs({"goal": "b"})
+            goals.append(context.input("goal"))
+            slept = context.sleep(1)
+            goals.append(context.input("goal"))
+            return slept
+
+        harness = ActionHarness(drive, {"goal": "a"})
+        harness.tick()
+        self.assertEqual(goals, ["a", "b"])
+
 
 class PortsTest(unittest.TestCase):
     def read(self, value, wanted):

@@ -75,7 +75,9 @@ class ActionContext:
     def input(self, port: str, type: Any = object, default: Any = _REQUIRED) -> Any:
         """The latest value of an input port, as bool, int, float, str, dict or a list of one.
 
-        A port that the XML leaves out, or whose key was never written, gives `default`.
+        A port that the XML leaves out, or whose key was never written, gives `default`. An
+        action begins with the values that its leaf saw, and gets later ones once it has returned
+        running, slept, or looked for a halt or an update.
         """
         inputs = self.inputs
         if port not in inputs and default is not _REQUIRED:

@@ -69,7 +69,7 @@ class Execution(abc.ABC):
     def __init__(self, start: v1.StartAction, factory: Callable[[], Action]) -> None:
         self.start = start
         self.start_time = self.now()
-        self.inputs = start.inputs
+        self._newest_inputs = start.inputs
         self.outputs = Struct()
         self._factory = factory
         self._action: Action | None = None
@@ -77,11 +77,18 @@ class Execution(abc.ABC):
         self._output_error = ""
         self._halt_reason: str | None = None
         self._begun = self._ended = self._update_untaken = self._step_due = False
+        # Until the action first returns, waits or looks for news, it reads the inputs of its Start.
+        # An Update often follows a Start at once, and what it begins with must not be chance.
+        self._under_way = False
         # The action has learned that it must stop, so what it returns is no result.
         self._stop_seen = False
         # Something that should have stopped the robot has raised an exception.
         self._stop_failed = False
         self._callbacks: list[threading.Thread] = []
+
+    @property
+    def inputs(self) -> Struct:
+        return self._newest_inputs if self._under_way else self.start.inputs
 
     @functools.cached_property
     def _context(self) -> ActionContext:
@@ -119,6 +126,7 @@ class Execution(abc.ABC):
         except BaseException as error:
             return self._recover(error, first)
         with self._changed:
+            self._under_way = True
             self._ended = outcome.status != v1.RUNNING and not self._stop_seen
             stop = self._stop_seen
         if stop:
@@ -134,12 +142,13 @@ class Execution(abc.ABC):
 
     def update(self, inputs: Struct) -> None:
         with self._changed:
-            self.inputs = inputs
+            self._newest_inputs = inputs
             self._update_untaken = self._step_due = True
             self._changed.notify_all()
 
     def take_update(self) -> bool:
         with self._changed:
+            self._under_way = True
             updated, self._update_untaken = self._update_untaken, False
         return updated
 
@@ -154,6 +163,7 @@ class Execution(abc.ABC):
 
     def see_stop(self) -> str | None:
         with self._changed:
+            self._under_way = True
             self._stop_seen = self._halt_reason is not None
             return self._halt_reason
 
