@@ -2,6 +2,8 @@ find_package(benchmark CONFIG REQUIRED)
 find_package(behaviortree_cpp CONFIG QUIET)
 
 add_executable(grove-engine-bench allocations.cc engine_bench.cc grove_subject.cc)
+# Inlined beside their callers, the replaced new and delete look mismatched to g++.
+set_source_files_properties(allocations.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_include_directories(grove-engine-bench PRIVATE ${PROJECT_SOURCE_DIR})
 target_compile_definitions(grove-engine-bench PRIVATE
   GROVE_BENCH_TREES="${PROJECT_SOURCE_DIR}/tests/bench/trees")
