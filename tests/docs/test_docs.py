@@ -88,7 +88,8 @@ class PagesTest(unittest.TestCase):
 
     def test_every_link_leads_to_a_file(self):
         for page in PAGES:
-            for target in re.findall(r"\]\((?!https?:)([^)#\s]+)", page.read_text()):
+            prose = re.sub(r"^```.*?^```", "", page.read_text(), flags=re.S | re.M)
+            for target in re.findall(r"\]\((?!https?:)([^)#\s]+)", prose):
                 self.assertTrue((page.parent / target).exists(), f"{page.name} links {target}")
 
     def test_the_readme_lists_every_page(self):
