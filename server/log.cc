@@ -50,9 +50,9 @@ void Log(LogLevel level, std::string_view event, std::string_view message) {
   spdlog::log(SpdlogLevel(level), "event={} message={:?}", event, message);
 }
 
-void Log(const v1::Event& event) {
-  const spdlog::level::level_enum level = SpdlogLevel(LevelOf(event));
-  if (!spdlog::should_log(level)) return;
+void EventLog::Add(const v1::Event& event) {
+  const LogLevel level = LevelOf(event);
+  if (!spdlog::should_log(SpdlogLevel(level))) return;
   std::string line = "event=" + absl::AsciiStrToLower(v1::Event::Kind_Name(event.kind()));
   const auto add = [&](const char* key, const std::string& value) {
     if (!value.empty()) line += fmt::format(" {}={:?}", key, value);
@@ -62,7 +62,12 @@ void Log(const v1::Event& event) {
   add("execution", event.execution_id());
   add("node", event.node());
   add("message", event.message());
-  spdlog::log(level, line);
+  lines_.emplace_back(level, std::move(line));
+}
+
+void EventLog::Flush() {
+  for (const auto& [level, line] : lines_) spdlog::log(SpdlogLevel(level), line);
+  lines_.clear();
 }
 
 }  // namespace grove::server

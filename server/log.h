@@ -1,6 +1,9 @@
 #pragma once
 
+#include <string>
 #include <string_view>
+#include <utility>
+#include <vector>
 
 namespace grove::v1 {
 class Event;
@@ -17,6 +20,16 @@ void StartLog(LogLevel level);
 void StopLog();
 
 void Log(LogLevel level, std::string_view event, std::string_view message);
-void Log(const v1::Event& event);
+
+// Keeps events' lines until Flush, since waking the log's thread must not come before the halt that
+// an event tells of. For one thread.
+class EventLog {
+ public:
+  void Add(const v1::Event& event);
+  void Flush();
+
+ private:
+  std::vector<std::pair<LogLevel, std::string>> lines_;
+};
 
 }  // namespace grove::server

@@ -125,6 +125,7 @@ class RunningServer final : public Server, private fleet::Environment {
         loop_.Post([this, status = store_->Commit(*batch)] { Committed(status); });
       });
     }
+    event_log_.Flush();
     const Clock::time_point stuck = board_.CancelStuck();
     if (!stopping_) {
       const fleet::Time alarm = fleet_.alarms.next();
@@ -159,10 +160,11 @@ class RunningServer final : public Server, private fleet::Environment {
                 status.ToString());
   }
   void WatchReady(fleet::StreamId stream) override { board_.Nudge(stream); }
-  void Log(const v1::Event& event) override { server::Log(event); }
+  void Log(const v1::Event& event) override { event_log_.Add(event); }
   fleet::Duration Stopwatch() override { return Clock::now().time_since_epoch(); }
 
   std::unique_ptr<store::Store> store_;
+  EventLog event_log_;
   fleet::SourceCache sources_;
   fleet::Fleet fleet_;
   Clock::time_point origin_;  // Where the service clock reads zero.
