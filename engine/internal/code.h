@@ -157,6 +157,7 @@ struct Code {
   std::vector<LeafInfo> leaves;
   std::vector<SlotId> leaf_keys;  // By LeafId.
   std::vector<NodeId> timers;     // The nodes that can have one.
+  std::vector<NodeId> subtrees;   // In order.
   std::vector<std::pair<NodeId, NodeId>> rivals;
   bool watches_updates = false;
   uint32_t registers = 0;  // The most that any script needs.

@@ -185,7 +185,9 @@ void Machine::ShowChange(const Node& node, NodeStatus status) {
 }
 
 void Machine::ClearShown() {
-  for (const Node& node : code_.nodes) Show(node, kIdle);
+  for (NodeId id = 0; id < states_.size(); ++id) {
+    if (shown(id) != kIdle) ShowChange(code_.nodes[id], kIdle);
+  }
   run_finished_ = false;
   last_failure_ = kNoNode;
 }

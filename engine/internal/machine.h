@@ -204,6 +204,11 @@ class Machine {
   void Abandon(const Node& top, const Node& at, bool started);
   static Progress Cleared(const Node& node, const Progress& progress, Memory through);
   void Clear(const Node& node, Memory through);
+  // Lets a pass over a large tree skip a node without reading its code, which is seldom in cache.
+  bool Remembers(NodeId node) const {
+    return states_[node].progress != Progress() ||
+           (!stored_values_.empty() && stored_values_.contains(node));
+  }
   void HaltEverything(DropCause cause);
   TickResult ConcludeFault();
   void FireDueTimers();

@@ -166,7 +166,9 @@ void Machine::HaltEverything(DropCause cause) {
   Reset(root_, root_);
   --halt_depth_;
   ignoring_faults_ = false;
-  for (const Node& node : code_.nodes) Clear(node, Memory::kUntilHalt);
+  for (NodeId id = 0; id < states_.size(); ++id) {
+    if (Remembers(id)) Clear(code_.nodes[id], Memory::kUntilHalt);
+  }
 }
 
 void Machine::HaltTree(Time now, Host& host) {
@@ -179,8 +181,10 @@ void Machine::HaltTree(Time now, Host& host) {
 }
 
 void Machine::Forget() {
-  for (const Node& node : code_.nodes) {
-    if (progress(node).status == kIdle) Clear(node, Memory::kLasting);
+  for (NodeId id = 0; id < states_.size(); ++id) {
+    if (Remembers(id) && states_[id].progress.status == kIdle) {
+      Clear(code_.nodes[id], Memory::kLasting);
+    }
   }
   CloseJournal();
 }

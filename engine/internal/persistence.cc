@@ -149,11 +149,15 @@ Snapshot SaveMachine(Machine& machine) {
   const Blackboard& board = machine.board();
   const std::vector<Progress> progress = machine.SettledProgress();
   Snapshot snapshot;
-  for (const Node& node : code.nodes) {
-    if (progress[node.id] == Progress() && node.definition->scope == nullptr) continue;
+  auto next_subtree = code.subtrees.begin();
+  for (NodeId id = 0; id < progress.size(); ++id) {
+    const bool subtree = next_subtree != code.subtrees.end() && *next_subtree == id;
+    if (subtree) ++next_subtree;
+    if (progress[id] == Progress() && !subtree) continue;
+    const Node& node = code.nodes[id];
     Snapshot::Node saved;
-    SaveProgress(machine, node, progress[node.id], saved);
-    if (node.definition->scope != nullptr) SaveUnsetLiterals(board, node, saved);
+    SaveProgress(machine, node, progress[id], saved);
+    if (subtree) SaveUnsetLiterals(board, node, saved);
     if (saved.status == kIdle && saved.counters.empty() && saved.values.empty()) continue;
     saved.path = code.PathOf(node.id);
     snapshot.nodes.push_back(std::move(saved));

@@ -46,6 +46,7 @@ class Linker {
     BindKeys(node);
     if (node.kind == &CustomLeafKind()) BindLeaf(node);
     if (node.kind->has_timer) code_.timers.push_back(node.id);
+    if (definition.scope != nullptr) code_.subtrees.push_back(node.id);
 
     const size_t first = code_.children.size();
     code_.children.resize(first + node.child_count);
