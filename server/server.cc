@@ -165,11 +165,13 @@ class RunningServer final : public Server, private fleet::Environment {
 
   std::unique_ptr<store::Store> store_;
   EventLog event_log_;
-  fleet::SourceCache sources_;
+  Worker compiler_{"grove-compile", Worker::Priority::kBackground};
+  fleet::SourceCache sources_{[this](std::shared_ptr<const fleet::Source> unused) {
+    compiler_.Post([unused = std::move(unused)] {});
+  }};
   fleet::Fleet fleet_;
   Clock::time_point origin_;  // Where the service clock reads zero.
-  Worker compiler_{"grove-compile", 10};
-  Worker writer_{"grove-store", 0};
+  Worker writer_{"grove-store", Worker::Priority::kNormal};
 
   grpc::ServerBuilder builder_;
   rpc::EventLoop loop_;

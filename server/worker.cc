@@ -1,17 +1,39 @@
 #include "server/worker.h"
 
 #include <pthread.h>
+#include <sched.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
+#include <cstdint>
 #include <utility>
 
 namespace grove::server {
+namespace {
 
-Worker::Worker(const char* name, int niceness)
-    : thread_([this, name, niceness] {
+// Since Linux 6.6 a niced thread finishes its time slice before one that wakes may run. From 6.12,
+// asking for a long slice lets those with the usual one cut in. glibc 2.36 does not wrap the call.
+void MoveThreadToBackground() {
+  struct SchedAttr {
+    uint32_t size = sizeof(SchedAttr);
+    uint32_t policy = SCHED_BATCH;
+    uint64_t flags = 0;
+    int32_t nice = getpriority(PRIO_PROCESS, 0) + 10;
+    uint32_t priority = 0;
+    uint64_t slice_ns = 100'000'000;
+    uint64_t deadline = 0;
+    uint64_t period = 0;
+  } attributes;
+  syscall(SYS_sched_setattr, 0, &attributes, 0);
+}
+
+}  // namespace
+
+Worker::Worker(const char* name, Priority priority)
+    : thread_([this, name, priority] {
         pthread_setname_np(pthread_self(), name);
-        setpriority(PRIO_PROCESS, gettid(), getpriority(PRIO_PROCESS, 0) + niceness);
+        if (priority == Priority::kBackground) MoveThreadToBackground();
         Run();
       }) {}
 

@@ -11,8 +11,10 @@ namespace grove::server {
 // A thread for what must not keep the event loop waiting. Jobs run in order.
 class Worker {
  public:
-  // `niceness` lowers its priority, as nice(1) does.
-  Worker(const char* name, int niceness);
+  // A background thread gets less of a busy core, and gives way to any thread that wakes.
+  enum class Priority { kNormal, kBackground };
+
+  Worker(const char* name, Priority priority);
   ~Worker() { Stop(); }
 
   void Post(std::function<void()> job);

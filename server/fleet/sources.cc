@@ -127,8 +127,12 @@ absl::StatusOr<std::shared_ptr<const Source>> SourceCache::Compile(const engine:
 
   engine::Compilation compilation = engine::Compile(text);
   if (compilation.program == nullptr) return CompileError(compilation.diagnostics);
-  auto source = std::make_shared<const Source>(Source{
-      digest, RowOf(text), std::move(compilation.program), std::move(compilation.diagnostics)});
+  std::shared_ptr<const Source> source(
+      new Source{digest, RowOf(text), std::move(compilation.program),
+                 std::move(compilation.diagnostics)},
+      [dispose = dispose_](const Source* unused) {
+        dispose(std::shared_ptr<const Source>(unused));
+      });
   cached = source;
   return source;
 }

@@ -1,8 +1,10 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <mutex>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
@@ -25,10 +27,17 @@ struct Source {
 // Lets the trees that are loaded from the same XML share one Source. Thread-safe.
 class SourceCache {
  public:
+  // Gets the last reference to a Source that no tree uses any more. A large one takes milliseconds
+  // to free, which the thread that sends halts cannot spare.
+  using Dispose = std::function<void(std::shared_ptr<const Source>)>;
+
+  explicit SourceCache(Dispose dispose = [](const auto&) {}) : dispose_(std::move(dispose)) {}
+
   // InvalidArgument, listing the errors, if it does not compile.
   absl::StatusOr<std::shared_ptr<const Source>> Compile(const engine::Source& text);
 
  private:
+  const Dispose dispose_;
   std::mutex mutex_;
   absl::flat_hash_map<std::string, std::weak_ptr<const Source>> by_digest_;
   size_t sweep_at_ = 0;

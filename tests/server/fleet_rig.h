@@ -139,7 +139,8 @@ class FleetTest : public testing::Test, private Environment {
   store::Store* disk_ = &store_;
   bool disk_stalled_ = false;
   Duration stopwatch_step_ = {};  // How long each piece of work seems to take.
-  SourceCache sources_;
+  std::vector<std::shared_ptr<const Source>> disposed_;
+  SourceCache sources_{[this](auto unused) { disposed_.push_back(std::move(unused)); }};
   std::unique_ptr<Fleet> fleet_;
   std::map<StreamId, absl::Status> closed_;
 

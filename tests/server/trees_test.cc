@@ -104,6 +104,17 @@ TEST_F(TreesTest, TooManyActionsAtOnceIsAFaultAndNoneStarts) {
   EXPECT_THAT(robot.Heard(), IsEmpty());
 }
 
+TEST_F(TreesTest, AProgramIsHandedOverWholeToBeFreedOnceNoTreeUsesIt) {
+  Load("<Drive/>");
+  Load("<Drive/>", "tree_id:'other'");
+  Load("<Lift/>", "replace:true");
+  EXPECT_THAT(disposed_, IsEmpty());
+  Call(&UnloadTree, "tree_id:'other'");
+  ASSERT_EQ(disposed_.size(), 1);
+  EXPECT_EQ(disposed_[0]->program->node(0).type, "Drive");
+  EXPECT_EQ(disposed_[0]->program.use_count(), 1);
+}
+
 TEST_F(TreesTest, AnUnloadedTreeLeavesNothingBehind) {
   FakeRobot& robot = Connect("Drive");
   Launch("<Timeout msec='5000'><Drive/></Timeout>", "labels:{site:'north'}");
