@@ -6,7 +6,8 @@ namespace grove::bench {
 
 void MeasureCalls(const Settings& /*settings*/) {
   constexpr int kTrees = 1000;
-  constexpr int kRounds = 9;
+  // Many short rounds, since the machine's speed drifts within a second.
+  constexpr int kRounds = 101;
   const Grove grove;
   const Bare bare;
   const Controller yardstick = Must(Controller::Connect(bare.connection()));
@@ -35,11 +36,11 @@ void MeasureCalls(const Settings& /*settings*/) {
   };
   int next = 0;
   compare(
-      "Server CPU for a Tick, against an empty call", 1.2, 2000,
+      "Server CPU for a Tick, against an empty call", 1.2, 250,
       [&] { running(Must(grove.controller().Tick(TreeId(next++ % kTrees)))); },
       [&] { Must(yardstick.ListHolds({})); });
   compare(
-      "Server CPU for a BatchTick of 1,000, against an echo", 3, 200,
+      "Server CPU for a BatchTick of 1,000, against an echo", 3, 25,
       [&] { running(Must(grove.controller().BatchTick(batch)).results().at(kTrees - 1)); },
       [&] { running(Must(yardstick.BatchTick(batch)).results().at(kTrees - 1)); });
 }

@@ -135,8 +135,8 @@ void MeasureNeighbours(const Settings& settings) {
       "the neighbour is a process at idle priority; the bare relay, timed in turn with the halts, "
       "shows what it does to the machine");
   for (const char* kind : {"floods", "stops reading", "loads 50,000 nodes"}) {
-    std::vector<Latencies> quiet(3);
-    std::vector<Latencies> noisy(3);
+    std::vector<Latencies> quiet(7);
+    std::vector<Latencies> noisy(7);
     std::string rate;
     for (size_t round = 0; round < quiet.size(); ++round) {
       quiet[round] = TakeRound(halt, relay, settings.halt_samples / 2);
