@@ -3,6 +3,8 @@
 #include <grpcpp/channel.h>
 
 #include <algorithm>
+#include <mutex>
+#include <optional>
 #include <utility>
 
 #include "grove/client/internal/dialer.h"
@@ -25,12 +27,20 @@ std::chrono::system_clock::time_point GrpcDeadline(Time deadline) {
   return std::chrono::system_clock::now() + (deadline - Clock::now());
 }
 
+struct Line {
+  explicit Line(const client_internal::Dialer& dialer)
+      : channel(dialer.NewChannel()), stub(channel) {}
+
+  const std::shared_ptr<grpc::Channel> channel;
+  Stub stub;
+};
+
 }  // namespace
 
 class Controller::Impl {
  public:
   explicit Impl(client_internal::Dialer dialer)
-      : dialer_(std::move(dialer)), channel_(dialer_.NewChannel()), stub_(channel_) {}
+      : dialer_(std::move(dialer)), line_(std::make_shared<Line>(dialer_)) {}
 
   template <typename Request, typename Response>
   absl::StatusOr<Response> Call(grpc::Status (Stub::*method)(grpc::ClientContext*, const Request&,
@@ -42,8 +52,8 @@ class Controller::Impl {
     }
     Response response;
     absl::Status status = Invoke(After(Clock::now(), call.timeout.value_or(timeout)), call.stop,
-                                 repeat, [&](grpc::ClientContext& context) {
-                                   return (stub_.*method)(&context, request, &response);
+                                 repeat, [&](Stub& stub, grpc::ClientContext& context) {
+                                   return (stub.*method)(&context, request, &response);
                                  });
     if (!status.ok()) return status;
     return response;
@@ -53,23 +63,30 @@ class Controller::Impl {
                      const std::function<bool(const v1::WatchResponse&)>& on_response,
                      const CallOptions& call) {
     const Time deadline = call.timeout ? After(Clock::now(), *call.timeout) : Time::max();
-    return Invoke(deadline, call.stop, Repeat::kNever, [&](grpc::ClientContext& context) {
-      const auto reader = stub_.Watch(&context, request);
-      v1::WatchResponse response;
-      bool wanted = true;
-      while (wanted && reader->Read(&response)) wanted = on_response(response);
-      if (!wanted) context.TryCancel();
-      grpc::Status status = reader->Finish();
-      if (!wanted) return grpc::Status::OK;
-      return status.ok() ? grpc::Status(grpc::UNAVAILABLE, "it ended the stream") : status;
-    });
+    return Invoke(
+        deadline, call.stop, Repeat::kNever, [&](Stub& stub, grpc::ClientContext& context) {
+          const auto reader = stub.Watch(&context, request);
+          v1::WatchResponse response;
+          bool wanted = true;
+          while (wanted && reader->Read(&response)) wanted = on_response(response);
+          if (!wanted) context.TryCancel();
+          grpc::Status status = reader->Finish();
+          if (!wanted) return grpc::Status::OK;
+          return status.ok() ? grpc::Status(grpc::UNAVAILABLE, "it ended the stream") : status;
+        });
   }
 
  private:
+  struct Dialing {
+    std::shared_ptr<Line> line;
+    grpc_connectivity_state state;
+  };
+
   absl::Status Invoke(Time deadline, const std::stop_token& stop, Repeat repeat,
-                      const std::function<grpc::Status(grpc::ClientContext&)>& send) {
+                      const std::function<grpc::Status(Stub&, grpc::ClientContext&)>& send) {
     while (true) {
-      const bool connected = AwaitConnection(deadline, stop);
+      const Dialing dialing = AwaitConnection(deadline, stop);
+      const bool connected = dialing.state == GRPC_CHANNEL_READY;
       grpc::ClientContext context;
       dialer_.Authorize(context);
       // With no connection the call fails at once, and with the reason, given a moment to do so.
@@ -81,7 +98,7 @@ class Controller::Impl {
       }
       const std::stop_callback cancel(stop, [&context] { context.TryCancel(); });
       if (stop.stop_requested()) return absl::CancelledError("the call was cancelled");
-      grpc::Status status = send(context);
+      grpc::Status status = send(dialing.line->stub, context);
       if (!connected && status.error_code() == grpc::DEADLINE_EXCEEDED) {
         status = grpc::Status(grpc::UNAVAILABLE, "it does not answer");
       }
@@ -93,21 +110,39 @@ class Controller::Impl {
     }
   }
 
-  bool AwaitConnection(Time deadline, const std::stop_token& stop) {
+  Dialing AwaitConnection(Time deadline, const std::stop_token& stop) {
     deadline = std::min(deadline, After(Clock::now(), dialer_.options().connect_timeout));
-    while (true) {
-      const grpc_connectivity_state state = channel_->GetState(/*try_to_connect=*/true);
-      if (state == GRPC_CHANNEL_READY) return true;
-      const Time now = Clock::now();
-      if (now >= deadline || stop.stop_requested()) return false;
-      channel_->WaitForStateChange(
-          state, GrpcDeadline(std::min(deadline, now + client_internal::kMinReconnectDelay)));
+    Dialing dialing = Dial();
+    while (dialing.state != GRPC_CHANNEL_READY && !stop.stop_requested()) {
+      dialing.line->channel->WaitForStateChange(
+          dialing.state,
+          GrpcDeadline(std::min(deadline, Clock::now() + client_internal::kMinReconnectDelay)));
+      // Not dialled again at the end, so that the line which failed gives the reason.
+      if (Clock::now() >= deadline) break;
+      dialing = Dial();
     }
+    return dialing;
+  }
+
+  // Replaces a line that has had its time to connect.
+  Dialing Dial() {
+    const std::lock_guard lock(mutex_);
+    const grpc_connectivity_state state = line_->channel->GetState(/*try_to_connect=*/true);
+    if (state == GRPC_CHANNEL_READY) {
+      redial_at_.reset();
+      return {line_, state};
+    }
+    const Time now = Clock::now();
+    if (redial_at_ && now < *redial_at_) return {line_, state};
+    if (redial_at_) line_ = std::make_shared<Line>(dialer_);
+    redial_at_ = After(now, dialer_.attempt_time());
+    return {line_, line_->channel->GetState(/*try_to_connect=*/true)};
   }
 
   const client_internal::Dialer dialer_;
-  const std::shared_ptr<grpc::Channel> channel_;
-  Stub stub_;
+  std::mutex mutex_;
+  std::shared_ptr<Line> line_;
+  std::optional<Time> redial_at_;  // Set while the line is not connected.
 };
 
 absl::StatusOr<Controller> Controller::Connect(const ConnectionOptions& options) {

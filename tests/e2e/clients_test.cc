@@ -4,6 +4,7 @@
 #include <stdexcept>
 
 #include "tests/e2e/fixture.h"
+#include "tests/e2e/proxy.h"
 
 namespace grove::e2e {
 namespace {
@@ -200,6 +201,21 @@ TEST_F(ControllerTest, SaysWhichServerIsDownAndCarriesOnWhenItIsBack) {
               FailsWith(absl::StatusCode::kUnavailable, connection_.address));
   server_->Start();
   EXPECT_THAT(controller_->Halt("robot"), FailsWith(absl::StatusCode::kNotFound, "robot"));
+}
+
+TEST_F(ControllerTest, DialsAfreshAfterAnAttemptThatHangs) {
+  Proxy proxy(connection_.address);
+  proxy.Stall();
+  const Controller controller =
+      Must(Controller::Connect({.address = proxy.address(), .connect_timeout = 1s}));
+  EXPECT_EQ(controller.ListHolds({}).status().code(), absl::StatusCode::kUnavailable);
+  proxy.Strand();
+  proxy.Flow();
+
+  // gRPC by itself would stay with the first attempt for twenty of these calls.
+  bool answered = false;
+  for (int call = 0; call < 10 && !answered; ++call) answered = controller.ListHolds({}).ok();
+  EXPECT_TRUE(answered);
 }
 
 TEST_F(ControllerTest, WaitsForARunOnlyAsLongAsAsked) {

@@ -1,8 +1,10 @@
 """The SDK against a real server. tests/e2e runs the fault and TLS tests on fault_robot.py."""
 
+import contextlib
 import queue
 import re
 import signal
+import socket
 import threading
 import time
 
@@ -111,6 +113,22 @@ class ControllerTest(ServerTest):
         self.start_server("--data-dir", "data", listen=self.connection.address)
         self.controller.set_blackboard("r", {"IsReady": True})
         self.assertEqual(self.event(), v1.RunRecord.SUCCEEDED)
+
+    def test_a_controller_dials_afresh_after_an_attempt_that_hangs(self):
+        with socket.create_server(("127.0.0.1", 0)) as silent:
+            silent.settimeout(PATIENCE)
+            address = f"127.0.0.1:{silent.getsockname()[1]}"
+            controller = self.enterContext(
+                grove.Controller(connection=grove.Connection(address=address, connect_timeout=1)))
+            self.assert_refused(grpc.StatusCode.UNAVAILABLE, controller.list_holds)
+            self.enterContext(silent.accept()[0])
+        self.start_server(listen=address)
+
+        # gRPC by itself would stay with the first attempt for twenty of these calls.
+        for _ in range(9):
+            with contextlib.suppress(grove.GroveError):
+                controller.list_holds()
+        self.assertEqual(controller.list_holds(), [])
 
     def test_an_absent_server_is_named(self):
         self.server.stop()

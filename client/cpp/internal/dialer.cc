@@ -87,6 +87,10 @@ std::shared_ptr<grpc::Channel> Dialer::NewChannel() const {
   return grpc::CreateCustomChannel(options_.address, credentials_, arguments);
 }
 
+Duration Dialer::attempt_time() const {
+  return std::max<Duration>(options_.connect_timeout, std::chrono::seconds(1));
+}
+
 void Dialer::Authorize(grpc::ClientContext& context) const {
   if (!options_.token.empty()) context.AddMetadata("authorization", "Bearer " + options_.token);
 }

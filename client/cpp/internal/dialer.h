@@ -32,6 +32,9 @@ class Dialer {
   absl::Status Explain(const grpc::Status& status) const;
 
   const ConnectionOptions& options() const { return options_; }
+  // How long a channel gets to connect before a new one is tried. gRPC itself would wait two
+  // minutes for a lost DNS query, and 20 s at an address that the server has left.
+  Duration attempt_time() const;
 
  private:
   Dialer(ConnectionOptions options, std::shared_ptr<grpc::ChannelCredentials> credentials);

@@ -135,8 +135,7 @@ class Link::Impl final : private IoThread::Timer {
 
   void Connect(Time now) {
     call_ = &calls_.emplace_back(*this);
-    call_->open_deadline =
-        After(now, std::max<Duration>(dialer_.options().connect_timeout, std::chrono::seconds(1)));
+    call_->open_deadline = After(now, dialer_.attempt_time());
     call_->channel = dialer_.NewChannel();
     dialer_.Authorize(call_->context);
     call_->stream = grpc::TemplatedGenericStub<MessageLite, MessageLite>(call_->channel)

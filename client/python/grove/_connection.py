@@ -59,6 +59,9 @@ class Dialer:
         connection = connection or Connection.from_environment()
         self.address = connection.address
         self.connect_timeout = connection.connect_timeout
+        # How long a channel gets to connect before a new one is tried. gRPC itself would wait two
+        # minutes for a lost DNS query, and 20 s at an address that the server has left.
+        self.attempt_time = max(connection.connect_timeout, 1)
         if not self.address or self.address.startswith(("http://", "https://")):
             raise ValueError(f"the server's address must be HOST:PORT, not {self.address!r}")
         token = connection.token.strip()  # It often comes from a file.

@@ -9,6 +9,7 @@ from google.protobuf.message import Message
 from grove import v1
 from grove._connection import MIN_RECONNECT_DELAY, Connection, Dialer
 from grove._errors import GroveError
+from grove._line import Line
 from grove._values import Values, check_id_list, to_duration, to_struct
 
 _Response = TypeVar("_Response", bound=Message)
@@ -29,12 +30,11 @@ class Controller:
     def __init__(self, *, connection: Connection | None = None, timeout: float = 30.0) -> None:
         self._dialer = Dialer(connection)
         self._timeout = timeout
-        self._channel = self._dialer.new_channel()
-        self._connected = False
+        self._line = Line(self._dialer)
 
     def close(self) -> None:
         """Also ends the calls and watches of other threads, with CANCELLED."""
-        self._channel.close()
+        self._line.close()
 
     def __enter__(self) -> "Controller":
         return self
@@ -173,8 +173,8 @@ class Controller:
 
         After an error, watch again: each stream begins with a new snapshot.
         """
-        self._connect()
-        stream = self._channel.unary_stream(
+        channel = self._connect()
+        stream = channel.unary_stream(
             _SERVICE + "Watch", response_deserializer=v1.WatchResponse.FromString)(
                 v1.WatchRequest(tree_id=tree_id, selector=selector).SerializeToString(),
                 timeout=timeout, metadata=self._dialer.metadata)
@@ -184,7 +184,7 @@ class Controller:
             raise self._explain(failure) from None
         finally:
             stream.cancel()
-        self._connected = False
+        self._line.note_break()
         raise GroveError(grpc.StatusCode.UNAVAILABLE, "the server ended the stream")
 
     def _pages(self, request: Any, response_type: type[_Response]) -> Iterator[_Response]:
@@ -198,9 +198,8 @@ class Controller:
 
     def _call(self, request: Message, response_type: type[_Response], *, repeatable: bool = True,
               wait: float | None = None) -> _Response:
-        self._connect()
-        method = self._channel.unary_unary(
-            _SERVICE + request.DESCRIPTOR.name.removesuffix("Request"))
+        channel = self._connect()
+        method = channel.unary_unary(_SERVICE + request.DESCRIPTOR.name.removesuffix("Request"))
         try:
             return response_type.FromString(method(
                 request.SerializeToString(), timeout=self._timeout + max(wait or 0, 0),
@@ -212,16 +211,13 @@ class Controller:
             return self._call(request, response_type, repeatable=False, wait=wait)
         raise error
 
-    def _connect(self) -> None:
-        if not self._connected:
-            self._dialer.connect(self._channel, min(self._dialer.connect_timeout, self._timeout),
-                                 persist=True)
-            self._connected = True
+    def _connect(self) -> grpc.Channel:
+        return self._line.connect(min(self._dialer.connect_timeout, self._timeout))
 
     def _explain(self, failure: grpc.RpcError) -> GroveError:
         error = self._dialer.explain(failure)
         if error.code == grpc.StatusCode.UNAVAILABLE:
-            self._connected = False
+            self._line.note_break()
         return error
 
 

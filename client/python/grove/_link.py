@@ -139,7 +139,7 @@ class Link:
         """Runs one stream, and returns why it ended."""
         try:
             # First, so that the time it takes does not come out of a lease.
-            self._dialer.connect(channel, max(self._dialer.connect_timeout, 1))
+            self._dialer.connect(channel, self._dialer.attempt_time)
             with self._lock:
                 self._session.on_stream_opened(monotonic())
                 self._call = call = channel.stream_stream(
