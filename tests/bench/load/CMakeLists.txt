@@ -3,7 +3,7 @@ find_package(CLI11 CONFIG REQUIRED)
 add_executable(grove-bare-server bare_server.cc)
 target_link_libraries(grove-bare-server PRIVATE grove_services)
 
-add_executable(grove-load-bench calls.cc fleet.cc halts.cc light_executor.cc main.cc probes.cc
+add_executable(grove-load-bench calls.cc fleet.cc halts.cc light_executor.cc main.cc own_core.cc probes.cc
   scale.cc storage.cc support.cc)
 target_compile_definitions(grove-load-bench PRIVATE
   GROVE_BARE_SERVER="$<TARGET_FILE:grove-bare-server>")

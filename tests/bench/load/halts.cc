@@ -4,6 +4,7 @@
 #include <iostream>
 #include <list>
 
+#include "tests/bench/load/own_core.h"
 #include "tests/bench/load/probes.h"
 #include "tests/bench/load/scenarios.h"
 
@@ -128,12 +129,14 @@ void MeasureIdleHalts(const Settings& settings) {
 
 void MeasureNeighbours(const Settings& settings) {
   const Grove grove;
+  // Or the probes would wait for a core behind the busy server, as robots do not.
+  const OwnCore core(grove.pid());
   HaltProbe halt(grove);
   RelayProbe relay;
   TakeRound(halt, relay, 20);
   Note(
-      "the neighbour is a process at idle priority; the bare relay, timed in turn with the halts, "
-      "shows what it does to the machine");
+      "the server has its own core, and the neighbour runs at idle priority; the bare relay, "
+      "timed in turn with the halts, shows what it does to the machine");
   for (const char* kind : {"floods", "stops reading", "loads 50,000 nodes"}) {
     std::vector<Latencies> quiet(7);
     std::vector<Latencies> noisy(7);
@@ -158,7 +161,7 @@ void MeasureNeighbours(const Settings& settings) {
 }
 
 void BeNeighbour(const std::string& kind, const std::string& address) {
-  // It then gets only the CPU that the server and the probes leave.
+  // It then gets only the CPU that the probes leave.
   const sched_param no_priority = {};
   e2e::CheckSystemCall(sched_setscheduler(0, SCHED_IDLE, &no_priority), "sched_setscheduler");
   std::stop_source stop;
