@@ -31,6 +31,7 @@ grove_generate(message_sources ROOT ${CMAKE_CURRENT_SOURCE_DIR}
 add_library(grove_messages STATIC ${message_sources})
 add_library(Grove::messages ALIAS grove_messages)
 target_include_directories(grove_messages SYSTEM PUBLIC $<BUILD_INTERFACE:${GROVE_GENERATED_DIR}>)
+target_include_directories(grove_messages PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}>)
 target_link_libraries(grove_messages PUBLIC protobuf::libprotobuf)
 
 grove_generate(service_sources ROOT ${CMAKE_CURRENT_SOURCE_DIR} GRPC PROTOS ${services})

@@ -9,6 +9,7 @@
 #include "client/cli/render.h"
 #include "client/cli/session.h"
 #include "client/cli/terminal.h"
+#include "grove/engine/utf8.h"
 
 namespace grove::cli {
 namespace {
@@ -37,8 +38,8 @@ Request RequestFor(const engine::Source& source, bool strict) {
 }
 
 bool AllUtf8(const engine::Source& source) {
-  return IsUtf8(source.xml) && std::ranges::all_of(source.files, [](const auto& file) {
-           return IsUtf8(file.first) && IsUtf8(file.second);
+  return utf8::IsValid(source.xml) && std::ranges::all_of(source.files, [](const auto& file) {
+           return utf8::IsValid(file.first) && utf8::IsValid(file.second);
          });
 }
 

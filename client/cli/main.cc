@@ -9,6 +9,7 @@
 #include "client/cli/commands.h"
 #include "client/cli/offline/commands.h"
 #include "client/cli/terminal.h"
+#include "grove/engine/utf8.h"
 
 namespace grove::cli {
 namespace {
@@ -51,7 +52,7 @@ class CommandLine {
 
   int Run(int argc, char** argv) {
     try {
-      if (!std::all_of(argv + 1, argv + argc, IsUtf8)) {
+      if (!std::all_of(argv + 1, argv + argc, utf8::IsValid)) {
         throw CLI::ValidationError("the command line is not UTF-8");
       }
       app_.parse(argc, argv);

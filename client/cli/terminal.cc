@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <functional>
 #include <iostream>
 
 #include "absl/strings/ascii.h"
@@ -12,6 +13,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "grove/engine/internal/text.h"
+#include "grove/engine/utf8.h"
 
 namespace grove::cli {
 namespace {
@@ -22,16 +24,12 @@ std::vector<std::string> SplitLines(std::string_view text) {
 
 // In code points, which is the width of most scripts.
 size_t Width(std::string_view text) {
-  return std::ranges::count_if(Printable(text), [](char byte) { return (byte & 0xC0) != 0x80; });
+  return std::ranges::count_if(Printable(text), std::not_fn(utf8::ContinuesCharacter));
 }
 
 }  // namespace
 
 std::string Printable(std::string_view text) { return engine::internal::Printable(text); }
-
-bool IsUtf8(std::string_view text) {
-  return engine::internal::ValidUtf8Prefix(text) == text.size();
-}
 
 std::string PrintableLines(std::string_view text) {
   std::vector<std::string> lines = SplitLines(text);

@@ -11,8 +11,6 @@ std::string Printable(std::string_view text);
 // The same, but keeps line breaks.
 std::string PrintableLines(std::string_view text);
 
-bool IsUtf8(std::string_view text);
-
 // The values are SGR codes.
 enum class Style {
   kPlain = 0,

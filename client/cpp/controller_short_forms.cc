@@ -5,6 +5,7 @@
 #include "grove/client/internal/dialer.h"
 #include "grove/client/internal/durations.h"
 #include "grove/client/internal/wire_check.h"
+#include "grove/engine/utf8.h"
 
 namespace grove {
 namespace {
@@ -21,7 +22,7 @@ Request For(const std::string& tree_id) {
 absl::StatusOr<v1::LoadTreeResponse> Controller::LoadTree(
     const std::string& tree_id, const std::string& xml,
     const std::map<std::string, std::string>& labels) const {
-  if (!client_internal::IsUtf8(xml)) return absl::InvalidArgumentError("the XML is not UTF-8");
+  if (!utf8::IsValid(xml)) return absl::InvalidArgumentError("the XML is not UTF-8");
   auto request = For<v1::LoadTreeRequest>(tree_id);
   request.set_xml(xml);
   request.mutable_labels()->insert(labels.begin(), labels.end());

@@ -15,6 +15,7 @@
 #include "grove/client/internal/stop_signals.h"
 #include "grove/client/internal/thread_pool.h"
 #include "grove/client/internal/wire_check.h"
+#include "grove/engine/utf8.h"
 
 namespace grove {
 namespace {
@@ -38,7 +39,7 @@ absl::Status Check(const ExecutorOptions& options) {
   if (options.tree_ids.empty() && options.selector.empty()) {
     status.Update(absl::InvalidArgumentError("an executor needs tree_ids or a selector"));
   }
-  if (!client_internal::IsUtf8(options.selector)) {
+  if (!utf8::IsValid(options.selector)) {
     status.Update(absl::InvalidArgumentError("the selector is not UTF-8"));
   }
   if (options.lease < std::chrono::milliseconds(100) || options.lease > std::chrono::hours(1)) {

@@ -11,6 +11,7 @@
 #include "grove/client/internal/link.h"
 #include "grove/client/internal/status_reporter.h"
 #include "grove/client/internal/wire_check.h"
+#include "grove/engine/utf8.h"
 
 namespace grove {
 namespace {
@@ -26,7 +27,7 @@ absl::Status CheckTarget(const std::string& tree_id, const std::string& selector
   if (!tree_id.empty() && !selector.empty()) {
     return absl::InvalidArgumentError("give a tree_id or a selector, not both");
   }
-  if (!client_internal::IsUtf8(selector)) {
+  if (!utf8::IsValid(selector)) {
     return absl::InvalidArgumentError("the selector is not UTF-8");
   }
   return tree_id.empty() ? absl::OkStatus() : CheckId("tree_id", tree_id);

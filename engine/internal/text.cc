@@ -2,38 +2,17 @@
 
 #include <algorithm>
 #include <array>
-#include <bit>
 #include <numeric>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
+#include "grove/engine/utf8.h"
 
 namespace grove::engine::internal {
 namespace {
 
 constexpr size_t kExcerptBytes = 80;
 constexpr size_t kLongestSuggestion = 48;
-
-struct Character {
-  char32_t code = 0;
-  size_t bytes = 0;  // 0 if the text does not begin with valid UTF-8.
-};
-
-Character FirstCharacter(std::string_view text) {
-  const auto lead = static_cast<unsigned char>(text.front());
-  const auto bytes = static_cast<size_t>(std::countl_one(lead));
-  if (bytes == 0) return {lead, 1};
-  if (bytes == 1 || bytes > 4 || bytes > text.size()) return {};
-  char32_t code = lead & (0x7FU >> bytes);
-  for (const char next : text.substr(1, bytes - 1)) {
-    if ((next & 0xC0) != 0x80) return {};
-    code = code << 6 | (next & 0x3F);
-  }
-  constexpr std::array<char32_t, 5> kLeast = {0, 0, 0x80, 0x800, 0x10000};
-  const bool surrogate = code >= 0xD800 && code <= 0xDFFF;
-  return code < kLeast[bytes] || code > 0x10FFFF || surrogate ? Character{}
-                                                              : Character{code, bytes};
-}
 
 // Including those that break or reorder a line.
 bool IsControl(char32_t code) {
@@ -63,20 +42,10 @@ std::string_view Trim(std::string_view text) {
   return {trimmed.data(), trimmed.size()};
 }
 
-size_t ValidUtf8Prefix(std::string_view text) {
-  size_t valid = 0;
-  while (valid < text.size()) {
-    const size_t bytes = FirstCharacter(text.substr(valid)).bytes;
-    if (bytes == 0) break;
-    valid += bytes;
-  }
-  return valid;
-}
-
 std::string Printable(std::string_view text) {
   std::string printable;
   while (!text.empty()) {
-    const auto [code, bytes] = FirstCharacter(text);
+    const auto [code, bytes] = utf8::FirstCharacter(text);
     const bool control = IsControl(code);
     if (control) {
       printable += "\\x" + absl::BytesToHexString({text.data(), 1});
@@ -90,7 +59,7 @@ std::string Printable(std::string_view text) {
 
 std::string Excerpt(std::string_view text) {
   if (text.size() <= kExcerptBytes) return Printable(text);
-  return Printable(text.substr(0, ValidUtf8Prefix(text.substr(0, kExcerptBytes)))) + "…";
+  return Printable(text.substr(0, utf8::ValidPrefix(text.substr(0, kExcerptBytes)))) + "…";
 }
 
 std::string Quote(std::string_view text) { return Cat("\"", Excerpt(text), "\""); }

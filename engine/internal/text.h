@@ -21,9 +21,6 @@ std::string Cat(const Parts&... parts) {
 
 std::string_view Trim(std::string_view text);
 
-// The length of the longest prefix that is valid UTF-8.
-size_t ValidUtf8Prefix(std::string_view text);
-
 // Valid UTF-8 that is safe in a terminal: control characters and stray bytes become \xNN.
 std::string Printable(std::string_view text);
 

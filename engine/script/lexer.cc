@@ -8,6 +8,7 @@
 #include "grove/engine/bounds.h"
 #include "grove/engine/internal/convert.h"
 #include "grove/engine/internal/text.h"
+#include "grove/engine/utf8.h"
 
 namespace grove::engine::internal {
 namespace {
@@ -17,7 +18,6 @@ constexpr std::array<std::string_view, 12> kPairs = {
 constexpr std::string_view kSingles = "=<>+-*/&|^~!?:;()";
 
 bool IsNamePart(char c) { return absl::ascii_isalnum(c) || c == '_'; }
-bool IsContinuationByte(char c) { return (c & 0xC0) == 0x80; }
 
 // Takes trailing letters too, so that "12ab" is one bad number and not a number and a name.
 size_t NumberLength(std::string_view text) {
@@ -74,7 +74,7 @@ std::string ReadToken(std::string_view rest, Token& token) {
     if (first == '{') return "a script names a key without braces";
     if (!pair && kSingles.find(first) == std::string_view::npos) {
       const std::string_view character(
-          rest.begin(), std::find_if_not(rest.begin() + 1, rest.end(), IsContinuationByte));
+          rest.begin(), std::find_if_not(rest.begin() + 1, rest.end(), utf8::ContinuesCharacter));
       return Cat(Quote(character), " has no meaning in a script");
     }
   }
@@ -94,7 +94,7 @@ std::variant<std::vector<Token>, ScriptError> Tokenize(std::string_view source) 
       if (!error.empty()) return ScriptError{column, std::move(error)};
       taken = token.text;
     }
-    column += taken.size() - std::count_if(taken.begin(), taken.end(), IsContinuationByte);
+    column += taken.size() - std::count_if(taken.begin(), taken.end(), utf8::ContinuesCharacter);
     source.remove_prefix(taken.size());
   }
   tokens.push_back({.column = column});

@@ -4,6 +4,7 @@
 
 #include "grove/engine/bounds.h"
 #include "grove/engine/internal/text.h"
+#include "grove/engine/utf8.h"
 
 namespace grove::engine::internal {
 namespace {
@@ -127,7 +128,7 @@ std::string Explain(const tinyxml2::XMLDocument& document) {
 const Element* FindBadReference(const Element& element) {
   for (const auto* attribute = element.FirstAttribute(); attribute; attribute = attribute->Next()) {
     const std::string_view value = attribute->Value();
-    if (ValidUtf8Prefix(value) < value.size()) return &element;
+    if (utf8::ValidPrefix(value) < value.size()) return &element;
   }
   for (const auto* child = element.FirstChildElement(); child;
        child = child->NextSiblingElement()) {
@@ -140,7 +141,8 @@ const Element* FindBadReference(const Element& element) {
 
 std::unique_ptr<tinyxml2::XMLDocument> ParseDocument(std::string_view name, std::string_view text,
                                                      Allowance& allowance, Report& report) {
-  if (const size_t valid = std::min(ValidUtf8Prefix(text), text.find('\0')); valid < text.size()) {
+  if (const size_t valid = std::min(utf8::ValidPrefix(text), text.find('\0'));
+      valid < text.size()) {
     report.Error({name, LineAt(text, valid)}, "the file is not UTF-8 text; save it as UTF-8");
     return nullptr;
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/escaping.h"
+#include "grove/engine/utf8.h"
 
 namespace grove::fleet {
 
@@ -51,19 +52,6 @@ void ToProto(const engine::PortValues& fields, google::protobuf::Struct& out) {
   for (const auto& [name, value] : fields) ToProto(value, (*out.mutable_fields())[name]);
 }
 
-Duration FromProto(const google::protobuf::Duration& duration) {
-  constexpr int64_t kTenYears = int64_t{10} * 365 * 24 * 3600;
-  return std::chrono::seconds(std::clamp(duration.seconds(), -kTenYears, kTenYears)) +
-         Duration(duration.nanos());
-}
-
-google::protobuf::Duration ToProto(Duration duration) {
-  google::protobuf::Duration out;
-  out.set_seconds(duration / std::chrono::seconds(1));
-  out.set_nanos(static_cast<int32_t>((duration % std::chrono::seconds(1)).count()));
-  return out;
-}
-
 NodeStatus FromProto(v1::NodeStatus status) {
   if (status < v1::IDLE || status > v1::SKIPPED) return NodeStatus::kIdle;
   return static_cast<NodeStatus>(status - v1::IDLE);
@@ -94,10 +82,7 @@ v1::Error ToProto(const absl::Status& status) {
 }
 
 std::string Cut(std::string_view text, size_t bytes) {
-  if (text.size() <= bytes) return std::string(text);
-  const auto continues_a_character = [](char byte) { return (byte & 0xC0) == 0x80; };
-  while (bytes > 0 && continues_a_character(text[bytes])) --bytes;
-  return std::string(text.substr(0, bytes));
+  return std::string(utf8::Prefix(text, bytes));
 }
 
 std::string Quote(std::string_view text) {

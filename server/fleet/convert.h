@@ -3,12 +3,12 @@
 #include <string>
 #include <string_view>
 
-#include "google/protobuf/duration.pb.h"
 #include "google/protobuf/struct.pb.h"
 #include "google/protobuf/timestamp.pb.h"
 #include "grove/engine/compile.h"
 #include "grove/v1/common.pb.h"
 #include "grove/v1/state.pb.h"
+#include "grove/wire/durations.h"
 #include "server/fleet/base.h"
 
 // Between the engine's types and the API's. What comes from a client must be checked first.
@@ -20,9 +20,8 @@ engine::PortValues FromProto(const google::protobuf::Struct& fields);
 void ToProto(const Value& value, google::protobuf::Value& out);
 void ToProto(const engine::PortValues& fields, google::protobuf::Struct& out);
 
-// Clamped to ten years either way, so that sums of times cannot overflow.
-Duration FromProto(const google::protobuf::Duration& duration);
-google::protobuf::Duration ToProto(Duration duration);
+using wire::FromProto;
+using wire::ToProto;
 
 NodeStatus FromProto(v1::NodeStatus status);
 inline v1::NodeStatus ToProto(NodeStatus status) {

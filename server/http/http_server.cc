@@ -10,6 +10,7 @@
 #include <shared_mutex>
 #include <thread>
 
+#include "grove/engine/utf8.h"
 #include "server/address.h"
 #include "server/http/assets.h"
 #include "server/http/views.h"
@@ -119,7 +120,7 @@ class Site {
     const Route* route = std::ranges::find(kRoutes, request.path, &Route::path);
     if (route == std::end(kRoutes)) return absl::NotFoundError("try / or /metrics");
     for (const auto& [name, value] : request.params) {
-      if (!google::protobuf::internal::IsStructurallyValidUTF8(value)) {
+      if (!utf8::IsValid(value)) {
         return absl::InvalidArgumentError("the URL's query is not UTF-8");
       }
     }

@@ -7,6 +7,7 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "google/protobuf/stubs/common.h"
+#include "grove/engine/utf8.h"
 
 namespace grove::client_internal {
 namespace {
@@ -21,28 +22,22 @@ constexpr size_t kMaxQuotedBytes = 80;
 const char* Problem(const google::protobuf::Value& value, int depth) {
   if (depth > kMaxDepth) return "is nested more than 30 deep";
   if (!std::isfinite(value.number_value())) return "holds a number that is not finite";
-  if (!IsUtf8(value.string_value())) return "holds text that is not UTF-8";
+  if (!utf8::IsValid(value.string_value())) return "holds text that is not UTF-8";
   for (const google::protobuf::Value& item : value.list_value().values()) {
     if (const char* problem = Problem(item, depth + 1)) return problem;
   }
   for (const auto& [name, field] : value.struct_value().fields()) {
-    if (!IsUtf8(name)) return "holds a name that is not UTF-8";
+    if (!utf8::IsValid(name)) return "holds a name that is not UTF-8";
     if (const char* problem = Problem(field, depth + 1)) return problem;
   }
   return nullptr;
-}
-
-// Cuts UTF-8 between characters.
-std::string Cut(std::string_view text, size_t bytes) {
-  while (bytes > 0 && bytes < text.size() && (text[bytes] & 0xC0) == 0x80) --bytes;
-  return std::string(text.substr(0, bytes));
 }
 
 }  // namespace
 
 absl::Status CheckValues(const google::protobuf::Struct& values) {
   for (const auto& [name, value] : values.fields()) {
-    const char* problem = IsUtf8(name) ? Problem(value, 1) : "is a name that is not UTF-8";
+    const char* problem = utf8::IsValid(name) ? Problem(value, 1) : "is a name that is not UTF-8";
     if (problem) return absl::InvalidArgumentError(absl::StrCat(Quoted(name), " ", problem));
   }
   if (const size_t bytes = values.ByteSizeLong(); bytes > kMaxValuesBytes) {
@@ -53,7 +48,7 @@ absl::Status CheckValues(const google::protobuf::Struct& values) {
 }
 
 absl::Status CheckId(std::string_view what, std::string_view id) {
-  if (!id.empty() && id.size() <= kMaxIdBytes && IsUtf8(id) &&
+  if (!id.empty() && id.size() <= kMaxIdBytes && utf8::IsValid(id) &&
       std::ranges::none_of(id, absl::ascii_iscntrl)) {
     return absl::OkStatus();
   }
@@ -62,19 +57,15 @@ absl::Status CheckId(std::string_view what, std::string_view id) {
       Quoted(id)));
 }
 
-bool IsUtf8(std::string_view text) {
-  return google::protobuf::internal::IsStructurallyValidUTF8(text.data(),
-                                                             static_cast<int>(text.size()));
-}
-
 std::string FitMessage(std::string_view text) {
-  const std::string cut = Cut(text, kMaxMessageBytes);
-  return IsUtf8(cut) ? cut : Cut(absl::CHexEscape(cut), kMaxMessageBytes);
+  const std::string cut(utf8::Prefix(text, kMaxMessageBytes));
+  return utf8::IsValid(cut) ? cut : absl::CHexEscape(cut).substr(0, kMaxMessageBytes);
 }
 
 std::string Quoted(std::string_view text) {
-  const std::string cut = Cut(text, kMaxQuotedBytes);
-  return absl::StrCat("\"", IsUtf8(cut) ? absl::Utf8SafeCHexEscape(cut) : absl::CHexEscape(cut),
+  const std::string cut(utf8::Prefix(text, kMaxQuotedBytes));
+  return absl::StrCat("\"",
+                      utf8::IsValid(cut) ? absl::Utf8SafeCHexEscape(cut) : absl::CHexEscape(cut),
                       cut.size() < text.size() ? "...\"" : "\"");
 }
 

@@ -18,8 +18,6 @@ absl::Status CheckValues(const google::protobuf::Struct& values);
 // characters.
 absl::Status CheckId(std::string_view what, std::string_view id);
 
-bool IsUtf8(std::string_view text);
-
 // `text` cut to 1,024 bytes, with its bytes escaped if it is not UTF-8.
 std::string FitMessage(std::string_view text);
 
