@@ -23,7 +23,7 @@ Machine::Machine(const Code& code)
       leaf_kinds_(code.leaves.size()) {}
 
 inline Step Machine::Start(const Node& node) {
-  if (--fuel_ < 0) [[unlikely]] {
+  if (--work_left_ < 0) [[unlikely]] {
     return Fail(node, "one traversal did too much work on large values or long scripts");
   }
   return node.has_preconditions ? StartWithPreconditions(node) : node.tick(*this, node);
@@ -51,11 +51,11 @@ NodeStatus Machine::Run(const Node& top, const Node& from, Step step) {
         node = node->parent;
       }
     } else if (status == kIdle) {
-      if (waiting_at_ == nullptr) Abandon(top, *node, child != nullptr);
+      if (waiting_at_ == nullptr) KeepPlaceAfterStop(top, *node, child != nullptr);
       return kIdle;
     } else {
       const State& state = states[node->id];
-      if (status == kFailure) Blame(*node, child != nullptr && child_failed);
+      if (status == kFailure) NoteFailure(*node, child != nullptr && child_failed);
       if (state.progress.status != kIdle || state.journaled || node->ends_with_work) {
         End(*node, status, child == nullptr ? *node : *child);
       }
@@ -69,7 +69,7 @@ NodeStatus Machine::Run(const Node& top, const Node& from, Step step) {
   }
 }
 
-inline void Machine::Blame(const Node& node, bool child_failed) {
+inline void Machine::NoteFailure(const Node& node, bool child_failed) {
   if (child_failed || halting()) return;
   if (!node.kind->fails_for_child || !node.Contains(last_failure_)) last_failure_ = node.id;
 }
@@ -96,13 +96,13 @@ void Machine::End(const Node& node, NodeStatus status, const Node& by) {
 
   // A reactive parent resets its children later in this traversal. Should that stop short, a leaf
   // that took time must still have its result, and not run again.
-  const bool on_hold = before != kIdle && node.child_count == 0 && node.parent != nullptr &&
-                       node.parent->kind->reactive;
-  const bool kept = Ended(status) && (node.result_kept || on_hold);
+  const bool awaits_reset = before != kIdle && node.child_count == 0 && node.parent != nullptr &&
+                            node.parent->kind->reactive;
+  const bool kept = Ended(status) && (node.result_kept || awaits_reset);
   Clear(node, kept ? Memory::kUntilEnd : Memory::kUntilReset);
   if (kept) Edit(node).status = status;
 
-  if (!Ended(status) || (on_hold && Ended(before))) return;
+  if (!Ended(status) || (awaits_reset && Ended(before))) return;
   RunPostcondition(node, status == kSuccess ? kOnSuccess : kOnFailure);
   RunPostcondition(node, kPost);
 }
@@ -115,9 +115,9 @@ void Machine::Prepare(Time now, Host& host) {
 TickResult Machine::Tick(Time now, Host& host, bool exactly_once) {
   if (waiting_at_ != nullptr) DropTick();
   Prepare(now, host);
-  fuel_ = kFuel;
+  work_left_ = kMaxTickWork;
   traversals_left_ = exactly_once ? 1 : kMaxTraversals;
-  polled_ = false;
+  asked_executor_ = false;
   board_.BeginTick();
   if (run_finished_) ClearShown();
   if (now >= next_deadline_) FireDueTimers();
@@ -137,7 +137,7 @@ TickResult Machine::Continue(Time now, Host& host) {
 
 inline TickResult Machine::Traverse(const Node& from, Step step) {
   NodeStatus status = Run(root_, from, step);
-  while (yielded_ && status == kRunning && !faulted_ && --traversals_left_ > 0 && !tired()) {
+  while (yielded_ && status == kRunning && !faulted_ && --traversals_left_ > 0 && !must_yield()) {
     yielded_ = false;
     last_effect_ = kNoNode;
     status = Run(root_, root_, Enter(root_));
@@ -147,7 +147,7 @@ inline TickResult Machine::Traverse(const Node& from, Step step) {
     return Conclude(waiting_at_ ? TickResult::End::kWaiting : TickResult::End::kUnknown, kRunning);
   }
   board_.FinishTick();
-  const bool steady = status == kRunning && journal_.empty() && !changed_ && !polled_ &&
+  const bool steady = status == kRunning && journal_.empty() && !changed_ && !asked_executor_ &&
                       !yielded_ && !timers_changed_;
   return steady ? TickResult() : Conclude(TickResult::End::kFinished, status);
 }
@@ -160,7 +160,7 @@ TickResult Machine::Conclude(TickResult::End end, NodeStatus status) {
   // A tick depends only on the state, the answers and the time, so one that changed nothing and
   // asked nothing would be repeated exactly.
   const bool changed = std::exchange(changed_, false);
-  return {end, status, changed, changed || polled_ || (yielded_ && tired())};
+  return {end, status, changed, changed || asked_executor_ || (yielded_ && must_yield())};
 }
 
 void Machine::Journal(const Node& node) {
@@ -180,7 +180,7 @@ void Machine::CloseJournal() {
 
 void Machine::ShowChange(const Node& node, NodeStatus status) {
   states_[node.id].shown = status;
-  Spend(1);
+  CountWork(1);
   host_->Shown(node.id, status);
 }
 
@@ -226,11 +226,11 @@ Answer Machine::TakeAnswer(const Node& node) {
 }
 
 void Machine::NoteCall(const Node& node, LeafKind kind) {
-  Spend(kCallWork + node.definition->ports.size());
+  CountWork(kCallWork + node.definition->ports.size());
   if (kind == LeafKind::kAction) {
     changed_ = true;
   } else {
-    polled_ = true;
+    asked_executor_ = true;
   }
   if (kind != LeafKind::kQuery) last_effect_ = node.id;
 }

@@ -79,7 +79,7 @@ class Machine {
   void StoreValue(const Node& node, Value value);
 
   // Ticks `child` at once if it is a fed condition that returns `status`; else does nothing.
-  bool Passes(const Node& child, NodeStatus status) {
+  bool TickIfConditionGives(const Node& child, NodeStatus status) {
     if (!child.plain_leaf || board_[child.own_key].verdict != status) return false;
     board_.Read(child.own_key);
     Show(child, status);
@@ -91,7 +91,7 @@ class Machine {
            leaf_kind(node.leaf) == LeafKind::kAction;
   }
   // Enters `child`, and notes for its parent whether it was idle.
-  Step EnterNoting(const Node& child) {
+  Step EnterNotingIfFresh(const Node& child) {
     states_[child.parent->id].fresh_child = progress(child).status == NodeStatus::kIdle;
     return Enter(child);
   }
@@ -102,14 +102,15 @@ class Machine {
     return Return(NodeStatus::kRunning);
   }
   // Whether a node that could go round again must yield instead, to keep the tick short.
-  bool tired() const { return fuel_ < kFuel - kWorkBeforeYielding; }
-  void Spend(size_t work) { fuel_ -= static_cast<int64_t>(work); }
+  bool must_yield() const { return work_left_ < kMaxTickWork - kWorkBeforeYielding; }
+  void CountWork(size_t work) { work_left_ -= static_cast<int64_t>(work); }
 
   // Halts `node` if it is running, and makes it idle. `by` is the node that displaced it.
   void Reset(const Node& node, const Node& by) {
-    if (progress(node).status != NodeStatus::kIdle) Displace(node, DropCause::Kind::kPreempted, by);
+    if (progress(node).status != NodeStatus::kIdle)
+      HaltAndReset(node, DropCause::Kind::kPreempted, by);
   }
-  void Displace(const Node& node, DropCause::Kind kind, const Node& by);
+  void HaltAndReset(const Node& node, DropCause::Kind kind, const Node& by);
   void ResetChildren(const Node& node, const Node& by, const Node* except = nullptr);
   // Ticks `node` once within a halt, as far as it gets with no waiting.
   void TickWhileHalting(const Node& node);
@@ -129,7 +130,7 @@ class Machine {
   [[gnu::always_inline]] std::optional<bool> Test(const Node& node, const Script& script,
                                                   std::string_view attribute) {
     if (!script.simple.terms.empty()) {
-      Spend(script.simple.terms.size());
+      CountWork(script.simple.terms.size());
       if (const auto holds = RunSimpleTest(script.simple, node.slots, board_)) return *holds;
     }
     return InterpretTest(node, script, attribute);
@@ -139,7 +140,7 @@ class Machine {
   void Write(const Node& node, SlotId slot, Value value);
   void Unset(const Node& node, SlotId slot);
   // The slot for a key whose name a tick has made up; kNoSlot if there are too many such.
-  SlotId Invent(Address address);
+  SlotId FindOrAddKey(Address address);
 
   // These end the traversal.
   Step Missing(const Node& node, SlotId slot);
@@ -166,7 +167,7 @@ class Machine {
  private:
   // In units of about one node's tick. A tick yields after the first and faults at the second.
   static constexpr int64_t kWorkBeforeYielding = 200'000;
-  static constexpr int64_t kFuel = 2'000'000;
+  static constexpr int64_t kMaxTickWork = 2'000'000;
 
   struct State {
     [[no_unique_address]] Progress progress;
@@ -177,7 +178,7 @@ class Machine {
   };
 
   // What a stopped traversal leaves behind.
-  struct Aftermath {
+  struct StopPlan {
     const Node* rewound = nullptr;  // Goes back to its start.
     const Node* running = nullptr;  // It and its ancestors keep their place.
   };
@@ -189,7 +190,7 @@ class Machine {
   Step Start(const Node& node);
   Step StartWithPreconditions(const Node& node);
   void End(const Node& node, NodeStatus status, const Node& by);
-  void Blame(const Node& node, bool child_failed);
+  void NoteFailure(const Node& node, bool child_failed);
   TickResult Conclude(TickResult::End end, NodeStatus status);
   [[gnu::noinline]] void Journal(const Node& node);
   void CloseJournal();
@@ -200,12 +201,12 @@ class Machine {
   void ClearShown();
 
   // In machine_halt.cc.
-  Aftermath PlanStop(const Node& at, bool started) const;
-  void Abandon(const Node& top, const Node& at, bool started);
+  StopPlan PlanStop(const Node& at, bool started) const;
+  void KeepPlaceAfterStop(const Node& top, const Node& at, bool started);
   static Progress Cleared(const Node& node, const Progress& progress, Memory through);
   void Clear(const Node& node, Memory through);
   // Lets a pass over a large tree skip a node without reading its code, which is seldom in cache.
-  bool Remembers(NodeId node) const {
+  bool HasProgress(NodeId node) const {
     return states_[node].progress != Progress() ||
            (!stored_values_.empty() && stored_values_.contains(node));
   }
@@ -231,7 +232,7 @@ class Machine {
   Host* host_ = nullptr;  // Only valid during a call that was given it.
   Time now_;
   Time next_deadline_ = kNever;
-  int64_t fuel_ = 0;
+  int64_t work_left_ = 0;
   const Node* waiting_at_ = nullptr;
   int traversals_left_ = 0;
   NodeId last_failure_ = kNoNode;
@@ -239,7 +240,7 @@ class Machine {
   uint16_t halt_depth_ = 0;
   bool yielded_ = false;
   bool changed_ = false;  // Since the last tick ended, apart from what the journal holds.
-  bool polled_ = false;
+  bool asked_executor_ = false;
   bool timers_changed_ = false;
   bool run_finished_ = false;
   bool faulted_ = false;  // `fault_` has yet to be reported.

@@ -14,7 +14,7 @@ constexpr double kLongestTimerSeconds = 1e9;
 // People want to hear of the condition, not of the Inverter above it.
 NodeId BeneathDecorators(const Node& node) {
   const Node* beneath = &node;
-  while (beneath->kind->max_children == 1 && beneath->kind->sure_children == 1 &&
+  while (beneath->kind->max_children == 1 && beneath->kind->children_always_run == 1 &&
          !beneath->has_preconditions) {
     beneath = &beneath->first_child();
   }
@@ -25,7 +25,7 @@ NodeId BeneathDecorators(const Node& node) {
 
 // The path to `at` keeps its place, except for a guard that this traversal began and that has done
 // nothing but look. That starts over, or its first conditions would be trusted unread.
-Machine::Aftermath Machine::PlanStop(const Node& at, bool started) const {
+Machine::StopPlan Machine::PlanStop(const Node& at, bool started) const {
   NodeId first_allowed = 0;
   NodeId end_allowed = kNoNode;
   const auto exclude = [&](NodeId node) {
@@ -43,7 +43,7 @@ Machine::Aftermath Machine::PlanStop(const Node& at, bool started) const {
     }
   }
 
-  Aftermath plan{.running = started ? &at : at.parent};
+  StopPlan plan{.running = started ? &at : at.parent};
   for (const Node* node = &at; node != nullptr && !halting(); node = node->parent) {
     if (node->id < first_allowed || node->end > end_allowed || running(*node)) break;
     if (node->revisit == Revisit::kAhead || node->revisit == Revisit::kAlways) {
@@ -53,8 +53,8 @@ Machine::Aftermath Machine::PlanStop(const Node& at, bool started) const {
   return plan;
 }
 
-void Machine::Abandon(const Node& top, const Node& at, bool started) {
-  const Aftermath plan = PlanStop(at, started);
+void Machine::KeepPlaceAfterStop(const Node& top, const Node& at, bool started) {
+  const StopPlan plan = PlanStop(at, started);
   if (plan.rewound != nullptr) {
     const NodeStatus status = progress(*plan.rewound).status;
     for (const auto& [id, before] : journal_) {
@@ -73,7 +73,7 @@ void Machine::DropTick() {
   const Node& leaf = *std::exchange(waiting_at_, nullptr);
   if (!running(leaf) && progress(leaf).flag) TakeAnswer(leaf);
   Host* const host = std::exchange(host_, nullptr);  // It may be gone by now.
-  Abandon(root_, leaf, false);
+  KeepPlaceAfterStop(root_, leaf, false);
   host_ = host;
   CloseJournal();
 }
@@ -86,7 +86,7 @@ std::vector<Progress> Machine::SettledProgress() {
 
   changed_ = true;  // Even if the tick ends as it began, that is no longer what was last saved.
   if (!running(*waiting_at_)) settled[waiting_at_->id].flag = false;
-  const Aftermath plan = PlanStop(*waiting_at_, false);
+  const StopPlan plan = PlanStop(*waiting_at_, false);
   if (const Node* guard = plan.rewound) {
     for (NodeId id = guard->id; id < guard->end; ++id) {
       settled[id] = Cleared(code_.nodes[id], settled[id], Memory::kUntilReset);
@@ -132,14 +132,14 @@ void Machine::Clear(const Node& node, Memory through) {
 }
 
 void Machine::ResetChildren(const Node& node, const Node& by, const Node* except) {
-  Spend(node.child_count / 4);
+  CountWork(node.child_count / 4);
   for (uint32_t i = 0; i < node.child_count; ++i) {
     if (&node.child(i) != except) Reset(node.child(i), by);
   }
 }
 
 // Recursive, but no deeper than kMaxDepth, and it never waits.
-void Machine::Displace(const Node& node, DropCause::Kind kind, const Node& by) {
+void Machine::HaltAndReset(const Node& node, DropCause::Kind kind, const Node& by) {
   if (!running(node)) {
     Clear(node, Memory::kUntilReset);
     return;
@@ -152,13 +152,13 @@ void Machine::Displace(const Node& node, DropCause::Kind kind, const Node& by) {
   Clear(node, Memory::kUntilHalt);
   Show(node, kIdle);
   RunPostcondition(node, kOnHalted);
-  if (--halt_depth_ == 0 && faulted_) fuel_ = -1;
+  if (--halt_depth_ == 0 && faulted_) work_left_ = -1;
 }
 
 void Machine::TickWhileHalting(const Node& node) { Run(node, node, Enter(node)); }
 
 void Machine::HaltEverything(DropCause cause) {
-  fuel_ = kFuel;
+  work_left_ = kMaxTickWork;
   faulted_ = false;
   ignoring_faults_ = true;
   drop_cause_ = cause;
@@ -167,7 +167,7 @@ void Machine::HaltEverything(DropCause cause) {
   --halt_depth_;
   ignoring_faults_ = false;
   for (NodeId id = 0; id < states_.size(); ++id) {
-    if (Remembers(id)) Clear(code_.nodes[id], Memory::kUntilHalt);
+    if (HasProgress(id)) Clear(code_.nodes[id], Memory::kUntilHalt);
   }
 }
 
@@ -182,19 +182,19 @@ void Machine::HaltTree(Time now, Host& host) {
 
 void Machine::Forget() {
   for (NodeId id = 0; id < states_.size(); ++id) {
-    if (Remembers(id) && states_[id].progress.status == kIdle) {
+    if (HasProgress(id) && states_[id].progress.status == kIdle) {
       Clear(code_.nodes[id], Memory::kLasting);
     }
   }
   CloseJournal();
 }
 
-// With no fuel the loop stops at its next node. A halt is let finish first.
+// With no work left the loop stops at its next node. A halt is let finish first.
 Step Machine::Fail(const Node& node, std::string_view message) {
   if (faulted_ || ignoring_faults_) return kStop;
   faulted_ = true;
   fault_ = {node.id, std::string(message)};
-  if (!halting()) fuel_ = -1;
+  if (!halting()) work_left_ = -1;
   return kStop;
 }
 
@@ -220,9 +220,9 @@ void Machine::StartTimer(const Node& node, double seconds) {
 void Machine::FireTimers(Time now, Host& host) {
   if (now < next_deadline_) return;
   Prepare(now, host);
-  const int64_t fuel_of_waiting_tick = std::exchange(fuel_, kFuel);
+  const int64_t work_left_of_waiting_tick = std::exchange(work_left_, kMaxTickWork);
   FireDueTimers();
-  fuel_ = fuel_of_waiting_tick;
+  work_left_ = work_left_of_waiting_tick;
 }
 
 void Machine::FireDueTimers() {

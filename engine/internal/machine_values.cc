@@ -21,7 +21,7 @@ std::optional<Value> Machine::ReadPort(const Node& node, size_t index) {
     Missing(node, slot);
     return std::nullopt;
   }
-  Spend(entry.value.byte_size() / 4);
+  CountWork(entry.value.byte_size() / 4);
   std::optional<Value> value = Convert(entry.value, port.type);
   if (!value) {
     Fail(node, Cat(port.name, " must be ", Describe(port.type), ", but the key ",
@@ -51,14 +51,14 @@ std::optional<Value> Machine::ReadOptionalPort(const Node& node, size_t index) {
     }
     value = &entry.value;
   }
-  Spend(value->byte_size() / kBytesPerWorkUnit);
+  CountWork(value->byte_size() / kBytesPerWorkUnit);
   return *value;
 }
 
 // Leaves the script's writes staged if it ran to its end, and none otherwise.
 inline const Value* Machine::Evaluate(const Node& node, const Script& script,
                                       std::string_view attribute, bool may_wait) {
-  Interpreter interpreter(board_, node.slots, registers_.data(), fuel_);
+  Interpreter interpreter(board_, node.slots, registers_.data(), work_left_);
   if (const Value* result = interpreter.Run(script)) [[likely]] {
     return result;
   }
@@ -109,7 +109,7 @@ void Machine::CommitScript(const Node& node) {
 void Machine::NoteWrite(const Node& node, SlotId slot, const Slot& before) {
   const Slot& after = board_[slot];
   last_effect_ = node.id;
-  Spend(1 + after.value.byte_size() / kBytesPerWorkUnit);
+  CountWork(1 + after.value.byte_size() / kBytesPerWorkUnit);
   const bool same = before.has_value == after.has_value && before.expired == after.expired &&
                     before.value == after.value;
   changed_ = changed_ || !same || board_.info(slot).watched;
@@ -128,7 +128,7 @@ void Machine::Unset(const Node& node, SlotId slot) {
   NoteWrite(node, slot, before);
 }
 
-SlotId Machine::Invent(Address address) {
+SlotId Machine::FindOrAddKey(Address address) {
   if (const SlotId slot = board_.Find(address); slot != kNoSlot) return slot;
   if (invented_keys_ >= kMaxInventedKeys) return kNoSlot;
   ++invented_keys_;

@@ -34,7 +34,7 @@ std::optional<SlotId> NamedSlot(Machine& machine, const Node& node, size_t index
     return std::nullopt;
   }
   const Address address = machine.code().Locate(node.scope, name->text());
-  const SlotId slot = create ? machine.Invent(address) : machine.board().Find(address);
+  const SlotId slot = create ? machine.FindOrAddKey(address) : machine.board().Find(address);
   if (slot != kNoSlot || !create) return slot;
   machine.Fail(node, Cat("the tree has already made up ", kMaxInventedKeys, " keys"));
   return std::nullopt;

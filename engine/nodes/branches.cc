@@ -32,7 +32,7 @@ struct IfThenElse {
                                      .tick = Tick,
                                      .resume = Resume,
                                      .stored = {.position = "child"},
-                                     .sure_children = 1};
+                                     .children_always_run = 1};
 };
 
 struct WhileDoElse {
@@ -52,7 +52,7 @@ struct WhileDoElse {
                                      .resume = Resume,
                                      .revisit = Revisit::kFirstAhead,
                                      .keeps_results = true,
-                                     .sure_children = 1};
+                                     .children_always_run = 1};
 };
 
 // `position` is the child last chosen.

@@ -23,7 +23,8 @@ Step Force(Machine& /*machine*/, const Node& /*node*/, const Node& /*child*/, No
 }
 
 constexpr NodeKind Transparent(std::string_view name, decltype(NodeKind::resume) resume) {
-  return Decorator({.name = name, .tick = EnterFirstChild, .resume = resume, .sure_children = 1});
+  return Decorator(
+      {.name = name, .tick = EnterFirstChild, .resume = resume, .children_always_run = 1});
 }
 
 // `position` is 0 until the child has ended, then one of the two results.

@@ -95,7 +95,7 @@ struct NodeKind {
   bool fails_for_child = false;  // Its FAILURE can be due to a child that failed earlier.
   bool watches_key = false;      // `position` is the version that it last saw of its first port.
   bool reactive = false;         // A running child displaces every other.
-  uint32_t sure_children = 0;    // How many of the first children run whenever it succeeds.
+  uint32_t children_always_run = 0;  // How many of the first children run whenever it succeeds.
 
   // A user's own node may bear the name of one that is either of these.
   bool since_v4 = false;

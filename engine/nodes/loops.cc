@@ -27,7 +27,7 @@ struct Counted {
 
   static Step Tick(Machine& machine, const Node& node) {
     if (!ReadLimit(machine, node)) return kStop;
-    return Done(machine, node) ? Return(kAgain) : machine.EnterNoting(node.first_child());
+    return Done(machine, node) ? Return(kAgain) : machine.EnterNotingIfFresh(node.first_child());
   }
 
   static Step Resume(Machine& machine, const Node& node, const Node& child, NodeStatus status) {
@@ -39,7 +39,7 @@ struct Counted {
     if (Done(machine, node)) return Return(kAgain);
     // Version 3 would spin here for ever, with no look at the guards above.
     const bool yields = (kYields || endless) && machine.child_was_fresh(node);
-    return yields || machine.tired() ? machine.Yield() : machine.EnterNoting(child);
+    return yields || machine.must_yield() ? machine.Yield() : machine.EnterNotingIfFresh(child);
   }
 
   static constexpr NodeKind Kind(std::string_view name, const NodeKind* in_v3 = nullptr) {
@@ -49,7 +49,7 @@ struct Counted {
                       .resume = Resume,
                       .stored = {.count = "rounds"},
                       .revisit = Revisit::kAlways,
-                      .sure_children = 1,
+                      .children_always_run = 1,
                       .in_v3 = in_v3});
   }
 };

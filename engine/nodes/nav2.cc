@@ -41,7 +41,7 @@ struct PipelineSequence {
                                              .stored = {.position = "child"},
                                              .revisit = Revisit::kAhead,
                                              .sees_running = true,
-                                             .sure_children = NodeKind::kMany});
+                                             .children_always_run = NodeKind::kMany});
 };
 
 // `tally` counts the children that have succeeded in this traversal.
@@ -59,7 +59,7 @@ struct NonblockingSequence {
                                              .resume = Resume,
                                              .revisit = Revisit::kAlways,
                                              .sees_running = true,
-                                             .sure_children = NodeKind::kMany});
+                                             .children_always_run = NodeKind::kMany});
 };
 
 struct PersistentSequence {
@@ -129,7 +129,7 @@ struct RecoveryNode {
     ++progress.count;
     progress.position = 0;
     if (RetriesLeft(machine, node) < 0) return Return(kFailure);
-    return machine.tired() ? machine.Yield() : Enter(node.first_child());
+    return machine.must_yield() ? machine.Yield() : Enter(node.first_child());
   }
 
   static constexpr NodeKind kKind = {.name = "RecoveryNode",
@@ -139,7 +139,7 @@ struct RecoveryNode {
                                      .tick = Tick,
                                      .resume = Resume,
                                      .stored = {.position = "child", .count = "retries"},
-                                     .sure_children = 1,
+                                     .children_always_run = 1,
                                      .from_nav2 = true};
 };
 
@@ -199,7 +199,7 @@ struct SingleTrigger {
                                                .resume = Resume,
                                                .memory = Memory::kUntilReset,
                                                .stored = {.flag = "spent"},
-                                               .sure_children = 1,
+                                               .children_always_run = 1,
                                                .from_nav2 = true});
 };
 

@@ -47,7 +47,7 @@ struct SideBySide {
     const std::optional<double> failures =
         successes ? ReadCount(machine, node, failures_port) : std::nullopt;
     if (!failures) return kStop;
-    machine.Spend(node.child_count);
+    machine.CountWork(node.child_count);
     machine.scratch(node) = {
         .limit = static_cast<int32_t>(*successes),
         .second_limit = static_cast<uint16_t>(std::max(Resolve(*failures, node.child_count), 1U))};
@@ -84,7 +84,7 @@ struct SideBySide {
             .sees_running = true,
             .keeps_results = true,
             .fails_for_child = true,
-            .sure_children = 1};
+            .children_always_run = 1};
   }
 };
 

@@ -13,7 +13,7 @@ template <NodeStatus kGoOn, bool kYields>
 struct InOrder {
   static Step Tick(Machine& machine, const Node& node) {
     const Node& child = node.child(machine.progress(node).position);
-    return kYields ? machine.EnterNoting(child) : Enter(child);
+    return kYields ? machine.EnterNotingIfFresh(child) : Enter(child);
   }
 
   static Step Resume(Machine& machine, const Node& node, const Node& child, NodeStatus status) {
@@ -37,7 +37,8 @@ struct InOrder {
             .resume = Resume,
             .memory = memory,
             .stored = {.position = "child", .count = "skipped"},
-            .sure_children = kGoOn == kSuccess && memory == Memory::kUntilEnd ? NodeKind::kMany : 1,
+            .children_always_run =
+                kGoOn == kSuccess && memory == Memory::kUntilEnd ? NodeKind::kMany : 1,
             .since_v4 = kYields};
   }
 };
@@ -47,7 +48,8 @@ template <NodeStatus kGoOn>
 struct Reactive {
   // Conditions that pass, and an action that carries on, are dealt with here and not in the loop.
   [[gnu::always_inline]] static Step From(Machine& machine, const Node& node, const Node* child) {
-    while (child->next != nullptr && machine.Passes(*child, kGoOn)) child = child->next;
+    while (child->next != nullptr && machine.TickIfConditionGives(*child, kGoOn))
+      child = child->next;
     const bool steady =
         child->plain_leaf && IsAlone(machine, node, *child) && machine.KeepsRunning(*child);
     return steady ? Return(kRunning) : Enter(*child);
@@ -58,7 +60,7 @@ struct Reactive {
   }
 
   static Step Tick(Machine& machine, const Node& node) {
-    machine.Spend(node.child_count);
+    machine.CountWork(node.child_count);
     machine.scratch(node).tally = 0;
     return From(machine, node, &node.first_child());
   }
@@ -90,7 +92,7 @@ struct Reactive {
             .revisit = Revisit::kAhead,
             .sees_running = true,
             .reactive = true,
-            .sure_children = kGoOn == kSuccess ? NodeKind::kMany : 1};
+            .children_always_run = kGoOn == kSuccess ? NodeKind::kMany : 1};
   }
 };
 
@@ -129,7 +131,7 @@ struct TryCatch {
                                      .halt = Halt,
                                      .stored = {.position = "child", .count = "skipped"},
                                      .fails_for_child = true,
-                                     .sure_children = 1,
+                                     .children_always_run = 1,
                                      .since_v4 = true};
 };
 

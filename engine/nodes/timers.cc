@@ -48,7 +48,7 @@ struct Delay {
                                                .tick = Tick,
                                                .resume = PassResult,
                                                .has_timer = true,
-                                               .sure_children = 1});
+                                               .children_always_run = 1});
 };
 
 // `flag` is set when it started with no limit.
@@ -70,7 +70,7 @@ struct Timeout {
 
   static void Expire(Machine& machine, const Node& node) {
     machine.DropTick();
-    machine.Displace(node.first_child(), DropCause::Kind::kTimeout, node);
+    machine.HaltAndReset(node.first_child(), DropCause::Kind::kTimeout, node);
   }
 
   static constexpr NodeKind kKind = Decorator({.name = "Timeout",
@@ -80,7 +80,7 @@ struct Timeout {
                                                .expire = Expire,
                                                .stored = {.flag = "unlimited"},
                                                .has_timer = true,
-                                               .sure_children = 1});
+                                               .children_always_run = 1});
 };
 
 // Nav2's. The timer runs until the child is next due, and `flag` is set while its first run is
@@ -121,7 +121,7 @@ struct RateController {
                                                .stored = {.flag = "owed", .value = "hz"},
                                                .revisit = Revisit::kAlways,
                                                .has_timer = true,
-                                               .sure_children = 1,
+                                               .children_always_run = 1,
                                                .from_nav2 = true});
 };
 

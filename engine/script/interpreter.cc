@@ -44,7 +44,7 @@ inline const Value* Interpreter::Fetch(const Script& script, Operand operand) {
 const Value* Interpreter::Run(const Script& script) {
   const Instruction* const first = script.code.data();
   const Instruction* const last = first + script.code.size();
-  fuel_ -= last - first;
+  work_left_ -= last - first;
   for (const Instruction* next = first; next != last;) {
     const Instruction& instruction = *next++;
     const Value* a = Fetch(script, instruction.a);
@@ -67,7 +67,7 @@ const Value* Interpreter::Run(const Script& script) {
 }
 
 bool Interpreter::Execute(const Instruction& instruction, const Value& a, const Value& b) {
-  if (fuel_ < 0) return Fail(instruction, "the tick has done too much work");
+  if (work_left_ < 0) return Fail(instruction, "the tick has done too much work");
   const Op op = instruction.op;
   if (op == Op::kMove) {
     registers_[instruction.target] = a;
@@ -84,8 +84,9 @@ bool Interpreter::Execute(const Instruction& instruction, const Value& a, const 
 
 inline bool Interpreter::Compare(const Instruction& instruction, const Value& a, const Value& b) {
   if (IsText(a) && IsText(b)) {
-    fuel_ -= static_cast<int64_t>(std::min(a.text().size(), b.text().size()) / kBytesPerWorkUnit);
-    if (fuel_ < 0) return Fail(instruction, "the tick has done too much work");
+    work_left_ -=
+        static_cast<int64_t>(std::min(a.text().size(), b.text().size()) / kBytesPerWorkUnit);
+    if (work_left_ < 0) return Fail(instruction, "the tick has done too much work");
     registers_[instruction.target].SetNumber(
         Holds(instruction.op, a.text().compare(b.text()), 0) ? 1 : 0);
     return true;
@@ -144,7 +145,7 @@ bool Interpreter::Join(const Instruction& instruction, const Value& a, const Val
   if (bytes > kMaxTextBytes) {
     return Fail(instruction, Cat("the joined text would pass ", kMaxTextBytes, " bytes"));
   }
-  fuel_ -= kAllocationWork + static_cast<int64_t>(bytes / kBytesPerWorkUnit);
+  work_left_ -= kAllocationWork + static_cast<int64_t>(bytes / kBytesPerWorkUnit);
   registers_[instruction.target] = Value::Text(Cat(left->text(), right->text()));
   return true;
 }

@@ -18,9 +18,9 @@ std::optional<Value> KeepKind(const Slot& old, const Value& value);
 // Runs one script once. Its writes are left staged in the blackboard, to commit or roll back.
 class Interpreter {
  public:
-  // `slots` is by KeyIndex. The script fails once it has used up `fuel`.
-  Interpreter(Blackboard& board, const SlotId* slots, Value* registers, int64_t& fuel)
-      : board_(board), slots_(slots), registers_(registers), fuel_(fuel) {}
+  // `slots` is by KeyIndex. The script fails once it has used up `work_left`.
+  Interpreter(Blackboard& board, const SlotId* slots, Value* registers, int64_t& work_left)
+      : board_(board), slots_(slots), registers_(registers), work_left_(work_left) {}
 
   // The value of the last statement, valid until the blackboard or a register changes. Null if
   // the script read a key with no fresh value, or failed.
@@ -41,7 +41,7 @@ class Interpreter {
   Blackboard& board_;
   const SlotId* slots_;
   Value* registers_;
-  int64_t& fuel_;
+  int64_t& work_left_;
   SlotId unknown_ = kNoSlot;
   std::string error_;
 };

@@ -26,8 +26,8 @@ std::string CheckChildCount(uint32_t least, uint32_t most, size_t count) {
 }
 
 // Whether the element is the user's own node, from before a built-in took its name.
-bool IsNamesake(const Element& element, size_t child_count, const NodeKind& kind,
-                const Classification& found, Dialect dialect) {
+bool IsUsersOwnNode(const Element& element, size_t child_count, const NodeKind& kind,
+                    const Classification& found, Dialect dialect) {
   if (!kind.since_v4 && !kind.from_nav2) return false;
   const bool declared_leaf =
       found.declared == Declared::kAction || found.declared == Declared::kCondition;
@@ -109,7 +109,7 @@ Classification Classify(const Element& element, size_t child_count, const TreeSo
     found.kind = FindKind("SubTree");
     found.model = library.FindSubTreeModel(found.id);
     if (child_count > 0) found.problem = "a SubTree has no children; they belong in its tree";
-  } else if (found.kind && !IsNamesake(element, child_count, *found.kind, found, dialect)) {
+  } else if (found.kind && !IsUsersOwnNode(element, child_count, *found.kind, found, dialect)) {
     found.role = Role::kBuiltIn;
     found.kind = InDialect(*found.kind, element, dialect);
     found.problem =

@@ -14,7 +14,7 @@ struct Evidence {
   bool literal_remap = false;  // A SubTree's port that would make an odd name for a key.
 };
 
-void WeighAttribute(const NodeKind* kind, Attribute attribute, Evidence& evidence) {
+void GatherAttributeEvidence(const NodeKind* kind, Attribute attribute, Evidence& evidence) {
   const auto [name, value] = attribute;
   evidence.v3 |= name == "__shared_blackboard" || name == "__autoremap" || value.starts_with("${");
   evidence.v4 |= name == "_autoremap" || value == "{=}" || value.starts_with("{@") ||
@@ -30,21 +30,22 @@ void WeighAttribute(const NodeKind* kind, Attribute attribute, Evidence& evidenc
   }
 }
 
-void Weigh(const Element& element, Evidence& evidence) {
+void GatherEvidence(const Element& element, Evidence& evidence) {
   const std::string_view type = TypeOf(element);
   const NodeKind* kind = FindKind(type);
   const std::vector<const Element*> children = Children(element);
   evidence.v3 |= type == "SubTreePlus" || (kind != nullptr && kind->v3_only);
   evidence.v4 |= kind != nullptr && kind->since_v4 && !children.empty();
-  for (const Attribute attribute : Attributes(element)) WeighAttribute(kind, attribute, evidence);
-  for (const Element* child : children) Weigh(*child, evidence);
+  for (const Attribute attribute : Attributes(element))
+    GatherAttributeEvidence(kind, attribute, evidence);
+  for (const Element* child : children) GatherEvidence(*child, evidence);
 }
 
 }  // namespace
 
 std::optional<bool> LooksLikeVersion3(std::span<const Element* const> nodes) {
   Evidence evidence;
-  for (const Element* node : nodes) Weigh(*node, evidence);
+  for (const Element* node : nodes) GatherEvidence(*node, evidence);
   if (evidence.v4) return false;
   if (evidence.v3) return true;
   return evidence.literal_remap ? std::optional(false) : std::nullopt;

@@ -55,7 +55,7 @@ struct OverLimit {
 
 // Checks the limits before tinyxml2 allocates, or spends quadratic time. Blanks out what it
 // mishandles: <?…?> after a comment is refused, and a stray end tag hides the rest of the file.
-std::optional<OverLimit> Survey(std::string& text, Allowance& allowance) {
+std::optional<OverLimit> PrepareForParser(std::string& text, Allowance& allowance) {
   if (const size_t at = FindTooManyOpenReferences(text); at != std::string::npos) {
     return OverLimit{at, "too many &# begin no character reference; write &amp;#"};
   }
@@ -146,14 +146,14 @@ std::unique_ptr<tinyxml2::XMLDocument> ParseDocument(std::string_view name, std:
     report.Error({name, LineAt(text, valid)}, "the file is not UTF-8 text; save it as UTF-8");
     return nullptr;
   }
-  std::string surveyed(text);
-  if (const std::optional<OverLimit> excess = Survey(surveyed, allowance)) {
+  std::string prepared(text);
+  if (const std::optional<OverLimit> excess = PrepareForParser(prepared, allowance)) {
     report.Error({name, LineAt(text, excess->offset)}, excess->message);
     return nullptr;
   }
 
   auto document = std::make_unique<tinyxml2::XMLDocument>();
-  if (document->Parse(surveyed.data(), surveyed.size()) != tinyxml2::XML_SUCCESS) {
+  if (document->Parse(prepared.data(), prepared.size()) != tinyxml2::XML_SUCCESS) {
     report.Error({name, document->ErrorLineNum()}, "malformed XML: " + Explain(*document));
   } else if (const Element* root = document->RootElement(); root == nullptr) {
     report.Error({name}, "the file has no XML element");

@@ -42,7 +42,7 @@ class Linter {
   static const Node* UnguardedBranch(const Node& leaf) {
     for (const Node* node = &leaf; node->parent && !node->has_preconditions; node = node->parent) {
       if (node->parent->kind->reactive && node->next != nullptr) return node;
-      if (node->ordinal >= node->parent->kind->sure_children) break;
+      if (node->ordinal >= node->parent->kind->children_always_run) break;
     }
     return nullptr;
   }
