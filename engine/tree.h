@@ -53,7 +53,8 @@ class Host {
   // An action or instant action that had begun is halted, whether or not Finish was called for it.
   virtual void Drop(NodeId node, DropCause cause) = 0;
 
-  // `node` wrote or unset `slot`. Not called when the value stays the same.
+  // `node` wrote or unset `slot`. Not called when the value stays the same, unless the tick has
+  // done too much work to compare two large values.
   virtual void Wrote(SlotId /*slot*/, NodeId /*node*/) {}
   // Tree::shown(node) has changed.
   virtual void Shown(NodeId /*node*/, NodeStatus /*status*/) {}

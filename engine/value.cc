@@ -73,7 +73,8 @@ size_t Value::byte_size() const {
 bool Value::Equals(const Value& other) const {
   if (kind() != other.kind() || shared() != other.shared()) return false;
   if (!shared()) return number() == other.number();
-  return &content() == &other.content() || content().data == other.content().data;
+  if (identity() == other.identity()) return true;
+  return content().byte_size == other.content().byte_size && content().data == other.content().data;
 }
 
 }  // namespace grove::engine

@@ -60,7 +60,11 @@ class Value {
   // Roughly the bytes that it takes on the wire. Constant time.
   size_t byte_size() const;
 
-  // Same kind and same content.
+  // The address of the content that copies of this value share, or null for a value held inline.
+  // Another value may take the address once the last copy is gone.
+  const void* identity() const { return shared() ? Load<const void*>() : nullptr; }
+
+  // Same kind and same content. Constant time if they share it, or differ in size.
   friend bool operator==(const Value& a, const Value& b) {
     const bool short_text = a.kind() == Kind::kText && !a.shared();  // Its spare bytes are zero.
     return short_text ? std::memcmp(&a.cell_, &b.cell_, sizeof(Cell)) == 0 : a.Equals(b);

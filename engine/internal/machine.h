@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <map>
 #include <optional>
 #include <string>
@@ -7,6 +8,7 @@
 
 #include "grove/engine/internal/blackboard.h"
 #include "grove/engine/internal/code.h"
+#include "grove/engine/internal/work.h"
 #include "grove/engine/script/shortcut.h"
 #include "grove/engine/tree.h"
 
@@ -104,6 +106,20 @@ class Machine {
   // Whether a node that could go round again must yield instead, to keep the tick short.
   bool must_yield() const { return work_left_ < kMaxTickWork - kWorkBeforeYielding; }
   void CountWork(size_t work) { work_left_ -= static_cast<int64_t>(work); }
+  // For work that is no fault of the tree's: it can make the tick yield, but never fault.
+  void CountWorkTowardsYielding(size_t work) {
+    const int64_t until_yielding = work_left_ - (kMaxTickWork - kWorkBeforeYielding) + 1;
+    if (until_yielding > 0) work_left_ -= std::min(static_cast<int64_t>(work), until_yielding);
+  }
+  // `a == b` and Convert, with their work counted.
+  bool Equal(const Value& a, const Value& b) {
+    CountWork(EqualityWork(a, b));
+    return a == b;
+  }
+  std::optional<Value> ConvertCounted(const Value& value, PortType type) {
+    CountWork(ConversionWork(value, type));
+    return Convert(value, type);
+  }
 
   // Halts `node` if it is running, and makes it idle. `by` is the node that displaced it.
   void Reset(const Node& node, const Node& by) {
@@ -165,10 +181,6 @@ class Machine {
   void FinishRestoring();
 
  private:
-  // In units of about one node's tick. A tick yields after the first and faults at the second.
-  static constexpr int64_t kWorkBeforeYielding = 200'000;
-  static constexpr int64_t kMaxTickWork = 2'000'000;
-
   struct State {
     [[no_unique_address]] Progress progress;
     NodeStatus shown = NodeStatus::kIdle;

@@ -21,8 +21,7 @@ std::optional<Value> Machine::ReadPort(const Node& node, size_t index) {
     Missing(node, slot);
     return std::nullopt;
   }
-  CountWork(entry.value.byte_size() / 4);
-  std::optional<Value> value = Convert(entry.value, port.type);
+  std::optional<Value> value = ConvertCounted(entry.value, port.type);
   if (!value) {
     Fail(node, Cat(port.name, " must be ", Describe(port.type), ", but the key ",
                    Quote(board_.info(slot).address.key), " holds ", Describe(entry.value)));
@@ -51,7 +50,6 @@ std::optional<Value> Machine::ReadOptionalPort(const Node& node, size_t index) {
     }
     value = &entry.value;
   }
-  CountWork(value->byte_size() / kBytesPerWorkUnit);
   return *value;
 }
 
@@ -109,9 +107,12 @@ void Machine::CommitScript(const Node& node) {
 void Machine::NoteWrite(const Node& node, SlotId slot, const Slot& before) {
   const Slot& after = board_[slot];
   last_effect_ = node.id;
-  CountWork(1 + after.value.byte_size() / kBytesPerWorkUnit);
+  // To take a value for changed is always safe, so a tick that is long already does not compare.
+  const size_t comparing = EqualityWork(before.value, after.value);
   const bool same = before.has_value == after.has_value && before.expired == after.expired &&
-                    before.value == after.value;
+                    (comparing == 0 || !must_yield()) && before.value == after.value;
+  CountWork(1);
+  CountWorkTowardsYielding(comparing);
   changed_ = changed_ || !same || board_.info(slot).watched;
   if (!same) host_->Wrote(slot, node.id);
 }

@@ -49,6 +49,13 @@ void SaveUnsetLiterals(const Blackboard& board, const Node& subtree, Snapshot::N
   }
 }
 
+// A large value that only equals the literal is saved, which is quicker than comparing it.
+bool IsInitial(const SlotInfo& info, const Value& value) {
+  constexpr size_t kMostComparingWork = 16;
+  return info.initial != nullptr && EqualityWork(*info.initial, value) <= kMostComparingWork &&
+         *info.initial == value;
+}
+
 absl::Status Misfit(std::string_view what) {
   return absl::DataLossError(Cat("the saved state does not fit the tree: ", what));
 }
@@ -165,7 +172,7 @@ Snapshot SaveMachine(Machine& machine) {
   for (SlotId id = 0; id < board.size(); ++id) {
     const Slot& slot = board[id];
     const SlotInfo& info = board.info(id);
-    const bool as_new = !slot.has_value || (info.initial != nullptr && *info.initial == slot.value);
+    const bool as_new = !slot.has_value || IsInitial(info, slot.value);
     if (as_new && !slot.expired) continue;
     snapshot.entries.push_back(
         {info.address.scope == kNoNode ? "" : code.PathOf(info.address.scope),

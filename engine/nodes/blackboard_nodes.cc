@@ -33,6 +33,7 @@ std::optional<SlotId> NamedSlot(Machine& machine, const Node& node, size_t index
                            Quote(name->text())));
     return std::nullopt;
   }
+  machine.CountWork(node.scope == kNoNode ? 1 : kMaxSubTreeDepth);
   const Address address = machine.code().Locate(node.scope, name->text());
   const SlotId slot = create ? machine.FindOrAddKey(address) : machine.board().Find(address);
   if (slot != kNoSlot || !create) return slot;

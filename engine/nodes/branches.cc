@@ -68,8 +68,8 @@ struct Switch {
     return ParseNumber(value.text());
   }
 
-  static bool Matches(const Value& a, const Value& b) {
-    if (IsText(a) && a == b) return true;
+  static bool Matches(Machine& machine, const Value& a, const Value& b) {
+    if (IsText(a) && machine.Equal(a, b)) return true;
     const std::optional<double> left = AsNumber(a, b);
     const std::optional<double> right = left ? AsNumber(b, a) : std::nullopt;
     return right && NearlyEqual(*left, *right);
@@ -82,7 +82,7 @@ struct Switch {
     for (; chosen + 1 < node.child_count; ++chosen) {
       const std::optional<Value> option = machine.ReadOptionalPort(node, chosen + 1);
       if (!option) return kStop;
-      if (Matches(*variable, *option)) break;
+      if (Matches(machine, *variable, *option)) break;
     }
     if (const uint32_t before = machine.progress(node).position; before != chosen) {
       machine.Reset(node.child(before), node);

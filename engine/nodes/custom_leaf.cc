@@ -10,6 +10,7 @@ namespace {
 
 // False, with the traversal stopped, if a bound input has expired.
 bool InputsAreKnown(Machine& machine, const Node& node) {
+  machine.CountWorkTowardsYielding(node.definition->ports.size());
   for (const Port& port : node.definition->ports) {
     if (port.reads_key() && machine.board().Read(node.slots[port.key]).expired) {
       machine.Missing(node, node.slots[port.key]);
@@ -19,7 +20,18 @@ bool InputsAreKnown(Machine& machine, const Node& node) {
   return true;
 }
 
+// The host copies every byte of the inputs that it sends.
+void CountInputs(Machine& machine, const Node& node) {
+  size_t work = 0;
+  for (const Port& port : node.definition->ports) {
+    work +=
+        ReadingWork(port.reads_key() ? machine.board()[node.slots[port.key]].value : port.literal);
+  }
+  machine.CountWorkTowardsYielding(work);
+}
+
 Step Apply(Machine& machine, const Node& node, const Answer& answer) {
+  machine.CountWorkTowardsYielding(answer.outputs.size() * node.definition->ports.size());
   for (const auto& [port, value] : answer.outputs) {
     if (value.kind() == Value::Kind::kNumber && !std::isfinite(value.number())) {
       return machine.Fail(node, Cat("the output ", Quote(port), " is not a finite number"));
@@ -71,6 +83,7 @@ Step Start(Machine& machine, const Node& node) {
   if (!InputsAreKnown(machine, node)) return kStop;
 
   machine.NoteCall(node, kind);
+  CountInputs(machine, node);
   if (kind == LeafKind::kAction) {
     machine.host().Begin(node.id);
     return Return(kRunning);

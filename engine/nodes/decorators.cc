@@ -82,16 +82,18 @@ struct BlackboardCheck {
       PortSpec{"value_B", PortType::kAny, PortSpec::kOptional},
       PortSpec{"return_on_mismatch", PortType::kStatus, "FAILURE", true}};
 
-  static bool Same(const std::optional<Value>& a, const std::optional<Value>& b) {
+  static bool Same(Machine& machine, const std::optional<Value>& a, const std::optional<Value>& b) {
     if (!a || !b) return false;
-    return kType == PortType::kText ? *a == *b : NearlyEqual(a->number(), b->number());
+    return kType == PortType::kText ? machine.Equal(*a, *b) : NearlyEqual(a->number(), b->number());
   }
 
   static Step Tick(Machine& machine, const Node& node) {
     const std::optional<Value> a = machine.ReadOptionalPort(node, 0);
     const std::optional<Value> b = a ? machine.ReadOptionalPort(node, 1) : std::nullopt;
     if (!b) return kStop;
-    if (Same(Convert(*a, kType), Convert(*b, kType))) return Enter(node.first_child());
+    if (Same(machine, machine.ConvertCounted(*a, kType), machine.ConvertCounted(*b, kType))) {
+      return Enter(node.first_child());
+    }
     machine.ResetChildren(node, node);
     return machine.ReturnPort(node, 2);
   }

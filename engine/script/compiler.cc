@@ -90,6 +90,9 @@ class Compiler {
     if (empty) Fail("the script is empty");
     if (error_) return *std::move(error_);
     script_.simple = FindSimpleTest(script_);
+    std::sort(script_.reads.begin(), script_.reads.end());
+    script_.reads.erase(std::unique(script_.reads.begin(), script_.reads.end()),
+                        script_.reads.end());
     return std::move(script_);
   }
 

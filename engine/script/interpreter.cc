@@ -5,6 +5,7 @@
 #include "grove/engine/bounds.h"
 #include "grove/engine/internal/convert.h"
 #include "grove/engine/internal/text.h"
+#include "grove/engine/internal/work.h"
 #include "grove/engine/script/shortcut.h"
 
 namespace grove::engine::internal {
@@ -84,13 +85,14 @@ bool Interpreter::Execute(const Instruction& instruction, const Value& a, const 
 
 inline bool Interpreter::Compare(const Instruction& instruction, const Value& a, const Value& b) {
   if (IsText(a) && IsText(b)) {
-    work_left_ -=
-        static_cast<int64_t>(std::min(a.text().size(), b.text().size()) / kBytesPerWorkUnit);
+    const bool shared = a.identity() != nullptr && a.identity() == b.identity();
+    if (!shared) work_left_ -= static_cast<int64_t>(std::min(ReadingWork(a), ReadingWork(b)));
     if (work_left_ < 0) return Fail(instruction, "the tick has done too much work");
-    registers_[instruction.target].SetNumber(
-        Holds(instruction.op, a.text().compare(b.text()), 0) ? 1 : 0);
+    const int order = shared ? 0 : a.text().compare(b.text());
+    registers_[instruction.target].SetNumber(Holds(instruction.op, order, 0) ? 1 : 0);
     return true;
   }
+  work_left_ -= static_cast<int64_t>(ConversionWork(IsText(a) ? a : b, PortType::kNumber));
   const std::optional<double> left = ToNumber(a);
   const std::optional<double> right = ToNumber(b);
   if (!left || !right) {
@@ -145,7 +147,7 @@ bool Interpreter::Join(const Instruction& instruction, const Value& a, const Val
   if (bytes > kMaxTextBytes) {
     return Fail(instruction, Cat("the joined text would pass ", kMaxTextBytes, " bytes"));
   }
-  work_left_ -= kAllocationWork + static_cast<int64_t>(bytes / kBytesPerWorkUnit);
+  work_left_ -= kAllocationWork + static_cast<int64_t>(bytes / kTextBytesPerWorkUnit);
   registers_[instruction.target] = Value::Text(Cat(left->text(), right->text()));
   return true;
 }
@@ -157,6 +159,9 @@ bool Interpreter::Store(const Instruction& instruction, const Value& value) {
   if (instruction.op == Op::kAssign && !old.has_value && !old.expired && !info.declared) {
     return Fail(instruction, Cat("the key ", Quote(info.address.key),
                                  " does not exist; := creates a key, and = does not"));
+  }
+  if (old.fresh && IsNumeric(old.value)) {
+    work_left_ -= static_cast<int64_t>(ConversionWork(value, PortType::kNumber));
   }
   std::optional<Value> stored = KeepKind(old, value);
   if (!stored || (old.fresh && IsText(old.value) && !IsText(value))) {

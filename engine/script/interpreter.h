@@ -8,9 +8,6 @@
 
 namespace grove::engine::internal {
 
-// Work is counted in units of about one node's tick. Handling this many bytes is one unit.
-inline constexpr size_t kBytesPerWorkUnit = 64;
-
 // What to store when `value` is written over `old`, whose kind it keeps: a text is parsed into a
 // number or a bool. Nothing if it does not parse. An expired value is unknown, and so has no kind.
 std::optional<Value> KeepKind(const Slot& old, const Value& value);

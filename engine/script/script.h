@@ -73,7 +73,7 @@ struct Script {
   SimpleTest simple;  // The same script, if it has terms.
   std::vector<Instruction> code;
   std::vector<Value> constants;
-  std::vector<KeyIndex> reads;
+  std::vector<KeyIndex> reads;  // Each once.
   Operand result;
   uint32_t registers = 0;
 };
