@@ -134,7 +134,8 @@ class Tree {
   // When a timer next fires or a RateController is next due; kNever if none is pending.
   Time next_deadline() const;
   // Fires due timers with no tick, so that next_deadline() is after `now`. A Timeout halts its
-  // child, which drops any waiting tick.
+  // child, which drops any waiting tick. The next tick reports a fault in that halt, even after
+  // Save and Restore.
   void FireTimers(Time now, Host& host);
 
   // Of the last tick that ended so.

@@ -148,7 +148,7 @@ inline TickResult Machine::Traverse(const Node& from, Step step) {
   }
   board_.FinishTick();
   const bool steady = status == kRunning && journal_.empty() && !changed_ && !asked_executor_ &&
-                      !yielded_ && !timers_changed_;
+                      !yielded_ && !timers_changed_ && last_failure_ == reported_failure_;
   return steady ? TickResult() : Conclude(TickResult::End::kFinished, status);
 }
 
@@ -157,6 +157,10 @@ TickResult Machine::Conclude(TickResult::End end, NodeStatus status) {
   if (end == TickResult::End::kWaiting) return {end, status, changed_, true};
   if (!journal_.empty()) CloseJournal();
   run_finished_ = status != kRunning;
+  if (const NodeId before = std::exchange(reported_failure_, last_failure_);
+      before != last_failure_) {
+    changed_ = changed_ || MayFailAnAncestor(before) || MayFailAnAncestor(last_failure_);
+  }
   // A tick depends only on the state, the answers and the time, so one that changed nothing and
   // asked nothing would be repeated exactly.
   const bool changed = std::exchange(changed_, false);
@@ -176,6 +180,14 @@ void Machine::CloseJournal() {
   journal_.clear();
   // Steady ticks reuse the space, but those that change things leave none of theirs behind.
   if (changed_ && journal_.capacity() > kSmallJournal) journal_.shrink_to_fit();
+}
+
+bool Machine::MayFailAnAncestor(NodeId failure) const {
+  if (failure == kNoNode) return false;
+  for (const Node* node = code_.nodes[failure].parent; node != nullptr; node = node->parent) {
+    if (node->kind->fails_for_child && running(*node)) return true;
+  }
+  return false;
 }
 
 void Machine::ShowChange(const Node& node, NodeStatus status) {

@@ -178,6 +178,11 @@ class Machine {
   // For snapshots: the Progress of each node as it would be once any waiting tick is dropped.
   std::vector<Progress> SettledProgress();
   void RestoreProgress(const Node& node, const Progress& progress);
+  // A fault in a timer's halt, which the next tick will report. Null if there is none.
+  const Fault* pending_fault() const { return faulted_ ? &fault_ : nullptr; }
+  // last_failure() if a running node above it may yet fail on its account; else kNoNode.
+  NodeId FailureToSave(const std::vector<Progress>& settled) const;
+  void RestoreFailure(const Node& node) { last_failure_ = reported_failure_ = node.id; }
   void FinishRestoring();
 
  private:
@@ -206,6 +211,7 @@ class Machine {
   TickResult Conclude(TickResult::End end, NodeStatus status);
   [[gnu::noinline]] void Journal(const Node& node);
   void CloseJournal();
+  bool MayFailAnAncestor(NodeId failure) const;
   void Show(const Node& node, NodeStatus status) {
     if (states_[node.id].shown != status) ShowChange(node, status);
   }
@@ -248,6 +254,7 @@ class Machine {
   const Node* waiting_at_ = nullptr;
   int traversals_left_ = 0;
   NodeId last_failure_ = kNoNode;
+  NodeId reported_failure_ = kNoNode;  // `last_failure_` as it was when a tick last ended.
   NodeId last_effect_ = kNoNode;  // The last node of this traversal to do what cannot be redone.
   uint16_t halt_depth_ = 0;
   bool yielded_ = false;

@@ -12,6 +12,8 @@ constexpr std::string_view kDeadline = "deadline";
 constexpr std::string_view kTimerFired = "timer_fired";
 constexpr std::string_view kSawLastWrite = "saw_last_write";
 constexpr std::string_view kUnsetKey = "unset_key";  // A SubTree's literal that has been removed.
+constexpr std::string_view kPendingFault = "pending_fault";  // Its message.
+constexpr std::string_view kFailedLast = "failed_last";
 
 SlotId WatchedSlot(const Node& node) { return node.slots[node.ports[0].key]; }
 
@@ -89,7 +91,7 @@ absl::Status RestoreEntry(const Snapshot::Entry& entry, Machine& machine) {
   return absl::OkStatus();
 }
 
-bool RestoreCounter(const Machine& machine, const Node& node, std::string_view name, int64_t value,
+bool RestoreCounter(Machine& machine, const Node& node, std::string_view name, int64_t value,
                     Progress& progress) {
   const NodeKind& kind = *node.kind;
   if (kind.has_timer && name == kDeadline) {
@@ -102,6 +104,8 @@ bool RestoreCounter(const Machine& machine, const Node& node, std::string_view n
     progress.timer = Timer::kFired;
   } else if (kind.watches_key && name == kSawLastWrite) {
     progress.position = machine.board()[WatchedSlot(node)].version;
+  } else if (name == kFailedLast) {
+    machine.RestoreFailure(node);
   } else if (name == kind.stored.position) {
     progress.position = value;
     return kind.max_children == 1 || value < node.child_count;
@@ -120,6 +124,10 @@ bool RestoreValue(Machine& machine, const Node& node, std::string_view name, con
     const SlotId slot = machine.board().Find({node.id, value.text()});
     if (slot != kNoSlot) machine.board().Unset(slot);
     return slot != kNoSlot;
+  }
+  if (name == kPendingFault && IsText(value)) {
+    machine.Fail(node, value.text());
+    return true;
   }
   // A stored value is a copy of the node's first port.
   if (name.empty() || name != node.kind->stored.value) return false;
@@ -155,16 +163,21 @@ Snapshot SaveMachine(Machine& machine) {
   const Code& code = machine.code();
   const Blackboard& board = machine.board();
   const std::vector<Progress> progress = machine.SettledProgress();
+  const Fault* const fault = machine.pending_fault();
+  const NodeId faulty = fault == nullptr ? kNoNode : fault->node;
+  const NodeId failed = machine.FailureToSave(progress);
   Snapshot snapshot;
   auto next_subtree = code.subtrees.begin();
   for (NodeId id = 0; id < progress.size(); ++id) {
     const bool subtree = next_subtree != code.subtrees.end() && *next_subtree == id;
     if (subtree) ++next_subtree;
-    if (progress[id] == Progress() && !subtree) continue;
+    if (progress[id] == Progress() && !subtree && id != faulty && id != failed) continue;
     const Node& node = code.nodes[id];
     Snapshot::Node saved;
     SaveProgress(machine, node, progress[id], saved);
     if (subtree) SaveUnsetLiterals(board, node, saved);
+    if (id == faulty) saved.values.emplace_back(kPendingFault, Value::Text(fault->message));
+    if (id == failed) saved.counters.emplace_back(kFailedLast, 1);
     if (saved.status == kIdle && saved.counters.empty() && saved.values.empty()) continue;
     saved.path = code.PathOf(node.id);
     snapshot.nodes.push_back(std::move(saved));

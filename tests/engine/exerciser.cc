@@ -35,8 +35,8 @@ class Player final : public Host {
     }
   }
 
-  // What happened, as text.
-  std::string Step() {
+  // Everything that can happen between two ticks.
+  void Prepare() {
     log_.clear();
     for (uint32_t writes = random_() % 3; writes > 0 && !keys_.empty(); --writes) {
       const std::string& key = keys_[random_() % keys_.size()];
@@ -53,6 +53,10 @@ class Player final : public Host {
       tree_.FireTimers(now_, *this);
       Require(tree_.next_deadline() > now_, "a timer is due after FireTimers");
     }
+  }
+
+  // What happened since Prepare began, as text.
+  std::string Step() {
     OneIn(16) ? Halt() : Tick();
     for (const Unknown& input : tree_.ExpiredInputs()) {
       Require(tree_.expired(input.slot), "an expired input is fresh");
@@ -158,6 +162,9 @@ class Player final : public Host {
       result = tree_.Continue(now_, *this);
     }
     log_ += Cat(" ", StatusName(result.status), " end ", static_cast<int>(result.end));
+    if (result.end == End::kFault)
+      log_ += Cat(" at ", tree_.fault().node, ": ", tree_.fault().message);
+    if (result.status == NodeStatus::kFailure) log_ += Cat(" for ", tree_.last_failure());
     Require(result.changed || Dump(tree_.Save()) == before, "a change was not reported");
     if (result.status != NodeStatus::kRunning) RequireAllStopped();
     if (!result.again) RequireSteady(exactly_once, before);
@@ -194,6 +201,9 @@ std::string Exercise(const std::shared_ptr<const Program>& program, uint32_t see
   Player original(program, seed);
   Player twin(program, seed);
   for (int step = 1; step <= steps; ++step) {
+    original.Prepare();
+    twin.Prepare();
+    twin.SaveAndRestore();
     const std::string happened = original.Step();
     const std::string twin_happened = twin.Step();
     twin.SaveAndRestore();

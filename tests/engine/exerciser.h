@@ -10,8 +10,8 @@
 namespace grove::engine::test {
 
 // Drives a tree through random writes, expiries, results, dropped ticks, timers and halts, beside
-// a twin that is saved and restored at every step. Returns the first way in which either breaks the
-// contract of tree.h, or differs from the other; empty if none.
+// a twin that is saved and restored before and after every tick. Returns the first way in which
+// either breaks the contract of tree.h, or differs from the other; empty if none.
 //
 // A leaf is a condition, an instant action or a query if its name begins with C, I or Q, and
 // otherwise a long action.

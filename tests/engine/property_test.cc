@@ -34,7 +34,7 @@ class TreeWriter {
     if (random_() % 6 == 0) {
       xml += Pick({" _skipIf='a == 0'", " _successIf='b == 1'", " _failureIf='a == 2'",
                    " _while='b != 0'", " _onSuccess='n := a'", " _post='b := 2 - b'",
-                   " _onHalted='h := 1'", " _onHalted='a += 0'"});
+                   " _onHalted='h := 1'", " _onHalted='a += 0'", " _onHalted='h := 1 / a'"});
     }
     xml += ">";
     for (; children > 0; --children) xml += Node(depth - 1, subtrees);

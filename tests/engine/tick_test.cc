@@ -253,5 +253,29 @@ TEST(ValueTest, ComparesByKindAndContent) {
             Value::Object({{"a", Value::List({Value::Number(1)})}, {"b", Value()}}));
 }
 
+TEST(RestoreTest, AFaultInATimersHaltSurvives) {
+  Rig rig(
+      "<ForceSuccess><Timeout msec='5'><Drive _onHalted='x := 1 / 0'/></Timeout></ForceSuccess>");
+  rig.Tick();
+  rig.Advance(milliseconds(5));
+  rig.tree = Tree::Restore(rig.program, rig.tree.Save()).value();
+  EXPECT_EQ(rig.Tick().end, End::kFault);
+  EXPECT_EQ(rig.tree.fault().node, rig.Find("Drive"));
+  EXPECT_THAT(rig.tree.fault().message, HasSubstr("_onHalted, column 8: division by zero"));
+  rig.tree = Tree::Restore(rig.program, rig.tree.Save()).value();
+  EXPECT_EQ(rig.Tick().end, End::kFinished);
+}
+
+TEST(RestoreTest, TheLeafThatFailedIsStillNamedOnceItsCatchHasRun) {
+  Rig rig("<TryCatch><Pick/><Retreat/></TryCatch>");
+  rig.Tick();
+  rig.Finish("Pick", kFailure);
+  rig.Tick();
+  rig.tree = Tree::Restore(rig.program, rig.tree.Save()).value();
+  rig.Finish("Retreat");
+  EXPECT_EQ(rig.Tick().status, kFailure);
+  EXPECT_EQ(rig.tree.last_failure(), rig.Find("Pick"));
+}
+
 }  // namespace
 }  // namespace grove::engine::test
