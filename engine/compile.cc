@@ -8,15 +8,20 @@
 namespace grove::engine {
 namespace {
 
-std::shared_ptr<const Program> Build(const Source& source, internal::Report& report) {
+// The XML is freed on return, before the tree is expanded.
+const internal::Definition* ReadDefinitions(const Source& source, internal::Code& code,
+                                            internal::Report& report) {
   const internal::Library library(source, report);
   const internal::TreeSource* main = library.complete() ? library.PickMainTree() : nullptr;
   if (main == nullptr) return nullptr;
+  code.main_tree = main->id;
+  return Define(library, *main, source.strict, code, report);
+}
 
+std::shared_ptr<const Program> Build(const Source& source, internal::Report& report) {
   auto code = std::make_unique<internal::Code>();
-  code->main_tree = main->id;
-  const internal::Definition* top = Define(library, *main, source.strict, *code, report);
-  if (report.failed()) return nullptr;
+  const internal::Definition* top = ReadDefinitions(source, *code, report);
+  if (top == nullptr || report.failed()) return nullptr;
   Link(*top, *code);
   Lint(*code, report);
   return report.failed() ? nullptr : std::make_shared<Program>(std::move(code));

@@ -6,6 +6,33 @@
 
 namespace grove::engine::internal {
 
+namespace {
+
+template <typename T>
+size_t BytesOf(const std::vector<T>& items) {
+  return items.capacity() * sizeof(T);
+}
+
+size_t BytesOf(const std::unique_ptr<const Script>& script) {
+  if (script == nullptr) return 0;
+  return sizeof(Script) + BytesOf(script->code) + BytesOf(script->constants) +
+         BytesOf(script->reads) + BytesOf(script->simple.terms);
+}
+
+}  // namespace
+
+size_t Definition::CompiledBytes() const {
+  size_t bytes = name.size() + BytesOf(attributes) + BytesOf(ports) + BytesOf(keys);
+  for (const auto& [port, text] : attributes) bytes += 2 * (port.size() + text.size());
+  for (const auto& hook : hooks) bytes += BytesOf(hook);
+  for (const Port& port : ports) {
+    bytes += BytesOf(port.script);
+    if (port.literal.kind() == Value::Kind::kList) bytes += BytesOf(port.literal.items());
+  }
+  if (scope != nullptr) bytes += scope->remaps.size() * 2 * sizeof(Scope::Remap);
+  return bytes;
+}
+
 std::string Definition::Label() const {
   return name.empty() || name == type ? Excerpt(type) : Cat(Excerpt(type), " ", Quote(name));
 }

@@ -83,6 +83,8 @@ struct Definition {
 
   // For messages: the type, and the name if it has one.
   std::string Label() const;
+  // Roughly the memory that its attributes take, as written and as compiled.
+  size_t CompiledBytes() const;
 };
 
 // One node of the expanded tree. Its descendants follow it in the array, up to `end`.

@@ -20,8 +20,8 @@ bool IsControl(char32_t code) {
          (code >= 0x2066 && code <= 0x2069);
 }
 
-// Ignores case. Requires that `b` is no longer than kLongestSuggestion.
-size_t EditDistance(std::string_view a, std::string_view b) {
+// Ignores case, and gives up at `too_far`. Requires that `b` is no longer than kLongestSuggestion.
+size_t EditDistance(std::string_view a, std::string_view b, size_t too_far) {
   std::array<size_t, kLongestSuggestion + 1> row{};
   std::iota(row.begin(), row.end(), 0);
   for (const char letter : a) {
@@ -31,6 +31,7 @@ size_t EditDistance(std::string_view a, std::string_view b) {
       const size_t best = std::min({row[i] + 1, row[i - 1] + 1, diagonal + (differs ? 1 : 0)});
       diagonal = std::exchange(row[i], best);
     }
+    if (*std::min_element(row.begin(), row.begin() + b.size() + 1) >= too_far) return too_far;
   }
   return row[b.size()];
 }
@@ -71,7 +72,7 @@ std::optional<std::string_view> Nearest(std::string_view word,
   for (const std::string_view candidate : candidates) {
     const auto [shorter, longer] = std::minmax({word.size(), candidate.size()});
     if (longer > kLongestSuggestion || longer - shorter >= too_far) continue;
-    const size_t distance = EditDistance(word, candidate);
+    const size_t distance = EditDistance(word, candidate, too_far);
     if (distance < too_far && distance < shorter) {
       too_far = distance;
       nearest = candidate;

@@ -15,6 +15,14 @@ Value SubTreeLiteral(std::string_view text) {
   return Value::Number(*number);
 }
 
+bool IsQueue(PortType type) {
+  return type >= PortType::kIntegerQueue && type <= PortType::kTextQueue;
+}
+
+bool HasTooManyItems(std::string_view queue) {
+  return static_cast<size_t>(std::count(queue.begin(), queue.end(), ';')) >= kMaxLiteralItems;
+}
+
 std::string UnknownPort(const NodeKind& kind, std::string_view name) {
   std::vector<std::string_view> names;
   std::string list;
@@ -98,8 +106,10 @@ void AttributeReader::ReadHooks() {
     if (hook != kHookNames.end()) {
       Keep(attribute);
       definition_.hooks[hook - kHookNames.begin()] = ReadScript(attribute);
-    } else if (const std::string advice = DidYouMean(attribute.name, kHookNames); !advice.empty()) {
-      report_.Warn(where(), Cat(Excerpt(attribute.name), " is ignored", advice));
+    } else if (report_.WantsWarning()) {
+      const std::string advice = report_.Suggest(attribute.name, kHookNames);
+      if (!advice.empty())
+        report_.Warn(where(), Cat(Excerpt(attribute.name), " is ignored", advice));
     }
   }
 }
@@ -114,7 +124,7 @@ void AttributeReader::ReadBuiltInPorts() {
       return candidate.name == attribute.name || candidate.v3_name == attribute.name;
     });
     if (spec == specs.end()) {
-      report_.Error(where(), UnknownPort(*definition_.kind, attribute.name));
+      if (!report_.full()) report_.Error(where(), UnknownPort(*definition_.kind, attribute.name));
     } else if (std::exchange(given[spec - specs.begin()], attribute)) {
       report_.Error(where(), Cat(spec->name, " and ", spec->v3_name, " are one port; give one"));
     }
@@ -150,6 +160,8 @@ void AttributeReader::ReadBuiltInPort(const PortSpec& spec, std::optional<Attrib
     port.key = IndexOfKey(attribute.value, false);
   } else if (spec.type == PortType::kKeyName && IsKeyName(attribute.value)) {
     port.named_key = IndexOfKey(attribute.value, false);
+  } else if (IsQueue(spec.type) && HasTooManyItems(attribute.value)) {
+    report_.Error(where(), Cat(port.name, " may list at most ", kMaxLiteralItems, " items"));
   } else if (std::optional<Value> literal = Convert(Value::Text(attribute.value), spec.type);
              literal && spec.type != PortType::kKey) {
     port.literal = *std::move(literal);
@@ -181,9 +193,10 @@ void AttributeReader::AddCustomPort(Attribute attribute, const Model* model) {
 
 void AttributeReader::ReadCustomPorts(const Model* model) {
   std::set<std::string_view> given;
+  definition_.ports.reserve(attributes_.size());
   for (const Attribute attribute : attributes_) {
     if (!IsPortName(attribute.name)) continue;
-    given.insert(attribute.name);
+    if (model != nullptr) given.insert(attribute.name);
     AddCustomPort(attribute, model);
   }
   if (model == nullptr) return;

@@ -48,7 +48,7 @@ bool IsUsersOwnNode(const Element& element, size_t child_count, const NodeKind& 
     if (!IsPortName(attribute.name)) continue;
     const bool modelled = found.model != nullptr && found.model->ports.contains(attribute.name);
     if (modelled && !is_own(attribute.name)) return true;
-    const bool misspelt = dialect.surely_v4() && Nearest(attribute.name, own_ports);
+    const bool misspelt = own == 0 && dialect.surely_v4() && Nearest(attribute.name, own_ports);
     ++(misspelt || is_own(attribute.name) ? own : other);
   }
   if (own > 0) return false;

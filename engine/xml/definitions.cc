@@ -10,9 +10,6 @@
 namespace grove::engine::internal {
 namespace {
 
-// The most that defaults from models may add, since each use of a model copies them.
-constexpr size_t kMaxDefaultBytes = 2 * kMaxSourceBytes;
-
 // A node's size once its subtrees are expanded.
 struct Extent {
   size_t nodes = 1;
@@ -126,22 +123,18 @@ class Definer {
       adopt(DefineGate(element, found, definition));
     }
     for (const Element* child : children) adopt(DefineNode(*child, depth + 1));
-    if (found.role == Role::kBuiltIn) DefineBuiltIn(definition, reader);
+    if (found.role == Role::kBuiltIn && !too_large_) DefineBuiltIn(definition, reader);
 
     extent.key_uses += KeyUses(definition);
-    if (found.model != nullptr) CountDefaults(*found.model);
+    compiled_bytes_ += definition.CompiledBytes();
+    // Each use of a model goes through all its ports.
+    if (found.model != nullptr) compiled_bytes_ += found.model->ports.size() * sizeof(void*);
     return Fits(definition, extent) ? Defined{&definition, extent} : Defined{};
   }
 
   static size_t KeyUses(const Definition& definition) {
     return std::max(definition.keys.size(), definition.ports.size()) +
            (definition.scope == nullptr ? 0 : definition.scope->remaps.size());
-  }
-
-  void CountDefaults(const Model& model) {
-    for (const auto& [name, port] : model.ports) {
-      default_bytes_ += port.fallback.empty() ? 1 : 32 + name.size() + port.fallback.size();
-    }
   }
 
   bool Fits(const Definition& definition, const Extent& extent) {
@@ -155,8 +148,9 @@ class Definer {
       excess = Cat("nests more than ", kMaxSubTreeDepth, " SubTrees");
     } else if (extent.depth > kMaxDepth) {
       excess = Cat("is more than ", kMaxDepth, " nodes deep");
-    } else if (default_bytes_ > kMaxDefaultBytes) {
-      excess = Cat("takes more than ", kMaxDefaultBytes, " bytes of defaults from models");
+    } else if (compiled_bytes_ > kMaxCompiledBytes) {
+      excess = Cat("has ports and scripts that take more than ", kMaxCompiledBytes,
+                   " bytes once compiled");
     }
     too_large_ = !excess.empty();
     if (too_large_) report_.Error(WhereIs(definition), "with its subtrees, the tree " + excess);
@@ -205,7 +199,7 @@ class Definer {
     const bool undeclared = found.declared == Declared::kNothing;
     if ((!undeclared && found.kind == nullptr) || !remarked_.insert(found.id).second) return;
 
-    const std::string advice = found.kind ? "" : DidYouMean(found.id, KindNames(false));
+    const std::string advice = found.kind ? "" : report_.Suggest(found.id, KindNames(false));
     if (strict_ && undeclared) {
       report_.Error(WhereIs(leaf),
                     Cat("it is not declared as an Action or a Condition, by its tag or in a "
@@ -233,6 +227,7 @@ class Definer {
     gate.kind = FindKind("Sequence");
     gate.type = gate.kind->name;
     if (gate.name.empty()) gate.name = found.id;
+    compiled_bytes_ += leaf.CompiledBytes();
     return {&leaf, {.key_uses = KeyUses(leaf)}};
   }
 
@@ -277,7 +272,7 @@ class Definer {
   std::map<const File*, std::string_view> file_names_;
   std::set<std::string_view> remarked_;  // Leaves, each of which is worth one remark at most.
   std::set<std::string_view> gates_;
-  size_t default_bytes_ = 0;
+  size_t compiled_bytes_ = 0;
   bool too_large_ = false;
 };
 

@@ -87,6 +87,12 @@ std::optional<OverLimit> PrepareForParser(std::string& text, Allowance& allowanc
     if (attributes > kMaxAttributes) {
       return OverLimit{start, Cat("an element may have at most ", kMaxAttributes, " attributes")};
     }
+    allowance.attribute_pairs -= static_cast<int64_t>(attributes * attributes / 2);
+    if (allowance.attribute_pairs < 0) {
+      return OverLimit{
+          start, Cat("too many elements have very many attributes; the files may have at most ",
+                     kMaxAttributePairs, " pairs of attributes that share an element")};
+    }
     if (--allowance.elements < 0 || allowance.attributes < 0) {
       return OverLimit{start, Cat("the files may have at most ", kMaxElements, " elements and ",
                                   kMaxAllAttributes, " attributes in all")};

@@ -24,6 +24,8 @@ struct Attribute {
 struct Allowance {
   int64_t elements = kMaxElements;
   int64_t attributes = kMaxAllAttributes;
+  int64_t attribute_pairs = kMaxAttributePairs;
+  int64_t include_bytes = kMaxIncludeBytes;
 };
 
 // Parses one file, within `allowance`. Null, with an error in `report`,

@@ -117,17 +117,18 @@ void Library::ReadRoot(File& file, const Element& root) {
       AddTree(file, *child);
     } else if (Is(*child, "TreeNodesModel")) {
       AddModels(file, *child);
-    } else if (!Is(*child, "include")) {
+    } else if (!Is(*child, "include") && report_.WantsWarning()) {
       constexpr std::array<std::string_view, 3> kTags = {"BehaviorTree", "TreeNodesModel",
                                                          "include"};
       report_.Warn({file.name, child->GetLineNum()},
                    Cat("<", Excerpt(child->Name()), "> is ignored outside a <BehaviorTree>",
-                       DidYouMean(child->Name(), kTags)));
+                       report_.Suggest(child->Name(), kTags)));
     }
   }
   including_.push_back(file.name);
   for (const Element* child : children) {
-    if (Is(*child, "include") && !report_.full()) Include(file, *child);
+    if (Is(*child, "include") && !report_.full() && allowance_.include_bytes >= 0)
+      Include(file, *child);
   }
   including_.pop_back();
 }
@@ -140,6 +141,14 @@ void Library::Include(const File& file, const Element& include) {
     return;
   }
   const std::string_view package = FindAttribute(include, "ros_pkg").value_or("");
+  allowance_.include_bytes -= static_cast<int64_t>(
+      std::max(file.name.size() + package.size() + path.size(), kMaxNameBytes));
+  if (allowance_.include_bytes < 0) {
+    report_.Error(where, Cat("the files may have at most ", kMaxIncludeBytes / kMaxNameBytes,
+                             " includes, with ", kMaxIncludeBytes, " bytes of paths in all"));
+    complete_ = false;
+    return;
+  }
   auto found = given_names_.end();
   if (!package.empty()) found = given_names_.find(IncludedName("", Cat(package, "/", path)));
   if (found == given_names_.end()) found = given_names_.find(IncludedName(file.name, path));
@@ -259,7 +268,7 @@ std::string Library::SuggestTree(std::string_view id) const {
   std::vector<std::string_view> ids;
   ids.reserve(trees_.size());
   for (const TreeSource& tree : trees_) ids.push_back(tree.id);
-  return DidYouMean(id, ids);
+  return report_.Suggest(id, ids);
 }
 
 const Model* Library::FindNodeModel(std::string_view id) const { return Find(node_models_, id); }

@@ -5,6 +5,53 @@
 namespace grove::engine::internal {
 namespace {
 
+// Gives what Code::Locate does, but in constant time however many SubTrees are open.
+class OpenScopes {
+ public:
+  void Open(NodeId subtree, const Scope& scope) {
+    std::vector<Address> targets;
+    targets.reserve(scope.remaps.size());
+    for (const auto& [key, remap] : scope.remaps) {
+      targets.push_back(remap.outer_key.empty() ? Address{subtree, key} : Locate(remap.outer_key));
+    }
+    auto target = targets.begin();
+    for (const auto& [key, remap] : scope.remaps) remaps_[key].push_back({subtree, *target++});
+    Owners owners = owners_.back();
+    if (scope.inherit == Scope::Inherit::kNothing) owners.of_public_keys = subtree;
+    if (scope.inherit != Scope::Inherit::kAllKeys) owners.of_private_keys = subtree;
+    owners_.push_back(owners);
+  }
+
+  void Close(const Scope& scope) {
+    for (const auto& [key, remap] : scope.remaps) remaps_[key].pop_back();
+    owners_.pop_back();
+  }
+
+  Address Locate(std::string_view key) const {
+    if (key.starts_with('@')) return {kNoNode, key.substr(1)};
+    const NodeId owner =
+        key.starts_with('_') ? owners_.back().of_private_keys : owners_.back().of_public_keys;
+    const auto found = remaps_.find(key);
+    if (found == remaps_.end() || found->second.empty()) return {owner, key};
+    const Remap& innermost = found->second.back();
+    return owner == kNoNode || innermost.subtree >= owner ? innermost.target : Address{owner, key};
+  }
+
+ private:
+  // The innermost scopes that do not pass such a key on to their parent.
+  struct Owners {
+    NodeId of_public_keys = kNoNode;
+    NodeId of_private_keys = kNoNode;
+  };
+  struct Remap {
+    NodeId subtree;
+    Address target;
+  };
+
+  std::vector<Owners> owners_ = {Owners()};
+  std::unordered_map<std::string_view, std::vector<Remap>> remaps_;
+};
+
 class Linker {
  public:
   explicit Linker(Code& code) : code_(code) {}
@@ -46,7 +93,10 @@ class Linker {
     BindKeys(node);
     if (node.kind == &CustomLeafKind()) BindLeaf(node);
     if (node.kind->has_timer) code_.timers.push_back(node.id);
-    if (definition.scope != nullptr) code_.subtrees.push_back(node.id);
+    if (definition.scope != nullptr) {
+      code_.subtrees.push_back(node.id);
+      scopes_.Open(node.id, *definition.scope);
+    }
 
     const size_t first = code_.children.size();
     code_.children.resize(first + node.child_count);
@@ -58,6 +108,7 @@ class Linker {
       if (previous != nullptr) previous->next = &child;
       previous = &child;
     }
+    if (definition.scope != nullptr) scopes_.Close(*definition.scope);
     node.end = code_.nodes.size();
     return node;
   }
@@ -90,7 +141,7 @@ class Linker {
     const Definition& definition = *node.definition;
     node.slots = code_.node_slots.data() + code_.node_slots.size();
     for (const Key& key : definition.keys) {
-      const SlotId slot = SlotAt(code_.Locate(node.scope, key.name));
+      const SlotId slot = SlotAt(scopes_.Locate(key.name));
       code_.node_slots.push_back(slot);
       if (key.declared) code_.slots[slot].declared = true;
     }
@@ -128,6 +179,7 @@ class Linker {
   }
 
   Code& code_;
+  OpenScopes scopes_;
   size_t node_count_ = 0;
   size_t key_count_ = 0;
   std::unordered_map<std::string_view, LeafId> leaf_ids_;

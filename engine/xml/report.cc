@@ -23,6 +23,13 @@ void Report::Warn(const Where& where, std::string_view message) {
   if (warnings_++ < kMostOfEach) Add(Diagnostic::Severity::kWarning, where, message);
 }
 
+std::string Report::Suggest(std::string_view word, std::span<const std::string_view> candidates) {
+  const size_t letter_pairs = candidates.size() * (word.size() + 1) * (word.size() + 1);
+  if (letter_pairs > letter_pairs_left_) return "";
+  letter_pairs_left_ -= letter_pairs;
+  return DidYouMean(word, candidates);
+}
+
 void Report::Add(Diagnostic::Severity severity, const Where& where, std::string_view message) {
   diagnostics_.push_back({severity, Printable(where.file.substr(0, kMaxNameBytes)),
                           std::max(where.line, 1), where.node,

@@ -218,5 +218,39 @@ TEST(LimitsTest, WhatPassesOneIsRefused) {
   for (const auto& [xml, message] : errors) EXPECT_THAT(Diagnose({.xml = xml}), HasSubstr(message));
 }
 
+TEST(LimitsTest, WhatWouldBeCostlyToCompileIsRefused) {
+  std::string ports;
+  std::string defaults;
+  for (size_t i = 0; i < kMaxAttributes; ++i) {
+    ports += Cat(" p", i, "=''");
+    defaults += Cat("<input_port name='p", i, "' default='{k}'/>");
+  }
+  const auto sequence = [](size_t count, const std::string& node) {
+    return "<Sequence>" + Times(count, node) + "</Sequence>";
+  };
+  const std::vector<std::pair<std::string, std::string>> errors = {
+      {sequence(300, "<A" + ports + "/>"), "pairs of attributes"},
+      {sequence(200, "<Script code='x:=a" + Times(8000, "+a") + "'/>"), "once compiled"},
+      {Document(sequence(1500, "<A/>"),
+                "<TreeNodesModel><Action ID='A'>" + defaults + "</Action></TreeNodesModel>"),
+       "once compiled"},
+      {"<LoopString queue='" + std::string(kMaxLiteralItems, ';') + "'><A/></LoopString>",
+       "at most 500000 items"},
+      {Document("<A/>", Times(5000, "<include path='b.xml'/>")), "at most 4096 includes"}};
+  for (const auto& [xml, message] : errors) {
+    EXPECT_THAT(Diagnose({.xml = xml, .files = {{"b.xml", "<root/>"}}}), HasSubstr(message));
+  }
+}
+
+TEST(LimitsTest, TheSearchForSuggestionsEnds) {
+  const auto diagnose = [](int leaves) {
+    std::string xml = "<Sequence>";
+    for (int i = 0; i < leaves; ++i) xml += Cat("<MyOwnLeaf", 10000 + i, "/>");
+    return Diagnose({.xml = xml + "<AlwaysSucesss/><AlwaysSucccesss/></Sequence>"});
+  };
+  EXPECT_THAT(diagnose(1000), HasSubstr("did you mean AlwaysSuccess?"));
+  EXPECT_THAT(diagnose(20'000), Not(HasSubstr("AlwaysSucccesss")));
+}
+
 }  // namespace
 }  // namespace grove::engine::test
