@@ -158,7 +158,7 @@ TickResult Machine::Conclude(TickResult::End end, NodeStatus status) {
   if (!journal_.empty()) CloseJournal();
   run_finished_ = status != kRunning;
   if (const NodeId before = std::exchange(reported_failure_, last_failure_);
-      before != last_failure_) {
+      before != last_failure_ && running(root_)) {
     changed_ = changed_ || MayFailAnAncestor(before) || MayFailAnAncestor(last_failure_);
   }
   // A tick depends only on the state, the answers and the time, so one that changed nothing and
@@ -185,7 +185,7 @@ void Machine::CloseJournal() {
 bool Machine::MayFailAnAncestor(NodeId failure) const {
   if (failure == kNoNode) return false;
   for (const Node* node = code_.nodes[failure].parent; node != nullptr; node = node->parent) {
-    if (node->kind->fails_for_child && running(*node)) return true;
+    if (node->kind->fails_for_child) return true;
   }
   return false;
 }

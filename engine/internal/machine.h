@@ -180,8 +180,8 @@ class Machine {
   void RestoreProgress(const Node& node, const Progress& progress);
   // A fault in a timer's halt, which the next tick will report. Null if there is none.
   const Fault* pending_fault() const { return faulted_ ? &fault_ : nullptr; }
-  // last_failure() if a running node above it may yet fail on its account; else kNoNode.
-  NodeId FailureToSave(const std::vector<Progress>& settled) const;
+  // Whether a node above `failure` can end later on its account, so that it must be saved.
+  bool MayFailAnAncestor(NodeId failure) const;
   void RestoreFailure(const Node& node) { last_failure_ = reported_failure_ = node.id; }
   void FinishRestoring();
 
@@ -211,7 +211,6 @@ class Machine {
   TickResult Conclude(TickResult::End end, NodeStatus status);
   [[gnu::noinline]] void Journal(const Node& node);
   void CloseJournal();
-  bool MayFailAnAncestor(NodeId failure) const;
   void Show(const Node& node, NodeStatus status) {
     if (states_[node.id].shown != status) ShowChange(node, status);
   }

@@ -99,14 +99,6 @@ std::vector<Progress> Machine::SettledProgress() {
   return settled;
 }
 
-NodeId Machine::FailureToSave(const std::vector<Progress>& settled) const {
-  if (last_failure_ == kNoNode) return kNoNode;
-  for (const Node* node = code_.nodes[last_failure_].parent; node != nullptr; node = node->parent) {
-    if (node->kind->fails_for_child && settled[node->id].status == kRunning) return last_failure_;
-  }
-  return kNoNode;
-}
-
 void Machine::RestoreProgress(const Node& node, const Progress& progress) {
   states_[node.id].progress = progress;
   states_[node.id].shown = progress.status;

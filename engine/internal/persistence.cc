@@ -165,7 +165,9 @@ Snapshot SaveMachine(Machine& machine) {
   const std::vector<Progress> progress = machine.SettledProgress();
   const Fault* const fault = machine.pending_fault();
   const NodeId faulty = fault == nullptr ? kNoNode : fault->node;
-  const NodeId failed = machine.FailureToSave(progress);
+  const bool failure_matters =
+      progress.front().status == kRunning && machine.MayFailAnAncestor(machine.last_failure());
+  const NodeId failed = failure_matters ? machine.last_failure() : kNoNode;
   Snapshot snapshot;
   auto next_subtree = code.subtrees.begin();
   for (NodeId id = 0; id < progress.size(); ++id) {
