@@ -1,5 +1,6 @@
 #include "grove/engine/internal/code.h"
 
+#include <algorithm>
 #include <charconv>
 
 #include "grove/engine/internal/text.h"
@@ -15,8 +16,10 @@ size_t BytesOf(const std::vector<T>& items) {
 
 size_t BytesOf(const std::unique_ptr<const Script>& script) {
   if (script == nullptr) return 0;
-  return sizeof(Script) + BytesOf(script->code) + BytesOf(script->constants) +
-         BytesOf(script->reads) + BytesOf(script->simple.terms);
+  // Brackets and semicolons compile to nothing, but they take time.
+  const size_t code = std::max(BytesOf(script->code), script->tokens * sizeof(Operand) * 2);
+  return sizeof(Script) + code + BytesOf(script->constants) + BytesOf(script->reads) +
+         BytesOf(script->simple.terms);
 }
 
 }  // namespace

@@ -61,6 +61,8 @@ constexpr auto kOperators = std::to_array<Operator>({
 
 const Operator* OperatorAt(const Token& token, Level level) {
   if (token.kind != Token::Kind::kSymbol) return nullptr;
+  if (const char first = token.text.front(); first == '(' || first == ')' || first == ';')
+    return nullptr;
   for (const Operator& candidate : kOperators) {
     if (candidate.level == level && candidate.symbol == token.text) return &candidate;
   }
@@ -79,6 +81,7 @@ class Compiler {
                             [](const Token& token) { return OperatorAt(token, kAssignment); })) {}
 
   std::variant<Script, ScriptError> Compile() && {
+    script_.tokens = rest_.size();
     bool empty = true;
     while (Peek().kind != Token::Kind::kEnd) {
       if (Accept(";")) continue;

@@ -76,6 +76,7 @@ struct Script {
   std::vector<KeyIndex> reads;  // Each once.
   Operand result;
   uint32_t registers = 0;
+  uint32_t tokens = 0;  // Of its source.
 };
 
 struct ScriptError {

@@ -234,6 +234,7 @@ TEST(LimitsTest, WhatWouldBeCostlyToCompileIsRefused) {
       {Document(sequence(1500, "<A/>"),
                 "<TreeNodesModel><Action ID='A'>" + defaults + "</Action></TreeNodesModel>"),
        "once compiled"},
+      {sequence(200, "<Script code='1" + Times(16'000, ";") + "'/>"), "once compiled"},
       {"<LoopString queue='" + std::string(kMaxLiteralItems, ';') + "'><A/></LoopString>",
        "at most 500000 items"},
       {Document("<A/>", Times(5000, "<include path='b.xml'/>")), "at most 4096 includes"}};
