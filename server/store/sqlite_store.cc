@@ -12,15 +12,35 @@
 #include <string>
 #include <system_error>
 #include <utility>
+#include <vector>
 
 #include "server/status_macros.h"
 
 namespace grove::store {
 namespace {
 
-constexpr int kFormatVersion = 1;
 constexpr int kApplicationId = 0x47726f76;  // "Grov"
-constexpr std::array kTableNames = {"clock", "sources", "holds", "trees", "runs"};
+constexpr std::array kTableNames = {"clock", "sources",      "holds",  "trees",
+                                    "runs",  "large_values", "covers", "resources"};
+
+std::string CreateTables(std::initializer_list<const char*> names) {
+  std::string sql;
+  for (const char* name : names) {
+    sql += fmt::format(
+        "CREATE TABLE {} (key TEXT PRIMARY KEY, value BLOB NOT NULL, checksum INTEGER NOT NULL);",
+        name);
+  }
+  return sql;
+}
+
+// Step N takes a database from format N to N + 1, and an empty one has format 0. A step that has
+// been released never changes.
+std::vector<std::string> Migrations() {
+  return {
+      CreateTables({"clock", "sources", "holds", "trees", "runs"}),
+      CreateTables({"large_values", "covers", "resources"}),
+  };
+}
 
 struct Closer {
   void operator()(sqlite3* db) const { sqlite3_close(db); }
@@ -87,7 +107,8 @@ class SqliteStore final : public Store {
 
     GROVE_RETURN_IF_ERROR(Execute("PRAGMA synchronous = FULL"));
     GROVE_ASSIGN_OR_RETURN(const std::string tables, Query("SELECT count(*) FROM sqlite_schema"));
-    GROVE_RETURN_IF_ERROR(tables == "0" ? Create() : Check());
+    GROVE_ASSIGN_OR_RETURN(const size_t format, tables == "0" ? size_t{0} : Check());
+    GROVE_RETURN_IF_ERROR(Migrate(format));
     for (size_t i = 0; i < kTableNames.size(); ++i) {
       const char* name = kTableNames[i];
       GROVE_ASSIGN_OR_RETURN(
@@ -150,31 +171,41 @@ class SqliteStore final : public Store {
     return Execute("COMMIT");
   }
 
-  absl::Status Create() {
-    std::string sql = fmt::format("BEGIN; PRAGMA application_id = {}; PRAGMA user_version = {};",
-                                  kApplicationId, kFormatVersion);
-    for (const char* name : kTableNames) {
-      sql += fmt::format(
-          "CREATE TABLE {} (key TEXT PRIMARY KEY, value BLOB NOT NULL, checksum INTEGER NOT NULL);",
-          name);
+  absl::Status Migrate(size_t format) {
+    const std::vector<std::string> steps = Migrations();
+    if (format == steps.size()) return absl::OkStatus();
+    // A damaged database is to be left as it is.
+    for (size_t i = 0; i < kTableNames.size(); ++i) {
+      if (sqlite3_table_column_metadata(db_.get(), nullptr, kTableNames[i], nullptr, nullptr,
+                                        nullptr, nullptr, nullptr, nullptr) != SQLITE_OK) {
+        continue;
+      }
+      GROVE_RETURN_IF_ERROR(
+          Scan(static_cast<Table>(i), [](auto, auto) { return absl::OkStatus(); }));
     }
+    std::string sql = fmt::format("BEGIN; PRAGMA application_id = {}; PRAGMA user_version = {};",
+                                  kApplicationId, steps.size());
+    for (size_t step = format; step < steps.size(); ++step) sql += steps[step];
     return Execute(sql + "COMMIT");
   }
 
-  absl::Status Check() {
+  // Returns the format.
+  absl::StatusOr<size_t> Check() {
     GROVE_ASSIGN_OR_RETURN(const std::string application, Query("PRAGMA application_id"));
     if (std::stoi(application) != kApplicationId) {
       return absl::FailedPreconditionError(fmt::format("{} is not a Grove database", path_));
     }
     GROVE_ASSIGN_OR_RETURN(const std::string version, Query("PRAGMA user_version"));
-    if (std::stoi(version) > kFormatVersion) {
+    const size_t format = std::stoul(version);
+    if (format > Migrations().size()) {
       return absl::FailedPreconditionError(
           fmt::format("{} has format version {}, newer than this release's {}: run a newer "
                       "grove-server, or restore a backup",
-                      path_, version, kFormatVersion));
+                      path_, version, Migrations().size()));
     }
     GROVE_ASSIGN_OR_RETURN(const std::string verdict, Query("PRAGMA integrity_check(1)"));
-    return verdict == "ok" ? absl::OkStatus() : Damaged(verdict);
+    if (verdict != "ok") return Damaged(verdict);
+    return format;
   }
 
   absl::Status Execute(const std::string& sql) {

@@ -11,7 +11,7 @@
 namespace grove::store {
 
 // What each table holds is described in stored.proto.
-enum class Table { kClock, kSources, kHolds, kTrees, kRuns };
+enum class Table { kClock, kSources, kHolds, kTrees, kRuns, kValues, kCovers, kResources };
 
 struct Change {
   Table table = Table::kClock;

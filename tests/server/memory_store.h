@@ -37,7 +37,7 @@ class MemoryStore final : public Store {
   int commits = 0;
 
  private:
-  std::array<Rows, static_cast<size_t>(Table::kRuns) + 1> tables_;
+  std::array<Rows, static_cast<size_t>(Table::kResources) + 1> tables_;
 };
 
 }  // namespace grove::store

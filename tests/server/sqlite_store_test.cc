@@ -77,8 +77,8 @@ TEST_F(SqliteStoreTest, ASecondServerIsRefusedUntilTheFirstHasGone) {
 
 TEST_F(SqliteStoreTest, ANewerDatabaseIsRefusedAndLeftUntouched) {
   MakeDatabase();
-  Execute("PRAGMA user_version = 2");
-  EXPECT_THAT(Refusal(), HasSubstr("format version 2, newer than"));
+  Execute("PRAGMA user_version = 1000");
+  EXPECT_THAT(Refusal(), HasSubstr("format version 1000, newer than"));
 }
 
 TEST_F(SqliteStoreTest, AnotherProgramsDatabaseIsRefusedAndLeftUntouched) {
