@@ -5,9 +5,11 @@ find_package(spdlog CONFIG REQUIRED)
 find_package(SQLite3 REQUIRED)
 find_package(ZLIB REQUIRED)
 
-add_library(grove_store STATIC store/sqlite_store.cc)
+add_library(grove_store STATIC store/backup.cc store/database.cc store/files.cc store/format.cc
+  store/log_damage.cc store/loss.cc store/receipt.cc store/sqlite_store.cc)
 target_include_directories(grove_store PUBLIC ${PROJECT_SOURCE_DIR})
-target_link_libraries(grove_store PUBLIC absl::statusor fmt::fmt PRIVATE SQLite::SQLite3 ZLIB::ZLIB)
+target_link_libraries(grove_store PUBLIC absl::statusor fmt::fmt
+  PRIVATE absl::strings SQLite::SQLite3 ZLIB::ZLIB)
 
 grove_generate(stored_sources ROOT ${PROJECT_SOURCE_DIR} PROTOS server/store/stored.proto)
 add_library(grove_stored_messages STATIC ${stored_sources})

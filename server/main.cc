@@ -10,6 +10,7 @@
 #include "server/log.h"
 #include "server/server.h"
 #include "server/status_macros.h"
+#include "server/store/backup.h"
 
 namespace grove::server {
 namespace {
@@ -41,16 +42,24 @@ absl::Status Serve(const Options& options, const sigset_t& stop_signals) {
   return absl::OkStatus();
 }
 
+int ExitCode(const absl::Status& status) {
+  if (status.ok()) return 0;
+  fmt::print(stderr, "grove-server: {}\n", std::string(status.message()));
+  return 1;
+}
+
 int Main(const Options& options) {
+  // A closed log pipe or a file size limit is a failed write, and no reason to die.
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
+  if (!options.backup.empty()) return ExitCode(store::BackUp(options.data_dir, options.backup));
+
   // Before any thread starts, so that all inherit it.
   sigset_t stop_signals;
   sigemptyset(&stop_signals);
   sigaddset(&stop_signals, SIGTERM);
   sigaddset(&stop_signals, SIGINT);
   pthread_sigmask(SIG_BLOCK, &stop_signals, nullptr);
-  // A closed log pipe or a file size limit is a failed write, and no reason to die.
-  std::signal(SIGPIPE, SIG_IGN);
-  std::signal(SIGXFSZ, SIG_IGN);
   AllowManyConnections();
   // Debian builds Abseil with this on, which makes every lock in gRPC take a global one.
   absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
@@ -58,9 +67,7 @@ int Main(const Options& options) {
   StartLog(options.log_level);
   const absl::Status status = Serve(options, stop_signals);
   StopLog();
-  if (status.ok()) return 0;
-  fmt::print(stderr, "grove-server: {}\n", std::string(status.message()));
-  return 1;
+  return ExitCode(status);
 }
 
 }  // namespace

@@ -77,6 +77,12 @@ std::variant<Options, int> ParseOptions(int argc, char** argv) {
       app.add_option("--data-dir", options.data_dir, "Where to keep state [$XDG_STATE_HOME/grove]")
           ->type_name("DIR");
   app.add_flag("--in-memory", in_memory, "Keep no state")->excludes(data_dir);
+  app.add_option("--backup", options.backup,
+                 "Copy the state to a new file and exit, even while a server runs")
+      ->type_name("FILE")
+      ->check([](const std::string& file) { return file.empty() ? "needs a file name" : ""; })
+      ->configurable(false)
+      ->excludes("--in-memory");
   const std::map<std::string, LogLevel> levels = {{"debug", LogLevel::kDebug},
                                                   {"info", LogLevel::kInfo},
                                                   {"warning", LogLevel::kWarning},
@@ -103,6 +109,7 @@ std::variant<Options, int> ParseOptions(int argc, char** argv) {
     app.parse(argc, argv);
     options.log_level = levels.at(level);
     if (!in_memory && options.data_dir.empty()) options.data_dir = DefaultDataDir();
+    if (!options.backup.empty()) return options;
     const bool guarded = !options.tls.certificate.empty() && !options.tokens_file.empty();
     CheckExposure("--listen", options.listen, guarded || insecure);
     if (!options.http.empty()) CheckExposure("--http", options.http, guarded || insecure);

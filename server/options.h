@@ -26,6 +26,7 @@ struct Options {
   std::string listen = "127.0.0.1:50051";
   std::string http;      // If empty, off.
   std::string data_dir;  // If empty, nothing is stored.
+  std::string backup;    // If set, `data_dir` is copied to this file, and nothing is served.
   TlsFiles tls;
   std::string tokens_file;
   LogLevel log_level = LogLevel::kInfo;

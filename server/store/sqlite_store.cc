@@ -2,159 +2,165 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
-#include <sqlite3.h>
-#include <sys/file.h>
 #include <unistd.h>
-#include <zlib.h>
 
 #include <array>
-#include <cerrno>
-#include <string>
+#include <cstdio>
 #include <system_error>
-#include <utility>
-#include <vector>
 
 #include "server/status_macros.h"
+#include "server/store/loss.h"
 
 namespace grove::store {
 namespace {
 
-constexpr int kApplicationId = 0x47726f76;  // "Grov"
-constexpr std::array kTableNames = {"clock", "sources",      "holds",  "trees",
-                                    "runs",  "large_values", "covers", "resources"};
+constexpr int kCheckpointPages = 1000;  // As SQLite's own.
 
-std::string CreateTables(std::initializer_list<const char*> names) {
-  std::string sql;
-  for (const char* name : names) {
-    sql += fmt::format(
-        "CREATE TABLE {} (key TEXT PRIMARY KEY, value BLOB NOT NULL, checksum INTEGER NOT NULL);",
-        name);
+// Under another name until it is whole, so that no crash leaves an empty grove.db.
+absl::Status CreateDatabase(const DataFiles& files) {
+  const std::filesystem::path draft = files.directory / "grove.db.new";
+  unlink(draft.c_str());
+  unlink(files.journal.c_str());
+  {
+    GROVE_ASSIGN_OR_RETURN(Database database, Database::Open(draft, Database::Mode::kCreate));
+    GROVE_RETURN_IF_ERROR(database.Execute("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF"));
+    GROVE_RETURN_IF_ERROR(Migrate(database));
   }
-  return sql;
+  GROVE_RETURN_IF_ERROR(Sync(draft));
+  if (rename(draft.c_str(), files.database.c_str()) != 0) {
+    return FileError("create", files.database);
+  }
+  // The directory may be new too. An ancestor that cannot be read is not.
+  std::error_code error;
+  for (auto path = std::filesystem::canonical(files.directory, error); path.has_relative_path();
+       path = path.parent_path()) {
+    Sync(path.parent_path()).IgnoreError();
+  }
+  return absl::OkStatus();
 }
 
-// Step N takes a database from format N to N + 1, and an empty one has format 0. A step that has
-// been released never changes.
-std::vector<std::string> Migrations() {
-  return {
-      CreateTables({"clock", "sources", "holds", "trees", "runs"}),
-      CreateTables({"large_values", "covers", "resources"}),
-  };
-}
+// A file that only this store should change.
+struct OwnFile {
+  bool Unchanged() const { return stamp && StampOf(path) == stamp; }
 
-struct Closer {
-  void operator()(sqlite3* db) const { sqlite3_close(db); }
-  void operator()(sqlite3_stmt* statement) const { sqlite3_finalize(statement); }
-};
-using Database = std::unique_ptr<sqlite3, Closer>;
-using Statement = std::unique_ptr<sqlite3_stmt, Closer>;
-
-// SQLite checks its own structure, but not what a row says.
-int64_t Checksum(std::string_view key, std::string_view value) {
-  uLong sum = 0;
-  for (const std::string_view part : {key, value}) {
-    if (!part.empty()) sum = crc32_z(sum, reinterpret_cast<const Bytef*>(part.data()), part.size());
-  }
-  return static_cast<int64_t>(sum);
-}
-
-std::string_view Column(const Statement& statement, int column) {
-  const void* data = sqlite3_column_blob(statement.get(), column);
-  return {static_cast<const char*>(data),
-          static_cast<size_t>(sqlite3_column_bytes(statement.get(), column))};
-}
-
-// Held on the directory, not the database, so that the sqlite3 shell can take a backup meanwhile.
-class DirectoryLock {
- public:
-  DirectoryLock() = default;
-  DirectoryLock(const DirectoryLock&) = delete;
-  DirectoryLock& operator=(const DirectoryLock&) = delete;
-  ~DirectoryLock() {
-    if (descriptor_ >= 0) close(descriptor_);
+  // Takes in the store's own writes. False if it is another file.
+  bool Restamp() {
+    const std::optional<Stamp> now = StampOf(path);
+    if (!now || (stamp && now->identity != stamp->identity)) return false;
+    stamp = now;
+    return true;
   }
 
-  absl::Status Acquire(const std::filesystem::path& directory) {
-    descriptor_ = open(directory.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (descriptor_ >= 0 && flock(descriptor_, LOCK_EX | LOCK_NB) == 0) return absl::OkStatus();
-    const std::string cause = errno == EWOULDBLOCK ? "another grove-server is using it"
-                                                   : std::generic_category().message(errno);
-    return absl::FailedPreconditionError(
-        fmt::format("cannot use the data directory {}: {}", directory.string(), cause));
+  absl::Status Gone() const {
+    return absl::UnavailableError(fmt::format(
+        "{} was removed, replaced or written to while the server ran, so nothing can be stored: "
+        "move it back, or restart the server to learn what was lost",
+        path.string()));
   }
 
- private:
-  int descriptor_ = -1;
+  std::filesystem::path path;
+  std::optional<Stamp> stamp;
 };
 
 class SqliteStore final : public Store {
  public:
-  absl::Status Open(const std::filesystem::path& directory) {
+  explicit SqliteStore(const std::filesystem::path& directory) : files_{directory} {}
+
+  ~SqliteStore() override {
+    if (!in_use_) return;
+    fsync(receipt_file_.descriptor());
+    // Closing then moves the log into grove.db, which also saves a log that has been removed.
+    if (own_database_.Unchanged() && (own_log_.Unchanged() || !StampOf(files_.log))) {
+      sqlite3_db_config(database_.handle(), SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0, nullptr);
+    }
+  }
+
+  absl::Status Open() {
     std::error_code error;
-    std::filesystem::create_directories(directory, error);
+    std::filesystem::create_directories(files_.directory, error);
     if (error) {
       return absl::FailedPreconditionError(fmt::format("cannot create the data directory {}: {}",
-                                                       directory.string(), error.message()));
+                                                       files_.directory.string(), error.message()));
     }
-    GROVE_RETURN_IF_ERROR(lock_.Acquire(directory));
-    path_ = (directory / "grove.db").string();
-    sqlite3* db = nullptr;
-    const int opened = sqlite3_open(path_.c_str(), &db);
-    db_.reset(db);
-    if (opened != SQLITE_OK) return Failure();
-    sqlite3_db_config(db, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, nullptr);
-    sqlite3_busy_timeout(db, 1000);
-
-    GROVE_RETURN_IF_ERROR(Execute("PRAGMA synchronous = FULL"));
-    GROVE_ASSIGN_OR_RETURN(const std::string tables, Query("SELECT count(*) FROM sqlite_schema"));
-    GROVE_ASSIGN_OR_RETURN(const size_t format, tables == "0" ? size_t{0} : Check());
-    GROVE_RETURN_IF_ERROR(Migrate(format));
-    for (size_t i = 0; i < kTableNames.size(); ++i) {
-      const char* name = kTableNames[i];
-      GROVE_ASSIGN_OR_RETURN(
-          puts_[i], Prepare(fmt::format("INSERT INTO {} VALUES (?1, ?2, ?3) ON CONFLICT (key) "
-                                        "DO UPDATE SET value = ?2, checksum = ?3",
-                                        name)));
-      GROVE_ASSIGN_OR_RETURN(deletes_[i],
-                             Prepare(fmt::format("DELETE FROM {} WHERE key = ?1", name)));
-    }
-    return absl::OkStatus();
+    GROVE_ASSIGN_OR_RETURN(lock_, LockDirectory(files_.directory));
+    receipt_ = ReadReceipt(files_.receipt);
+    GROVE_RETURN_IF_ERROR(CheckFilesForLoss(files_, receipt_));
+    GROVE_RETURN_IF_ERROR(OpenDatabase());
+    GROVE_RETURN_IF_ERROR(PrepareStatements());
+    GROVE_RETURN_IF_ERROR(BeginReceipt());
+    return Restamp();
   }
 
   absl::Status Scan(Table table, Visitor visit) override {
-    const char* name = kTableNames[static_cast<size_t>(table)];
-    GROVE_ASSIGN_OR_RETURN(
-        const Statement rows,
-        Prepare(fmt::format("SELECT key, value, checksum FROM {} ORDER BY key", name)));
-    int step = SQLITE_OK;
-    while ((step = sqlite3_step(rows.get())) == SQLITE_ROW) {
-      const std::string_view key = Column(rows, 0);
-      const std::string_view value = Column(rows, 1);
-      if (Checksum(key, value) != sqlite3_column_int64(rows.get(), 2)) {
-        return Damaged(fmt::format("a row of `{}` fails its checksum", name));
-      }
-      const absl::Status visited = visit(key, value);
-      if (!visited.ok()) return Damaged(std::string(visited.message()));
-    }
-    return step == SQLITE_DONE ? absl::OkStatus() : Failure();
+    return ScanTable(database_, table, visit);
   }
 
   absl::Status Commit(const Batch& batch) override {
-    if (!std::exchange(in_use_, true)) {
-      sqlite3_db_config(db_.get(), SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0, nullptr);
+    in_use_ = true;
+    for (const OwnFile* file : {&own_database_, &own_log_, &own_receipt_}) {
+      if (!file->Unchanged()) return file->Gone();
     }
     absl::Status status = Write(batch);
-    if (status.ok()) return status;
-    Execute("ROLLBACK").IgnoreError();  // SQLite may have rolled back by itself.
+    if (!status.ok()) database_.Execute("ROLLBACK").IgnoreError();  // SQLite may have done so.
+    status.Update(Restamp());
     return status;
   }
 
  private:
+  absl::Status OpenDatabase() {
+    if (!StampOf(files_.database)) GROVE_RETURN_IF_ERROR(CreateDatabase(files_));
+    // The receipt will vouch for what is read here, which a killed server or a copy left unsynced.
+    for (const std::filesystem::path& path : {files_.database, files_.log, files_.directory}) {
+      if (StampOf(path)) GROVE_RETURN_IF_ERROR(Sync(path));
+    }
+    const bool had_journal = StampOf(files_.journal).has_value();
+    GROVE_ASSIGN_OR_RETURN(database_, Database::Open(files_.database, Database::Mode::kWrite));
+    // In WAL mode this is FULL. Outside it, it also syncs the journal's removal.
+    GROVE_RETURN_IF_ERROR(database_.Execute("PRAGMA synchronous = EXTRA"));
+    GROVE_ASSIGN_OR_RETURN(const int64_t pages, database_.Number("PRAGMA page_count"));
+    GROVE_RETURN_IF_ERROR(CheckDatabaseForLoss(files_, receipt_, database_));
+    const bool creation_was_undone = had_journal && pages == 0;
+    if (!creation_was_undone) GROVE_RETURN_IF_ERROR(CheckFormat(database_));
+    GROVE_RETURN_IF_ERROR(Migrate(database_));
+    GROVE_RETURN_IF_ERROR(database_.Execute("PRAGMA journal_mode = WAL"));
+    // In place of SQLite's checkpoints, which do not say when they are done.
+    sqlite3_wal_hook(
+        database_.handle(),
+        [](void* log_pages, sqlite3*, const char*, int count) {
+          *static_cast<int*>(log_pages) = count;
+          return SQLITE_OK;
+        },
+        &log_pages_);
+    return absl::OkStatus();
+  }
+
+  absl::Status PrepareStatements() {
+    for (size_t i = 0; i < kTableNames.size(); ++i) {
+      const char* name = kTableNames[i];
+      GROVE_ASSIGN_OR_RETURN(puts_[i], database_.Prepare(fmt::format(
+                                           "INSERT INTO {} VALUES (?1, ?2, ?3) ON CONFLICT (key) "
+                                           "DO UPDATE SET value = ?2, checksum = ?3",
+                                           name)));
+      GROVE_ASSIGN_OR_RETURN(deletes_[i],
+                             database_.Prepare(fmt::format("DELETE FROM {} WHERE key = ?1", name)));
+    }
+    GROVE_ASSIGN_OR_RETURN(count_, database_.Prepare("UPDATE position SET commits = ?1"));
+    return absl::OkStatus();
+  }
+
+  absl::Status BeginReceipt() {
+    GROVE_ASSIGN_OR_RETURN(receipt_.position, ReadPosition(database_));
+    if (StampOf(files_.log).value_or(Stamp{}).bytes == 0) {
+      receipt_.checkpointed = receipt_.position.commits;
+    }
+    GROVE_ASSIGN_OR_RETURN(receipt_file_, File::Open(files_.receipt, O_WRONLY | O_CREAT));
+    if (!WriteReceipt(receipt_file_, receipt_)) return FileError("write", files_.receipt);
+    GROVE_RETURN_IF_ERROR(Sync(files_.receipt));
+    return Sync(files_.directory);
+  }
+
   absl::Status Write(const Batch& batch) {
-    // A restored backup may be in another journal mode.
-    if (!in_wal_mode_) GROVE_RETURN_IF_ERROR(Execute("PRAGMA journal_mode = WAL"));
-    in_wal_mode_ = true;
-    GROVE_RETURN_IF_ERROR(Execute("BEGIN IMMEDIATE"));
+    GROVE_RETURN_IF_ERROR(database_.Execute("BEGIN IMMEDIATE"));
     for (const Change& change : batch) {
       sqlite3_stmt* statement =
           (change.value ? puts_ : deletes_)[static_cast<size_t>(change.table)].get();
@@ -165,93 +171,59 @@ class SqliteStore final : public Store {
                             SQLITE_STATIC);
         sqlite3_bind_int64(statement, 3, Checksum(change.key, *change.value));
       }
-      sqlite3_step(statement);
-      if (sqlite3_reset(statement) != SQLITE_OK) return Failure();
+      GROVE_RETURN_IF_ERROR(Run(statement));
     }
-    return Execute("COMMIT");
+    sqlite3_bind_int64(count_.get(), 1, receipt_.position.commits + 1);
+    GROVE_RETURN_IF_ERROR(Run(count_.get()));
+    GROVE_RETURN_IF_ERROR(database_.Execute("COMMIT"));
+    ++receipt_.position.commits;
+    if (log_pages_ >= kCheckpointPages) Checkpoint();
+    if (!WriteReceipt(receipt_file_, receipt_)) return FileError("write", files_.receipt);
+    return absl::OkStatus();
   }
 
-  absl::Status Migrate(size_t format) {
-    const std::vector<std::string> steps = Migrations();
-    if (format == steps.size()) return absl::OkStatus();
-    // A damaged database is to be left as it is.
-    for (size_t i = 0; i < kTableNames.size(); ++i) {
-      if (sqlite3_table_column_metadata(db_.get(), nullptr, kTableNames[i], nullptr, nullptr,
-                                        nullptr, nullptr, nullptr, nullptr) != SQLITE_OK) {
-        continue;
-      }
-      GROVE_RETURN_IF_ERROR(
-          Scan(static_cast<Table>(i), [](auto, auto) { return absl::OkStatus(); }));
+  absl::Status Run(sqlite3_stmt* statement) {
+    sqlite3_step(statement);
+    return sqlite3_reset(statement) == SQLITE_OK ? absl::OkStatus() : database_.Failure();
+  }
+
+  // One that fails, or that a backup holds back, is tried again after the next commit.
+  void Checkpoint() {
+    int logged = 0;
+    int moved = 0;
+    const int result = sqlite3_wal_checkpoint_v2(database_.handle(), "main",
+                                                 SQLITE_CHECKPOINT_PASSIVE, &logged, &moved);
+    if (result == SQLITE_OK && moved == logged) receipt_.checkpointed = receipt_.position.commits;
+  }
+
+  absl::Status Restamp() {
+    absl::Status status;
+    for (OwnFile* file : {&own_database_, &own_log_, &own_receipt_}) {
+      if (!file->Restamp()) status.Update(file->Gone());
     }
-    std::string sql = fmt::format("BEGIN; PRAGMA application_id = {}; PRAGMA user_version = {};",
-                                  kApplicationId, steps.size());
-    for (size_t step = format; step < steps.size(); ++step) sql += steps[step];
-    return Execute(sql + "COMMIT");
+    return status;
   }
 
-  // Returns the format.
-  absl::StatusOr<size_t> Check() {
-    GROVE_ASSIGN_OR_RETURN(const std::string application, Query("PRAGMA application_id"));
-    if (std::stoi(application) != kApplicationId) {
-      return absl::FailedPreconditionError(fmt::format("{} is not a Grove database", path_));
-    }
-    GROVE_ASSIGN_OR_RETURN(const std::string version, Query("PRAGMA user_version"));
-    const size_t format = std::stoul(version);
-    if (format > Migrations().size()) {
-      return absl::FailedPreconditionError(
-          fmt::format("{} has format version {}, newer than this release's {}: run a newer "
-                      "grove-server, or restore a backup",
-                      path_, version, Migrations().size()));
-    }
-    GROVE_ASSIGN_OR_RETURN(const std::string verdict, Query("PRAGMA integrity_check(1)"));
-    if (verdict != "ok") return Damaged(verdict);
-    return format;
-  }
-
-  absl::Status Execute(const std::string& sql) {
-    const int result = sqlite3_exec(db_.get(), sql.c_str(), nullptr, nullptr, nullptr);
-    return result == SQLITE_OK ? absl::OkStatus() : Failure();
-  }
-
-  absl::StatusOr<Statement> Prepare(const std::string& sql) {
-    sqlite3_stmt* statement = nullptr;
-    if (sqlite3_prepare_v2(db_.get(), sql.c_str(), -1, &statement, nullptr) != SQLITE_OK) {
-      return Failure();
-    }
-    return Statement(statement);
-  }
-
-  absl::StatusOr<std::string> Query(const std::string& sql) {
-    GROVE_ASSIGN_OR_RETURN(const Statement statement, Prepare(sql));
-    if (sqlite3_step(statement.get()) != SQLITE_ROW) return Failure();
-    return std::string(Column(statement, 0));
-  }
-
-  absl::Status Damaged(const std::string& cause) const {
-    return absl::DataLossError(fmt::format("{} is damaged ({}): restore a backup", path_, cause));
-  }
-
-  absl::Status Failure() const {
-    const int code = sqlite3_errcode(db_.get());
-    const char* cause = sqlite3_errmsg(db_.get());
-    if (code == SQLITE_CORRUPT || code == SQLITE_NOTADB) return Damaged(cause);
-    return absl::UnavailableError(fmt::format("{}: {}", path_, cause));
-  }
-
-  DirectoryLock lock_;
-  std::string path_;
-  Database db_;
-  std::array<Statement, kTableNames.size()> puts_;
-  std::array<Statement, kTableNames.size()> deletes_;
-  bool in_use_ = false;
-  bool in_wal_mode_ = false;
+  const DataFiles files_;
+  File lock_;
+  Database database_;
+  std::array<Database::Statement, kTableNames.size()> puts_;
+  std::array<Database::Statement, kTableNames.size()> deletes_;
+  Database::Statement count_;
+  int log_pages_ = 0;
+  Receipt receipt_;
+  File receipt_file_;
+  OwnFile own_database_{files_.database};
+  OwnFile own_log_{files_.log};
+  OwnFile own_receipt_{files_.receipt};
+  bool in_use_ = false;  // Until the first Commit, the caller may yet refuse the rows.
 };
 
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Store>> OpenSqliteStore(const std::filesystem::path& directory) {
-  auto store = std::make_unique<SqliteStore>();
-  GROVE_RETURN_IF_ERROR(store->Open(directory));
+  auto store = std::make_unique<SqliteStore>(directory);
+  GROVE_RETURN_IF_ERROR(store->Open());
   return store;
 }
 

@@ -5,3 +5,5 @@ grove_test(grove_server_test
     sqlite_store_test.cc tokens_test.cc trees_test.cc waiting_tick_test.cc watch_test.cc
   LIBS grove_access grove_store SQLite::SQLite3)
 set_target_properties(grove_server_test PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+
+grove_test(grove_store_test SOURCES store_files_test.cc LIBS grove_store SQLite::SQLite3)

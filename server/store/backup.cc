@@ -1,0 +1,67 @@
+#include "server/store/backup.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdio>
+
+#include "absl/cleanup/cleanup.h"
+#include "server/status_macros.h"
+#include "server/store/loss.h"
+
+namespace grove::store {
+namespace {
+
+absl::Status CopyDatabase(const DataFiles& files, const std::filesystem::path& draft) {
+  const Receipt receipt = ReadReceipt(files.receipt);
+  // A server that has the directory made these checks when it started.
+  if (const absl::StatusOr<File> lock = LockDirectory(files.directory); lock.ok()) {
+    GROVE_RETURN_IF_ERROR(CheckFilesForLoss(files, receipt));
+  }
+  if (StampOf(files.database).value_or(Stamp{}).bytes == 0) {
+    return absl::NotFoundError(
+        fmt::format("there is no database in {}: check --data-dir", files.directory.string()));
+  }
+  GROVE_ASSIGN_OR_RETURN(Database source, Database::Open(files.database, Database::Mode::kRead));
+  GROVE_RETURN_IF_ERROR(CheckFormat(source));
+  GROVE_RETURN_IF_ERROR(CheckDatabaseForLoss(files, receipt, source));
+  GROVE_RETURN_IF_ERROR(CheckRows(source));
+  // One read transaction. SQLite's backup API would begin again at each of the server's commits.
+  GROVE_ASSIGN_OR_RETURN(const Database::Statement vacuum, source.Prepare("VACUUM INTO ?1"));
+  sqlite3_bind_text(vacuum.get(), 1, draft.c_str(), -1, SQLITE_STATIC);
+  if (sqlite3_step(vacuum.get()) == SQLITE_DONE) return Sync(draft);
+  return absl::UnavailableError(fmt::format("cannot copy {} to {}: {}", source.path(),
+                                            draft.string(), sqlite3_errmsg(source.handle())));
+}
+
+bool RenameWithoutReplacing(const char* from, const char* to) {
+  if (renameat2(AT_FDCWD, from, AT_FDCWD, to, RENAME_NOREPLACE) == 0) return true;
+  return errno == EINVAL && link(from, to) == 0;  // NFS has only the second, and FAT the first.
+}
+
+}  // namespace
+
+absl::Status BackUp(const std::filesystem::path& directory,
+                    const std::filesystem::path& destination) {
+  if (StampOf(destination)) {
+    return absl::AlreadyExistsError(
+        fmt::format("{} exists, and a backup never overwrites", destination.string()));
+  }
+  // With "./" in front, SQLite cannot take it for a URI.
+  const std::filesystem::path draft =
+      std::filesystem::path(".") / fmt::format("{}.partial-{}", destination.string(), getpid());
+  GROVE_RETURN_IF_ERROR(File::Open(draft, O_WRONLY | O_CREAT | O_EXCL).status());
+  const absl::Cleanup remove_draft = [&] {
+    unlink(draft.c_str());
+    unlink((draft.string() + "-journal").c_str());
+  };
+  GROVE_RETURN_IF_ERROR(CopyDatabase({directory}, draft));
+  if (!RenameWithoutReplacing(draft.c_str(), destination.c_str())) {
+    return FileError("create", destination);
+  }
+  return Sync(draft.parent_path());
+}
+
+}  // namespace grove::store
