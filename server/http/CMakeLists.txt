@@ -14,7 +14,7 @@ file(CONFIGURE OUTPUT assets.inc CONTENT "@asset_list@" @ONLY)
 add_library(grove_page STATIC assets.cc)
 target_include_directories(grove_page PRIVATE ${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_BINARY_DIR})
 
-add_library(grove_http STATIC fleet_view.cc http_server.cc metrics.cc tree_view.cc)
+add_library(grove_http STATIC connection.cc fleet_view.cc http_server.cc metrics.cc tree_view.cc)
 target_link_libraries(grove_http PUBLIC grove_access
   PRIVATE grove_page PkgConfig::httplib prometheus-cpp::core OpenSSL::SSL)
 set_target_properties(grove_http PROPERTIES UNITY_BUILD ON)

@@ -6,23 +6,25 @@
 #include <sys/resource.h>
 
 #include <future>
+#include <optional>
 #include <semaphore>
 #include <shared_mutex>
 #include <thread>
 
+#include "absl/cleanup/cleanup.h"
 #include "grove/engine/utf8.h"
 #include "server/address.h"
 #include "server/http/assets.h"
+#include "server/http/connection.h"
 #include "server/http/views.h"
 #include "server/status_macros.h"
 
 namespace grove::server::http {
 namespace {
 
-constexpr size_t kThreads = 8;
-constexpr std::ptrdiff_t kConnections = 64;
+constexpr std::ptrdiff_t kConnections = 64;  // Each has a thread.
+constexpr std::ptrdiff_t kViewsAtOnce = 8;
 constexpr int kNiceness = 5;
-constexpr std::chrono::seconds kClientPatience(3);
 
 struct Route {
   std::string_view path;
@@ -40,10 +42,15 @@ constexpr Route kRoutes[] = {
 // Leaves a crowd in the kernel's queue, where it takes no file descriptors from the robots.
 class BoundedPool final : public httplib::ThreadPool {
  public:
-  BoundedPool() : ThreadPool(kThreads) {}
+  explicit BoundedPool(std::atomic<Pressure>& pressure)
+      : ThreadPool(kConnections), pressure_(pressure) {}
 
   void enqueue(std::function<void()> connection) override {
-    room_.acquire();
+    if (!room_.try_acquire()) {
+      Shift(Pressure::kNone, Pressure::kCrowded);
+      room_.acquire();
+      Shift(Pressure::kCrowded, Pressure::kNone);
+    }
     ThreadPool::enqueue([this, connection = std::move(connection)] {
       connection();
       room_.release();
@@ -51,7 +58,45 @@ class BoundedPool final : public httplib::ThreadPool {
   }
 
  private:
+  void Shift(Pressure from, Pressure to) { pressure_.compare_exchange_strong(from, to); }
+
+  std::atomic<Pressure>& pressure_;
   std::counting_semaphore<kConnections> room_{kConnections};
+};
+
+// Serves one request on each Connection.
+class Listener final : public httplib::Server {
+ public:
+  explicit Listener(const TlsFiles& tls) {
+    new_task_queue = [this] { return new BoundedPool(pressure_); };
+    if (tls.certificate.empty()) return;
+    tls_.emplace(tls.certificate.c_str(), tls.key.c_str(),
+                 tls.client_ca.empty() ? nullptr : tls.client_ca.c_str());
+    if (SSL_CTX* context = tls_->ssl_context()) {
+      SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION);
+      // Without one, OpenSSL fails a browser's second connection under mutual TLS.
+      constexpr unsigned char kSessionContext[] = "grove";
+      SSL_CTX_set_session_id_context(context, kSessionContext, sizeof kSessionContext);
+    }
+  }
+
+  bool is_valid() const override { return !tls_ || tls_->is_valid(); }
+
+  // Also ends the connections that are waiting for their clients.
+  void Stop() {
+    pressure_ = Pressure::kStopping;
+    stop();
+  }
+
+ private:
+  bool process_and_close_socket(socket_t socket) override {
+    Connection connection(socket, tls_ ? tls_->ssl_context() : nullptr, pressure_);
+    bool closed = false;
+    return connection.Receive() && process_request(connection, true, closed, nullptr);
+  }
+
+  std::optional<httplib::SSLServer> tls_;  // Only for its context.
+  std::atomic<Pressure> pressure_ = Pressure::kNone;
 };
 
 int HttpCode(const absl::Status& status) {
@@ -124,6 +169,8 @@ class Site {
         return absl::InvalidArgumentError("the URL's query is not UTF-8");
       }
     }
+    views_.acquire();
+    const absl::Cleanup make_room = [this] { views_.release(); };
     const std::shared_lock lock(mutex_);
     if (!inspector_) return absl::UnavailableError("the server is stopping");
     GROVE_ASSIGN_OR_RETURN(const std::string body, route->view(inspector_, {request.params}));
@@ -133,31 +180,12 @@ class Site {
 
   const Tokens tokens_;
   const bool local_only_;
+  mutable std::counting_semaphore<kViewsAtOnce> views_{kViewsAtOnce};
   mutable std::shared_mutex mutex_;
   Inspector inspector_;
 };
 
-std::shared_ptr<httplib::Server> NewListener(const TlsFiles& tls) {
-  if (tls.certificate.empty()) return std::make_shared<httplib::Server>();
-  auto listener =
-      std::make_shared<httplib::SSLServer>(tls.certificate.c_str(), tls.key.c_str(),
-                                           tls.client_ca.empty() ? nullptr : tls.client_ca.c_str());
-  if (SSL_CTX* context = listener->ssl_context()) {
-    SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION);
-    // Without one, OpenSSL fails a browser's second connection under mutual TLS.
-    constexpr unsigned char kSessionContext[] = "grove";
-    SSL_CTX_set_session_id_context(context, kSessionContext, sizeof kSessionContext);
-  }
-  return listener;
-}
-
 void Configure(httplib::Server& listener, const std::shared_ptr<const Site>& site) {
-  listener.new_task_queue = [] { return new BoundedPool; };
-  // A connection takes a thread for as long as it is open.
-  listener.set_keep_alive_max_count(1);
-  listener.set_keep_alive_timeout(kClientPatience.count());
-  listener.set_read_timeout(kClientPatience);
-  listener.set_write_timeout(kClientPatience);
   listener.set_tcp_nodelay(true);
   listener.set_default_headers({
       {"Content-Security-Policy",
@@ -202,8 +230,7 @@ int Bind(httplib::Server& listener, const Address& address) {
 
 class RunningHttpServer final : public HttpServer {
  public:
-  RunningHttpServer(std::shared_ptr<httplib::Server> listener, std::shared_ptr<Site> site,
-                    std::string url)
+  RunningHttpServer(std::shared_ptr<Listener> listener, std::shared_ptr<Site> site, std::string url)
       : listener_(std::move(listener)), site_(std::move(site)), url_(std::move(url)) {
     std::packaged_task<void()> serve([listener = listener_] {
       // The pool's threads inherit both.
@@ -219,9 +246,9 @@ class RunningHttpServer final : public HttpServer {
   }
 
   ~RunningHttpServer() override {
-    listener_->stop();
+    listener_->Stop();
     site_->Close();
-    // The library cannot end a connection, and a client that dawdles must not keep the server up.
+    // A client that keeps its connection busy must not keep the server up.
     if (EndsWithin(std::chrono::milliseconds(500))) {
       thread_.join();
     } else {
@@ -236,7 +263,7 @@ class RunningHttpServer final : public HttpServer {
     return ended_.wait_for(time) == std::future_status::ready;
   }
 
-  const std::shared_ptr<httplib::Server> listener_;
+  const std::shared_ptr<Listener> listener_;
   const std::shared_ptr<Site> site_;
   const std::string url_;
   std::future<void> ended_;
@@ -249,7 +276,7 @@ absl::StatusOr<std::unique_ptr<HttpServer>> HttpServer::Start(const Options& opt
                                                               const Tokens& tokens,
                                                               Inspector inspector) {
   GROVE_ASSIGN_OR_RETURN(Address address, Address::Parse(options.http));
-  std::shared_ptr<httplib::Server> listener = NewListener(options.tls);
+  auto listener = std::make_shared<Listener>(options.tls);
   if (!listener->is_valid()) {
     return absl::InvalidArgumentError("the dashboard cannot use the TLS certificate and key");
   }

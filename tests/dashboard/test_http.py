@@ -1,9 +1,12 @@
+import contextlib
 import json
 import re
 import resource
+import select
 import socket
 import ssl
 import subprocess
+import threading
 
 from programs import PATIENCE, SOURCE
 from serving import TOKENS, HttpTest
@@ -119,6 +122,50 @@ class AccessTest(HttpTest):
                                 **self.place)
         self.assertEqual((second.returncode, second.stdout), (1, ""))
         self.assertIn(f"{self.address}: the port is in use", second.stderr)
+
+    def test_a_request_without_end_is_cut_off(self):
+        self.serve()
+        for beginning, filler in [(b"GET /", b"x" * 1000),
+                                  (b"GET / HTTP/1.1\r\nLong: ", b"x" * 1000),
+                                  (b"GET / HTTP/1.1\r\n", b"Many: " + b"x" * 1000 + b"\r\n"),
+                                  (b"PUT / HTTP/1.1\r\nContent-Length: 99999999\r\n\r\n",
+                                   b"x" * 1000)]:
+            with self.assertRaises(ConnectionError, msg=beginning):
+                self.connect().sendall(beginning + filler * 40_000)
+
+    def test_headers_may_take_64_kib(self):
+        self.serve()
+        for size, status in [(64 << 10, b"200"), ((64 << 10) + 1, b"431")]:
+            head = b"GET / HTTP/1.1\r\nHost: localhost\r\n" + b"A: %s\r\n" % (b"x" * 995) * 65
+            client = self.connect()
+            client.sendall((head + b"B: ").ljust(size - 4, b"x") + b"\r\n\r\n")
+            self.assertEqual(client.recv(12).split()[1], status)
+
+    def trickle(self, clients):
+        """Sends each a byte ten times a second, until the test ends."""
+        def send():
+            while not ended.wait(0.1):
+                for client in clients:
+                    with contextlib.suppress(OSError):
+                        client.send(b"x")
+
+        ended = threading.Event()
+        thread = threading.Thread(target=send)
+        thread.start()
+        self.addCleanup(thread.join)
+        self.addCleanup(ended.set)
+
+    def test_a_crowd_that_trickles_its_requests_cannot_keep_others_out(self):
+        self.serve()
+        self.trickle([self.connect() for _ in range(100)])
+        self.assertEqual(self.request("/metrics").status, 200)
+
+    def test_a_tls_handshake_that_trickles_is_cut_off(self):
+        self.serve_securely()
+        slow = self.connect()
+        slow.sendall(b"\x16\x03\x01\x3f\xff")  # The start of a record of 16 kB.
+        self.trickle([slow])
+        self.assertTrue(select.select([slow], [], [], PATIENCE)[0])
 
     def test_a_client_that_dawdles_holds_up_neither_others_nor_the_exit(self):
         self.serve()
