@@ -1,0 +1,7 @@
+add_executable(grove-compat-program release-0.1/program.cc)
+target_compile_options(grove-compat-program PRIVATE -O0)
+target_link_libraries(grove-compat-program PRIVATE Grove::client)
+
+grove_program_test(test_database.py)
+grove_program_test(test_programs.py)
+grove_program_test(test_surface.py)
