@@ -4,6 +4,15 @@ target_link_libraries(grove_simulation PUBLIC grove_fleet grove_client_protocol)
 target_compile_options(grove_simulation PRIVATE -O1)
 set_target_properties(grove_simulation PROPERTIES UNITY_BUILD ON)
 
+add_library(grove_simulation_sdks STATIC cpp_sdk.cc python_sdk.cc)
+target_include_directories(grove_simulation_sdks PUBLIC ${PROJECT_SOURCE_DIR})
+target_link_libraries(grove_simulation_sdks PUBLIC grove_client_protocol PRIVATE absl::strings)
+target_compile_definitions(grove_simulation_sdks PRIVATE
+  GROVE_PYTHON_SESSIONS="${CMAKE_CURRENT_SOURCE_DIR}/python_sessions.py"
+  GROVE_PYTHON_PACKAGE="${PROJECT_BINARY_DIR}/python")
+add_dependencies(grove_simulation_sdks grove-python)
+target_link_libraries(grove_simulation PUBLIC grove_simulation_sdks)
+
 add_executable(grove-simulation main.cc)
 target_link_libraries(grove-simulation PRIVATE grove_simulation)
 

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <memory>
-#include <optional>
 #include <string>
 
 #include "tests/simulation/server_machine.h"
@@ -37,7 +36,7 @@ class Client {
   }
 
  protected:
-  virtual Session MakeSession() = 0;
+  virtual std::unique_ptr<Session> MakeSession() = 0;
   virtual void OnKilled() {}
   // Carries out what the session asks of the robot.
   virtual void Act() {}
@@ -62,12 +61,12 @@ class Client {
   ServerMachine& server_;
   const std::string name_;
   std::string process_;
-  std::optional<Session> session_;
+  std::unique_ptr<Session> session_;
 
  private:
   void Launch() {
     process_ = fmt::format("{}.{}", name_, ++launches_);
-    session_.emplace(MakeSession());
+    session_ = MakeSession();
     Dial();
   }
 

@@ -1,6 +1,6 @@
 #include "tests/simulation/robots.h"
 
-#include "server/fleet/convert.h"
+#include "grove/wire/durations.h"
 
 namespace grove::simulation {
 namespace {
@@ -11,14 +11,15 @@ constexpr int kFeederDriftPerMille = 9;
 
 }  // namespace
 
-Robot::Robot(World& world, ServerMachine& server, Oracle& oracle, v1::Hello identity)
+Robot::Robot(World& world, ServerMachine& server, Oracle& oracle, v1::Hello identity, Sdk& sdk)
     : Client(world, server, identity.executor_id(), kExecutorDriftPerMille),
+      sdk_(sdk),
       oracle_(oracle),
       identity_(std::move(identity)) {}
 
-client_internal::ExecutorSession Robot::MakeSession() {
+std::unique_ptr<Sdk::Executor> Robot::MakeSession() {
   identity_.set_process_id(process_);
-  return client_internal::ExecutorSession(identity_);
+  return sdk_.NewExecutor(identity_);
 }
 
 void Robot::OnKilled() {
@@ -99,8 +100,9 @@ void Robot::End(const std::string& id, v1::Report::State state) {
   Pump();
 }
 
-Sensors::Sensors(World& world, ServerMachine& server, std::string tree_id)
+Sensors::Sensors(World& world, ServerMachine& server, std::string tree_id, Sdk& sdk)
     : Client(world, server, "sensors-" + tree_id, kFeederDriftPerMille),
+      sdk_(sdk),
       tree_id_(std::move(tree_id)) {
   for (int guard = 0; guard < kGuards; ++guard) KeepSampling(guard);
 }
@@ -128,7 +130,7 @@ void Sensors::Sample(int guard) {
   if (!session_ || world_.now() < muted_until_[guard]) return;
   v1::Reading reading;
   reading.set_tree_id(tree_id_);
-  *reading.mutable_ttl() = fleet::ToProto(kTtl);
+  *reading.mutable_ttl() = wire::ToProto(kTtl);
   auto& values = *reading.mutable_values()->mutable_fields();
   values[GuardName(guard)].set_bool_value(world_.now() >= false_until_[guard]);
   values[TakenKey(guard)].set_number_value(
@@ -136,7 +138,7 @@ void Sensors::Sample(int guard) {
   if (guard == kGuardWithFallback) {
     (*reading.mutable_on_expiry()->mutable_fields())[GuardName(guard)].set_bool_value(false);
   }
-  session_->Put(std::move(reading), Now());
+  session_->Put(reading, Now());
   Pump();
 }
 

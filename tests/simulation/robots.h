@@ -5,16 +5,15 @@
 #include <string>
 #include <vector>
 
-#include "grove/client/internal/executor_session.h"
-#include "grove/client/internal/feeder_session.h"
 #include "tests/simulation/client.h"
+#include "tests/simulation/sdk.h"
 
 namespace grove::simulation {
 
-// The SDK's ExecutorSession, with actions that take time to run and time to stop.
-class Robot final : public Client<client_internal::ExecutorSession> {
+// An SDK's ExecutorSession, with actions that take time to run and time to stop.
+class Robot final : public Client<Sdk::Executor> {
  public:
-  Robot(World& world, ServerMachine& server, Oracle& oracle, v1::Hello identity);
+  Robot(World& world, ServerMachine& server, Oracle& oracle, v1::Hello identity, Sdk& sdk);
 
   bool settled() const { return session_ && session_->settled(); }
 
@@ -24,7 +23,7 @@ class Robot final : public Client<client_internal::ExecutorSession> {
     bool stopping = false;
   };
 
-  client_internal::ExecutorSession MakeSession() override;
+  std::unique_ptr<Sdk::Executor> MakeSession() override;
   void OnKilled() override;
   void Act() override;
   void Listen(Link& link) override;
@@ -33,15 +32,16 @@ class Robot final : public Client<client_internal::ExecutorSession> {
   void Halt(const std::string& id);
   void End(const std::string& id, v1::Report::State state);
 
+  Sdk& sdk_;
   Oracle& oracle_;
   v1::Hello identity_;
   std::map<std::string, Action> actions_;
 };
 
-// The SDK's FeederSession, with the guards of one tree.
-class Sensors final : public Client<client_internal::FeederSession> {
+// An SDK's FeederSession, with the guards of one tree.
+class Sensors final : public Client<Sdk::Feeder> {
  public:
-  Sensors(World& world, ServerMachine& server, std::string tree_id);
+  Sensors(World& world, ServerMachine& server, std::string tree_id, Sdk& sdk);
 
   // The guard is false for a while.
   void Trip(int guard, Duration span);
@@ -49,11 +49,12 @@ class Sensors final : public Client<client_internal::FeederSession> {
   void Mute(int guard, Duration span) { muted_until_[guard] = world_.now() + span; }
 
  private:
-  client_internal::FeederSession MakeSession() override { return {name_, process_}; }
+  std::unique_ptr<Sdk::Feeder> MakeSession() override { return sdk_.NewFeeder(name_, process_); }
   void Listen(Link& link) override;
   void Sample(int guard);
   void KeepSampling(int guard);
 
+  Sdk& sdk_;
   const std::string tree_id_;
   std::array<Time, kGuards> false_until_ = {};
   std::array<Time, kGuards> muted_until_ = {};

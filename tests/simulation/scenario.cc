@@ -16,14 +16,14 @@ constexpr uint64_t kMostEvents = 100'000;
 
 class Scenario {
  public:
-  Scenario(uint64_t seed, bool trace) : world_(seed, trace) {
+  Scenario(uint64_t seed, bool trace, Sdk& sdk) : world_(seed, trace) {
     std::vector<std::string> tree_ids = {"t0"};
     if (world_.Chance(25)) tree_ids.emplace_back("t1");
     for (const std::string& id : tree_ids) {
       std::array<std::string, 2> plans;
       for (std::string& plan : plans) plan = MakePlan(world_, leaves_);
       dispatchers_.emplace_back(world_, server_, oracle_, id, std::move(plans));
-      sensors_.emplace_back(world_, server_, id);
+      sensors_.emplace_back(world_, server_, id, sdk);
     }
     for (int robot = 0; robot < kRobots; ++robot) {
       v1::Hello hello;
@@ -37,7 +37,7 @@ class Scenario {
       for (const auto& entry : leaves_) {
         if (entry.second.robot == robot) *hello.add_offers() = entry.second.offer;
       }
-      robots_.emplace_back(world_, server_, oracle_, std::move(hello));
+      robots_.emplace_back(world_, server_, oracle_, std::move(hello), sdk);
     }
     server_.on_boot = [this](const fleet::Fleet& fleet) {
       for (const Dispatcher& dispatcher : dispatchers_) dispatcher.CheckRestored(fleet);
@@ -138,6 +138,6 @@ class Scenario {
 
 }  // namespace
 
-Verdict Simulate(uint64_t seed, bool trace) { return Scenario(seed, trace).Run(); }
+Verdict Simulate(uint64_t seed, bool trace, Sdk& sdk) { return Scenario(seed, trace, sdk).Run(); }
 
 }  // namespace grove::simulation

@@ -3,6 +3,8 @@
 #include <cstdint>
 #include <string>
 
+#include "tests/simulation/sdk.h"
+
 namespace grove::simulation {
 
 struct Verdict {
@@ -16,6 +18,6 @@ struct Verdict {
 
 // Runs a small random fleet through a storm of faults and then a calm. With `trace`, prints all
 // that happens.
-Verdict Simulate(uint64_t seed, bool trace);
+Verdict Simulate(uint64_t seed, bool trace, Sdk& sdk = CppSdk());
 
 }  // namespace grove::simulation

@@ -28,5 +28,22 @@ TEST(SimulationReplayTest, ASeedAlwaysTellsTheSameStory) {
     EXPECT_EQ(Simulate(seed, false), Simulate(seed, false));
 }
 
+TEST(PythonSimulationTest, KeepsEveryPromiseAndEndsEveryMission) {
+  constexpr uint64_t kSeeds = 40;
+  uint64_t actions = 0;
+  for (uint64_t seed = 1; seed <= kSeeds; ++seed) {
+    const Verdict verdict = Simulate(seed, false, PythonSdk());
+    ASSERT_EQ(verdict.failure, "") << "see grove-simulation --python --replay " << seed;
+    actions += verdict.actions;
+  }
+  EXPECT_GT(actions, 3 * kSeeds) << "too little moved for the checks to mean much";
+}
+
+TEST(PythonSimulationTest, ASeedAlwaysTellsTheSameStory) {
+  for (uint64_t seed = 1; seed <= 3; ++seed) {
+    EXPECT_EQ(Simulate(seed, false, PythonSdk()), Simulate(seed, false, PythonSdk()));
+  }
+}
+
 }  // namespace
 }  // namespace grove::simulation
