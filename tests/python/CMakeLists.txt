@@ -1,5 +1,8 @@
 grove_program_test(test_actions.py)
 grove_program_test(test_clients.py)
+grove_program_test(test_connections.py)
 grove_program_test(test_dispatcher.py)
+grove_program_test(test_imports.py)
 grove_program_test(test_install.py)
+grove_program_test(test_reconnects.py)
 grove_program_test(test_sessions.py)

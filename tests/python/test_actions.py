@@ -200,7 +200,7 @@ class PortsTest(unittest.TestCase):
     def test_an_output_that_cannot_be_sent_fails_the_action(self):
         cycle = []
         cycle.append(cycle)
-        for value in (float("inf"), 2**53 + 1, b"raw", "\ud800", {1: 2}, cycle, "x" * 2**20):
+        for value in (float("inf"), 2**53 + 1, b"raw", "\ud800", {1: 2}, cycle, "x" * 2**23):
             outcome = finished(lambda context: context.set_output("p", value) or True).outcome
             self.assertIn("the outputs were not sent", outcome.message)
 

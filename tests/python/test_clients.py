@@ -16,9 +16,11 @@ from grove import v1
 
 
 class ServerTest(ProgramTest):
+    FLAGS = ("--data-dir", "data")
+
     def setUp(self):
         super().setUp()
-        self.server = self.start_server("--data-dir", "data")
+        self.server = self.start_server(*self.FLAGS)
         self.connection = grove.Connection(address=self.environment["GROVE_SERVER"],
                                            connect_timeout=PATIENCE)
         self.controller = self.enterContext(grove.Controller(connection=self.connection))

@@ -12,15 +12,19 @@ def drain(session, now):
     return list(iter(lambda: session.next_request(now), None))
 
 
+def bulk(size):
+    return to_struct({"map": "x" * size})
+
+
 class ExecutorSessionTest(unittest.TestCase):
     def setUp(self):
         self.session = ExecutorSession(v1.Hello(executor_id="base", lease=to_duration(10)))
         self.connect(0)
 
-    def connect(self, now):
+    def connect(self, now, **welcome):
         self.session.on_stream_opened(now)
-        hello = self.session.next_request(now).hello
-        self.receive(now + 1, welcome={"lease": to_duration(10)})
+        self.hello = hello = self.session.next_request(now).hello
+        self.receive(now + 1, welcome={"lease": to_duration(10), **welcome})
         return [(report.execution_id, report.state) for report in hello.executions]
 
     def receive(self, now=1, **message):
@@ -104,10 +108,55 @@ class ExecutorSessionTest(unittest.TestCase):
         for name in "abc":
             self.receive(start={"execution_id": name})
             self.session.on_ended(v1.Report(execution_id=name, state=v1.Report.FINISHED,
-                                            outputs=to_struct({"map": "x" * 900_000})))
+                                            outputs=to_struct({"map": "x" * 400_000})))
         self.assertEqual(self.connect(2)[1:], [("b", v1.Report.FINISHED), ("c", v1.Report.RUNNING)])
         self.assertEqual([(r.execution_id, r.state) for r in self.reports(3)],
                          [("c", v1.Report.FINISHED)])
+
+    def start_with_progress(self, names, size):
+        for name in names:
+            self.receive(start={"execution_id": name})
+            self.session.on_progress(name, bulk(size))
+
+    def test_a_hello_stays_within_one_mebibyte_and_the_progress_follows_it(self):
+        self.start_with_progress("abcdef", 200_000)
+        self.assertEqual(len(self.connect(2)), 6)
+        self.assertLessEqual(v1.ExecuteRequest(hello=self.hello).ByteSize(), 1 << 20)
+        self.assertEqual([(r.execution_id, list(r.progress)) for r in self.reports(3)],
+                         [("f", ["map"])])
+
+    def test_a_hellos_room_goes_to_results_then_outputs_then_progress(self):
+        self.start_with_progress("a", 400_000)
+        for name in "bc":
+            self.receive(start={"execution_id": name})
+            self.session.on_outputs(name, bulk(400_000))
+        self.session.on_ended(v1.Report(execution_id="c", state=v1.Report.FINISHED))
+        self.connect(2)
+        self.assertEqual([list(r.outputs) for r in self.hello.executions], [[], ["map"], ["map"]])
+        self.assertEqual([r.execution_id for r in self.reports(3)], ["a"])
+
+    def test_a_halt_is_not_confirmed_without_the_progress_that_a_resume_needs(self):
+        self.start_with_progress("a", 2 << 20)
+        self.session.on_ended(v1.Report(execution_id="a", state=v1.Report.HALTED))
+        self.assertEqual(self.connect(2), [("a", v1.Report.STOPPING)])
+        self.assertEqual([(r.state, list(r.progress)) for r in self.reports(3)],
+                         [(v1.Report.HALTED, ["map"])])
+
+    def test_a_welcomes_halt_reaches_the_action_once_though_the_halt_follows(self):
+        self.receive(start={"execution_id": "a"})
+        self.connect(2, halts=[{"execution_id": "a"}])
+        self.assertEqual(self.commands()[1:], [("HaltAction", "a")])
+        self.receive(3, halt={"execution_id": "a"})
+        self.assertEqual(self.commands(), [])
+
+    def test_an_end_goes_ahead_of_a_backlog_of_progress_and_that_backlog_is_bounded(self):
+        self.start_with_progress("abcd", 200_000)
+        self.session.on_time(1.1)
+        self.session.on_ended(v1.Report(execution_id="d", state=v1.Report.FINISHED))
+        *reports, last = drain(self.session, 1.1)
+        self.assertEqual([sent.report.execution_id for sent in reports], ["d", "a", "b"])
+        self.receive(1.2, heartbeat=last.heartbeat)
+        self.assertEqual([r.execution_id for r in self.reports(1.2)], ["c"])
 
     def test_nothing_starts_after_shutdown(self):
         self.session.shutdown("bye")
@@ -159,6 +208,18 @@ class FeederSessionTest(unittest.TestCase):
         self.assertEqual(self.session.delivered, 2)
         self.connect(10, server_clock=0)
         self.assertEqual(self.readings(10), [({"clear": True}, -10.1)])
+
+    def test_only_what_may_have_been_sent_before_is_marked_as_repeated(self):
+        def marks(now):
+            return [r.repeated for request in drain(self.session, now) for r in request.readings]
+
+        self.put(0, mode="auto")
+        self.assertEqual(marks(0), [False])
+        self.session.on_stream_closed()
+        self.put(1, speed=2)
+        self.connect(2, server_clock=0)
+        self.connect(2, server_clock=0)
+        self.assertEqual(marks(2), [True, False])
 
     def test_a_silent_stream_is_given_up(self):
         self.session.on_time(2.9)

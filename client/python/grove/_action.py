@@ -3,13 +3,12 @@
 import abc
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, TypeVar, overload
+from typing import Any, Protocol, TypeVar, overload
+
+from google.protobuf.struct_pb2 import Struct
 
 from grove import v1
 from grove._values import Values, convert, to_dict, to_struct
-
-if TYPE_CHECKING:
-    from grove._execution import Execution
 
 _T = TypeVar("_T")
 _Default = TypeVar("_Default")
@@ -48,10 +47,28 @@ class PortError(ValueError):
     """An input has no value or does not convert. Left uncaught, it fails the action."""
 
 
+class ExecutionView(Protocol):
+    """What a context needs of its execution."""
+
+    start: v1.StartAction
+    start_time: float
+
+    @property
+    def inputs(self) -> Struct: ...
+    def take_update(self) -> bool: ...
+    def store_output(self, port: str, value: Any) -> Struct | None: ...
+    def on_outputs(self, outputs: Struct) -> None: ...
+    def on_progress(self, progress: Struct) -> None: ...
+    def see_stop(self) -> str | None: ...
+    def add_stop_callback(self, callback: Callable[[], object]) -> None: ...
+    def now(self) -> float: ...
+    def sleep_until(self, deadline: float) -> None: ...
+
+
 class ActionContext:
     """An action's view of its execution. Thread-safe. Only the SDK makes one."""
 
-    def __init__(self, execution: "Execution") -> None:
+    def __init__(self, execution: ExecutionView) -> None:
         start = execution.start
         self._execution = execution
         self.tree_id: str = start.tree_id

@@ -1,3 +1,4 @@
+import ipaddress
 import os
 import re
 from dataclasses import dataclass, field
@@ -21,10 +22,14 @@ _CHANNEL_OPTIONS = (
     # A server that restarts under its name may have a new address.
     ("grpc.dns_min_time_between_resolutions_ms", int(MAX_RECONNECT_DELAY * 1000)),
     ("grpc.max_receive_message_length", 64 << 20),
-    # Ends a controller's long call on a connection that has died silently.
-    ("grpc.keepalive_time_ms", 20_000),
     ("grpc.http2.max_pings_without_data", 0),
 )
+# gRPC tries a name's addresses in turn, and each gets this share of an attempt.
+_SHARE_PER_ADDRESS = 0.4
+# The first host of a gRPC target.
+_HOST = re.compile(r"(?:dns:(?://[^/]*/)?|ipv[46]:/*)?(?:\[([^]]*)]|([^:,]*))")
+# How gRPC words a stream that a proxy has cut.
+_CUT = re.compile("RST_STREAM|Stream removed")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -77,10 +82,19 @@ class Dialer:
                 _read_pem("key file", connection.key_file, "PRIVATE KEY"),
                 _read_pem("certificate file", connection.cert_file, "CERTIFICATE"))
 
-    def new_channel(self) -> grpc.Channel:
+    def new_channel(self, ping_interval: float, ping_timeout: float) -> grpc.Channel:
+        """While it has a call, it pings, and ends the call if the answer is late."""
+        address_time = min(self.attempt_time, 3600) * _SHARE_PER_ADDRESS
+        options = (*_CHANNEL_OPTIONS,
+                   # Despite its name, how long one address gets to connect.
+                   ("grpc.min_reconnect_backoff_ms", int(address_time * 1000)),
+                   ("grpc.enable_http_proxy", int(not _is_loopback(self.address))),
+                   ("grpc.keepalive_time_ms", int(ping_interval * 1000)),
+                   ("grpc.keepalive_timeout_ms", int(ping_timeout * 1000)),
+                   ("grpc.http2.ping_timeout_ms", int(ping_timeout * 1000)))
         if self._credentials is None:
-            return grpc.insecure_channel(self.address, _CHANNEL_OPTIONS)
-        return grpc.secure_channel(self.address, self._credentials, _CHANNEL_OPTIONS)
+            return grpc.insecure_channel(self.address, options)
+        return grpc.secure_channel(self.address, self._credentials, options)
 
     def connect(self, channel: grpc.Channel, timeout: float, *, persist: bool = False) -> None:
         """Returns once a server has answered on `channel`, whatever it said, or raises why not.
@@ -91,23 +105,37 @@ class Dialer:
             channel.unary_unary("/grpc.health.v1.Health/Check")(
                 b"", timeout=timeout, wait_for_ready=persist)
         except grpc.RpcError as failure:
-            error = self.explain(failure)
-            if error.code == grpc.StatusCode.DEADLINE_EXCEEDED:
+            if failure.code() == grpc.StatusCode.DEADLINE_EXCEEDED:
                 if persist:
                     return self.connect(channel, MIN_RECONNECT_DELAY)
                 raise self.silence() from None
-            if error.transient:
-                raise error from None
+            if failure.code() == grpc.StatusCode.UNAVAILABLE:
+                raise self.explain(failure) from None
 
     def explain(self, failure: Any) -> GroveError:
-        message = failure.details() or ""
-        if failure.code() == grpc.StatusCode.UNAVAILABLE:
-            message = f"the server at {self.address} is unavailable: {message}"
-        return GroveError(failure.code(), message)
+        """For a call that its caller did not cancel. One that was cut off is UNAVAILABLE."""
+        code, message = failure.code(), failure.details() or ""
+        # A server that is shutting down cancels the calls that it has not yet taken up.
+        if code in (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.CANCELLED) or (
+                code in (grpc.StatusCode.INTERNAL, grpc.StatusCode.UNKNOWN)
+                and _CUT.search(message)):
+            return GroveError(grpc.StatusCode.UNAVAILABLE,
+                              f"the server at {self.address} is unavailable: {message}")
+        return GroveError(code, message)
 
     def silence(self) -> GroveError:
         return GroveError(grpc.StatusCode.UNAVAILABLE,
                           f"the server at {self.address} does not answer")
+
+
+def _is_loopback(address: str) -> bool:
+    target = _HOST.match(address)
+    host = (target[1] or target[2] or "").lower() if target else ""
+    try:
+        ip = ipaddress.ip_address(host.removeprefix("::ffff:"))
+    except ValueError:
+        return f".{host}".removesuffix(".").endswith(".localhost")
+    return ip.is_loopback or ip.is_unspecified
 
 
 def _read_pem(what: str, path: str | os.PathLike[str], marker: str) -> bytes | None:

@@ -10,6 +10,7 @@ from grove import v1
 from grove._connection import MIN_RECONNECT_DELAY, Connection, Dialer
 from grove._errors import GroveError
 from grove._line import Line
+from grove._reporter import log
 from grove._values import Values, check_id_list, to_duration, to_struct
 
 _Response = TypeVar("_Response", bound=Message)
@@ -112,17 +113,20 @@ class Controller:
 
     def halt(self, tree_id: str = "", *, selector: str = "", run_id: str = "", reason: str = "",
              wait: float | None = None) -> v1.HaltResponse:
-        """Stops and resets trees. The robots are still only if the response is `confirmed`."""
+        """Stops and resets trees. The robots are still only if the response is `confirmed`.
+
+        If it reaches no tree, it logs a warning and the response has `matched_nothing`.
+        """
         request = v1.HaltRequest(tree_id=tree_id, selector=selector, run_id=run_id, reason=reason,
                                  wait=to_duration(wait))
-        return self._call(request, v1.HaltResponse, wait=wait)
+        return self._stop(request, wait)
 
     def pause(self, hold_id: str, *, tree_id: str = "", selector: str = "", reason: str = "",
               wait: float | None = None) -> v1.HaltResponse:
-        """Holds trees until `resume`. The robots are still only if the response is `confirmed`."""
+        """Holds trees until `resume`. Read the response as that of `halt`."""
         request = v1.PauseRequest(hold_id=hold_id, tree_id=tree_id, selector=selector,
                                   reason=reason, wait=to_duration(wait))
-        return self._call(request, v1.HaltResponse, wait=wait)
+        return self._stop(request, wait)
 
     def resume(self, hold_id: str, *, tree_id: str = "", selector: str = "") -> v1.ResumeResponse:
         request = v1.ResumeRequest(hold_id=hold_id, tree_id=tree_id, selector=selector)
@@ -142,9 +146,14 @@ class Controller:
                                           **_writes(values, ttl, on_expiry))
         return self._call(request, v1.SetBlackboardResponse, repeatable=ttl is None)
 
-    def get_blackboard(self, tree_id: str) -> v1.GetBlackboardResponse:
-        """`grove.to_dict(response.values)` gives the values as Python's own."""
-        return self._call(v1.GetBlackboardRequest(tree_id=tree_id), v1.GetBlackboardResponse)
+    def get_blackboard(self, tree_id: str, *, keys: Sequence[str] = ()) -> v1.GetBlackboardResponse:
+        """`grove.to_dict(response.values)` gives the values as Python's own.
+
+        A full reply leaves values out, and marks their entries `too_large`: ask for them by `keys`.
+        """
+        check_id_list("keys", keys)
+        request = v1.GetBlackboardRequest(tree_id=tree_id, keys=keys)
+        return self._call(request, v1.GetBlackboardResponse)
 
     def get_tree(self, tree_id: str, *, first_node: int = 0) -> v1.Tree:
         """Its `waiting_for` says why the robot is standing still."""
@@ -179,13 +188,24 @@ class Controller:
                 v1.WatchRequest(tree_id=tree_id, selector=selector).SerializeToString(),
                 timeout=timeout, metadata=self._dialer.metadata)
         try:
-            yield from stream
+            # An empty message only keeps proxies from closing the stream.
+            yield from (response for response in stream if response.ListFields())
         except grpc.RpcError as failure:
             raise self._explain(failure) from None
         finally:
             stream.cancel()
         self._line.note_break()
         raise GroveError(grpc.StatusCode.UNAVAILABLE, "the server ended the stream")
+
+    def _stop(self, request: v1.HaltRequest | v1.PauseRequest,
+              wait: float | None) -> v1.HaltResponse:
+        response = self._call(request, v1.HaltResponse, wait=wait)
+        response.matched_nothing |= not response.trees  # All that an older server says.
+        if response.matched_nothing:
+            log.warning("%s of %r matched no loaded tree, so it stopped no robot",
+                        request.DESCRIPTOR.name.removesuffix("Request"),
+                        request.tree_id or request.selector)
+        return response
 
     def _pages(self, request: Any, response_type: type[_Response]) -> Iterator[_Response]:
         request.page_size = _PAGE_SIZE
@@ -215,6 +235,8 @@ class Controller:
         return self._line.connect(min(self._dialer.connect_timeout, self._timeout))
 
     def _explain(self, failure: grpc.RpcError) -> GroveError:
+        if self._line.closed:
+            return GroveError(grpc.StatusCode.CANCELLED, "the controller was closed")
         error = self._dialer.explain(failure)
         if error.code == grpc.StatusCode.UNAVAILABLE:
             self._line.note_break()

@@ -14,6 +14,7 @@ from google.protobuf.struct_pb2 import Struct
 
 from grove import v1
 from grove._action import Action, ActionCode, ActionFunction
+from grove._clock import boot_time
 from grove._connection import Connection, Dialer
 from grove._errors import GroveError
 from grove._execution import Execution, factory_of
@@ -286,7 +287,7 @@ class _Running(Execution):
     def work(self) -> None:
         # If the process was frozen since the Start, the lease may be gone.
         with self._service.change() as session:
-            session.on_time(monotonic())
+            session.on_time(boot_time())
         while (end := self.step()) is None:
             self.await_next_step(self._period)
         with self._service.change() as session:

@@ -1,12 +1,14 @@
 """One process's side of RobotService.Execute, across all its streams. No I/O, threads or clock."""
 
 import math
+import sys
 from collections import deque
 from dataclasses import dataclass, field
 
 from google.protobuf.struct_pb2 import Struct
 
 from grove import v1
+from grove._report_fitting import HELLO_BYTES, fit_report, list_executions, without_values
 from grove._values import to_seconds
 
 _HEARTBEATS_PER_LEASE = 8
@@ -14,8 +16,8 @@ _SAFE_SHARE_OF_LEASE = 0.9
 _PROGRESS_INTERVAL = 0.02
 # Each question that a hung query ignores would otherwise cost a thread.
 _MAX_QUERIES_PER_NODE = 4
-# Half of what gRPC accepts in one message.
-_HELLO_BYTES = 2 << 20
+# After this much progress, no more is sent until the server has answered a later heartbeat.
+_PROGRESS_WINDOW_BYTES = 256 << 10
 
 Command = v1.StartAction | v1.UpdateAction | v1.HaltAction
 _Place = tuple[str, int]  # A tree and a node in it.
@@ -54,6 +56,7 @@ class ExecutorSession:
         self._lease = to_seconds(identity.lease)
         self._sequence = 0
         self._shut_down = False
+        self._request_limit = sys.maxsize
         self._records: dict[str, _Record] = {}
         self._live: dict[str, _Record] = {}
         self._live_queries: dict[_Place, list[_Record]] = {}
@@ -65,9 +68,14 @@ class ExecutorSession:
         self._opened_at = self._next_heartbeat = self._next_release = -math.inf
         # Sequence numbers with their send times.
         self._unanswered: deque[tuple[int, float]] = deque()
-        # Executions with a report to send. Progress waits in `_paced`, so as not to fill the link.
+        # Executions whose state is to be sent. They go ahead of all progress.
         self._outbox: dict[str, _Record] = {}
+        # Progress waits in `_paced` for its interval, and then in `_released` for the window.
         self._paced: dict[str, _Record] = {}
+        self._released: dict[str, _Record] = {}
+        self._progress_bytes = 0
+        # While the window is full, the heartbeat whose answer opens it.
+        self._window_opens_at: int | None = None
 
     def on_stream_opened(self, now: float) -> None:
         self.on_stream_closed()
@@ -77,11 +85,19 @@ class ExecutorSession:
         self._next_heartbeat = now + self._lease / _HEARTBEATS_PER_LEASE
 
     def on_stream_closed(self) -> None:
+        if self.connected:
+            self._request_limit = sys.maxsize  # The next server may take more.
         self.streaming = self.connected = self._hello_due = self._heartbeat_due = False
         self._unanswered.clear()
         self._outbox.clear()
         self._paced.clear()
+        self._released.clear()
+        self._progress_bytes, self._window_opens_at = 0, None
         self._records = {id: r for id, r in self._records.items() if r.live or not r.query_at}
+
+    def on_request_limit(self, limit: int) -> None:
+        """The stream that has just closed was ended for a message of more than `limit` bytes."""
+        self._request_limit = limit
 
     def on_response(self, response: v1.ExecuteResponse, now: float) -> None:
         self.on_time(now)
@@ -117,8 +133,7 @@ class ExecutorSession:
             self._heartbeat_due = True
             self._next_heartbeat = now + self._lease / _HEARTBEATS_PER_LEASE
         if self._may_release_paced() and now >= self._next_release:
-            for record in self._paced.values():
-                self._send(record)
+            self._released |= self._paced
             self._paced.clear()
             self._next_release = now + _PROGRESS_INTERVAL
             self._answered_since_release = False
@@ -140,10 +155,15 @@ class ExecutorSession:
         record = self._live.pop(end.execution_id)
         record.live = False
         self._paced.pop(end.execution_id, None)
+        self._released.pop(end.execution_id, None)
         report = record.report
         report.state, report.status = end.state, end.status
         report.error_code, report.error_message = end.error_code, end.error_message
         _overwrite(report.outputs, end.outputs)
+        if end.state == v1.Report.FINISHED:
+            report.ClearField("progress")  # Nothing will resume it.
+        else:
+            report.ClearField("outputs")  # Only a result writes them.
         if record.query_at:
             self._live_queries[record.query_at].remove(record)
             if not self._live_queries[record.query_at]:
@@ -167,18 +187,11 @@ class ExecutorSession:
         if self._heartbeat_due:
             self._heartbeat_due = False
             return v1.ExecuteRequest(heartbeat=v1.Heartbeat(sequence=self._next_sequence(now)))
-        if not self._outbox:
-            return None
-        execution_id = next(iter(self._outbox))
-        record = self._outbox.pop(execution_id)
-        self._paced.pop(execution_id, None)
-        request = v1.ExecuteRequest(report=record.report)
-        if record.report.state != v1.Report.FINISHED and record.report.HasField("outputs"):
-            request.report.outputs.CopyFrom(record.unsent_outputs)
-            record.unsent_outputs.Clear()
-        if record.query_at:
-            del self._records[execution_id]
-        return request
+        if self._outbox:
+            return v1.ExecuteRequest(report=self._next_state())
+        if self._released and self.connected and self._window_opens_at is None:
+            return v1.ExecuteRequest(report=self._next_progress())
+        return None
 
     def next_deadline(self) -> float:
         deadline = math.inf if self.lease_end is None else self.lease_end
@@ -196,10 +209,37 @@ class ExecutorSession:
     def _safe_lease(self) -> float:
         return self._lease * _SAFE_SHARE_OF_LEASE
 
+    def _next_state(self) -> v1.Report:
+        record = self._outbox.pop(next(iter(self._outbox)))
+        if record.live:
+            return without_values(record.report)
+        if record.query_at:
+            del self._records[record.report.execution_id]
+        fit_report(record.report, self._request_limit)
+        return record.report
+
+    def _next_progress(self) -> v1.Report:
+        record = self._released.pop(next(iter(self._released)))
+        self._paced.pop(record.report.execution_id, None)
+        report = without_values(record.report)
+        if record.report.HasField("progress"):
+            report.progress.SetInParent()
+            report.progress.MergeFrom(record.report.progress)
+        _overwrite(report.outputs, record.unsent_outputs)
+        record.unsent_outputs.Clear()
+        fit_report(report, self._request_limit)
+        self._progress_bytes += report.ByteSize()
+        if self._progress_bytes >= _PROGRESS_WINDOW_BYTES:
+            self._heartbeat_due = True
+            self._window_opens_at = self._sequence + 1
+        return report
+
     def _on_welcome(self, welcome: v1.Welcome, now: float) -> None:
         self.connected = True
         self.welcomes += 1
         self._lease = to_seconds(welcome.lease) or self._lease
+        for halt in welcome.halts:
+            self._on_halt(halt)
         self._on_answer(self._hello_sequence)
         self.on_time(now)  # The lease granted may be shorter than the one asked for.
 
@@ -207,6 +247,8 @@ class ExecutorSession:
         while self._unanswered and self._unanswered[0][0] <= sequence:
             self.lease_end = self._unanswered.popleft()[1] + self._safe_lease()
             self._answered_since_release = True
+        if self._window_opens_at is not None and sequence >= self._window_opens_at:
+            self._progress_bytes, self._window_opens_at = 0, None
 
     def _on_start(self, start: v1.StartAction) -> None:
         if known := self._records.get(start.execution_id):
@@ -291,21 +333,17 @@ class ExecutorSession:
         hello = v1.Hello()
         hello.CopyFrom(self._identity)
         hello.sequence = self._hello_sequence = self._next_sequence(now)
-        size = 0
-        for record in self._records.values():
-            if record.query_at:
+        records = [record for record in self._records.values() if not record.query_at]
+        whole = list_executions(hello, [record.report for record in records],
+                                min(HELLO_BYTES, self._request_limit))
+        for record, listed, is_whole in zip(records, hello.executions, whole):
+            record.unsent_outputs.Clear()
+            if is_whole:
                 continue
-            report = record.report
-            size += report.ByteSize()
-            if size <= _HELLO_BYTES:
-                hello.executions.append(report)
-                record.unsent_outputs.Clear()
+            if not record.live:
+                self._send(record)
                 continue
-            # Too much for one message: list it as not yet ended, and send the whole report next.
-            cut_short = report.state not in (v1.Report.RUNNING, v1.Report.FINISHED)
-            hello.executions.add(execution_id=report.execution_id, tree_id=report.tree_id,
-                                 halt_requested=report.halt_requested,
-                                 state=v1.Report.STOPPING if cut_short else v1.Report.RUNNING)
-            record.unsent_outputs.CopyFrom(report.outputs)
-            self._send(record)
+            if not listed.HasField("outputs"):
+                _overwrite(record.unsent_outputs, record.report.outputs)
+            self._released[record.report.execution_id] = record
         return hello

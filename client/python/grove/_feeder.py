@@ -6,6 +6,7 @@ from time import monotonic
 import grpc
 
 from grove import v1
+from grove._clock import SuspendLog, boot_time
 from grove._connection import Connection, Dialer
 from grove._errors import GroveError, code_of
 from grove._feeder_session import FeederSession
@@ -38,6 +39,7 @@ class Feeder:
         self._lock = threading.Lock()
         self._changed = threading.Condition(self._lock)
         self._session = FeederSession(feeder_id, secrets.token_hex(16))
+        self._suspends = SuspendLog()
         self._was_connected = self._down = self._closed = False
         self._first_rejection: GroveError | None = None
         self._reporter = Reporter(f"feeder {feeder_id!r}", on_status)
@@ -55,7 +57,7 @@ class Feeder:
         settings, not for guards. Raises ValueError for a reading that can never be taken, and
         GroveError if the server has refused this feeder for good, as for a wrong token.
         """
-        now = monotonic()
+        boot_now, now = boot_time(), monotonic()
         _check_target(tree_id, selector)
         if not (tree_id or selector):
             tree_id, selector = self._target
@@ -76,7 +78,8 @@ class Feeder:
         with self._lock:
             self._check_usable()
             if values:
-                self._session.put(reading, now if taken_at is None else min(taken_at, now))
+                taken = boot_now if taken_at is None else self._suspends.to_boot_time(taken_at)
+                self._session.put(reading, min(taken, boot_now))
                 self._link.pump()
 
     def flush(self, timeout: float = 5.0) -> None:
@@ -129,12 +132,15 @@ class Feeder:
         return self._session.delivered >= target
 
     def _on_change(self, response: v1.FeedResponse | None) -> None:
+        self._suspends.look()
         if self._session.connected and not self._was_connected:
             self._down = False
             self._reporter.report(None)
         self._was_connected = self._session.connected
-        for error in response.rejected if response else ():
-            rejection = GroveError(code_of(error.code), error.message)
+        rejections, self._session.dropped = self._session.dropped, []
+        if response:
+            rejections += [GroveError(code_of(e.code), e.message) for e in response.rejected]
+        for rejection in rejections:
             self._first_rejection = self._first_rejection or rejection
             self._reporter.report(rejection)
         self._changed.notify_all()

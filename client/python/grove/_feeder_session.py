@@ -2,10 +2,14 @@
 
 import copy
 import math
+import sys
 from collections import deque
 from typing import NamedTuple
 
+import grpc
+
 from grove import v1
+from grove._errors import GroveError
 from grove._values import to_duration, to_seconds
 
 # While this many messages are unanswered, only the newest reading of each key is kept.
@@ -17,8 +21,10 @@ _SILENCE_LIMIT = 3.0
 _MESSAGES_PER_ANSWER = WINDOW // 4
 # How much the two clocks' rates may differ.
 _DRIFT = 0.01
-# A message takes no further reading once it is this large.
+# A message of several readings is no larger.
 _MESSAGE_BYTES = 256 << 10
+# At least what a message adds to each of its readings.
+_READING_OVERHEAD = 48
 
 
 class _Entry(NamedTuple):
@@ -34,6 +40,11 @@ class FeederSession:
         # Readings are numbered from 1. Each up to `delivered` has reached the server, or was
         # replaced by one that has.
         self.last_put = self.delivered = 0
+        # Why readings were dropped as too large for the server. The driver takes them.
+        self.dropped: list[GroveError] = []
+        self._request_limit = sys.maxsize
+        # Readings up to this number may have been sent on an earlier stream.
+        self._sent_before = 0
         self._greeting = v1.FeedRequest(feeder_id=feeder_id, process_id=process_id)
         # Readings by number, less the keys that later ones have replaced; the reading of each key.
         self._latest: dict[int, _Entry] = {}
@@ -61,10 +72,17 @@ class FeederSession:
         self._next_ping = now + _PING_INTERVAL
 
     def on_stream_closed(self) -> None:
+        if self.connected:
+            self._request_limit = sys.maxsize  # The next server may take more.
+        self._sent_before = max(self._sent_before, self._sent_through)
         self.streaming = self.connected = False
         self._messages_sent = self._messages_answered = self._sent_through = 0
         self._whole.clear()
         self._awaited.clear()
+
+    def on_request_limit(self, limit: int) -> None:
+        """The stream that has just closed was ended for a message of more than `limit` bytes."""
+        self._request_limit = limit
 
     def on_response(self, response: v1.FeedResponse, now: float) -> None:
         if not self.streaming:
@@ -136,24 +154,42 @@ class FeederSession:
         for number, reading, taken_at in list(self._latest.values()):
             if (number <= self.delivered and reading.HasField("ttl")
                     and now - taken_at >= to_seconds(reading.ttl) and not reading.on_expiry.fields):
-                for key in reading.values.fields:
-                    del self._number_of[reading.tree_id, reading.selector, key]
-                del self._latest[number]
+                self._forget(number)
+
+    def _forget(self, number: int) -> None:
+        if entry := self._latest.pop(number, None):
+            for key in entry.reading.values.fields:
+                del self._number_of[entry.reading.tree_id, entry.reading.selector, key]
 
     def _take_readings(self) -> v1.FeedRequest:
         request = v1.FeedRequest()
-        size = 0
+        room = min(_MESSAGE_BYTES, self._request_limit)
+        too_large = []
         coalesced = (e for e in self._latest.values() if e.number > self._sent_through)
-        while self._sent_through < self.last_put and size < _MESSAGE_BYTES:
-            entry = next(coalesced, None) if not self._whole else self._whole.popleft()
+        while self._sent_through < self.last_put:
+            entry = next(iter(self._whole) if self._whole else coalesced, None)
             if entry is None:
                 self._sent_through = self.last_put
                 break
+            size = entry.reading.ByteSize() + _READING_OVERHEAD
+            if request.readings and size > room:
+                break
+            if self._whole:
+                self._whole.popleft()
             self._sent_through = entry.number
-            reading = request.readings.add(
-                taken_at=to_duration(self._earliest_server_clock(entry.taken_at)))
-            reading.MergeFrom(entry.reading)
-            size += reading.ByteSize()
+            if size > self._request_limit:
+                too_large.append(entry.number)
+                self.dropped.append(GroveError(
+                    grpc.StatusCode.RESOURCE_EXHAUSTED,
+                    f"the reading of {min(entry.reading.values.fields)!r} is dropped: it is larger "
+                    f"than the server's limit of {self._request_limit} bytes"))
+                continue
+            request.readings.add(
+                taken_at=to_duration(self._earliest_server_clock(entry.taken_at)),
+                repeated=entry.number <= self._sent_before).MergeFrom(entry.reading)
+            room -= size
+        for number in too_large:
+            self._forget(number)
         return request
 
     def _earliest_server_clock(self, time: float) -> float:

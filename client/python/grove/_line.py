@@ -6,6 +6,10 @@ import grpc
 
 from grove._connection import Dialer
 
+# A call on a dead link ends within their sum. The server allows a ping each second.
+_PING_INTERVAL = 3.0
+_PING_TIMEOUT = 7.0
+
 
 class Line:
     """A controller's channel, replaced whenever it has had its time to connect. Thread-safe."""
@@ -13,10 +17,10 @@ class Line:
     def __init__(self, dialer: Dialer) -> None:
         self._dialer = dialer
         self._lock = threading.Lock()
-        self._channel = dialer.new_channel()
+        self._channel = dialer.new_channel(_PING_INTERVAL, _PING_TIMEOUT)
         # One that has been replaced closes itself when its last call lets go of it.
         self._in_use = WeakSet([self._channel])
-        self._closed = False
+        self.closed = False
         # Set while the channel is not known to be connected.
         self._redial_at: float | None = monotonic() + dialer.attempt_time
 
@@ -25,8 +29,8 @@ class Line:
         with self._lock:
             if self._redial_at is None:
                 return self._channel
-            if monotonic() >= self._redial_at and not self._closed:
-                self._channel = self._dialer.new_channel()
+            if monotonic() >= self._redial_at and not self.closed:
+                self._channel = self._dialer.new_channel(_PING_INTERVAL, _PING_TIMEOUT)
                 self._in_use.add(self._channel)
                 self._redial_at = monotonic() + self._dialer.attempt_time
             channel = self._channel
@@ -43,7 +47,7 @@ class Line:
 
     def close(self) -> None:
         with self._lock:
-            self._closed = True
+            self.closed = True
             channels = list(self._in_use)
         for channel in channels:
             channel.close()

@@ -2,6 +2,7 @@
 
 import math
 import random
+import re
 import threading
 from collections.abc import Callable, Iterator
 from time import monotonic
@@ -9,11 +10,17 @@ from typing import Any, Protocol
 
 import grpc
 
+from grove._clock import RESUME_CHECK_INTERVAL, boot_time
 from grove._connection import MAX_RECONNECT_DELAY, MIN_RECONNECT_DELAY, Dialer
 from grove._errors import GroveError
 
+# Only to clear away dead connections: a session has its own limits on silence.
+_PING_INTERVAL = _PING_TIMEOUT = 20.0
 _FINAL = (grpc.StatusCode.INVALID_ARGUMENT, grpc.StatusCode.UNAUTHENTICATED,
           grpc.StatusCode.PERMISSION_DENIED)
+# How the server and gRPC itself refuse a message for its size.
+_TOO_LARGE = re.compile(
+    r"(?:the request is \d+ bytes; the limit is|larger than max \(\d+ vs\.) (\d+)")
 
 
 def wait_until(condition: threading.Condition, done: Callable[[], object], deadline: float) -> bool:
@@ -32,6 +39,7 @@ class Session(Protocol):
 
     def on_stream_opened(self, now: float) -> None: ...
     def on_stream_closed(self) -> None: ...
+    def on_request_limit(self, limit: int) -> None: ...
     def on_response(self, response: Any, now: float) -> None: ...
     def on_time(self, now: float) -> None: ...
     def next_request(self, now: float) -> Any: ...
@@ -108,14 +116,14 @@ class Link:
     def _keep_time(self) -> None:
         with self._lock:
             while not self._closed:
-                self._session.on_time(monotonic())
+                self._session.on_time(boot_time())
                 self._changed()
                 self._alarm_time = self._session.next_deadline()
-                self._alarm.wait(min(self._alarm_time - monotonic(), threading.TIMEOUT_MAX))
+                self._alarm.wait(min(self._alarm_time - boot_time(), RESUME_CHECK_INTERVAL))
 
     def _stay_connected(self) -> None:
         while True:
-            with self._dialer.new_channel() as channel:
+            with self._dialer.new_channel(_PING_INTERVAL, _PING_TIMEOUT) as channel:
                 with self._lock:
                     if self._closing.is_set():
                         return
@@ -126,6 +134,9 @@ class Link:
                     self._session.on_stream_closed()
                     if self._closing.is_set():
                         return
+                    if (problem.code == grpc.StatusCode.RESOURCE_EXHAUSTED
+                            and (refused := _TOO_LARGE.search(problem.message))):
+                        self._session.on_request_limit(int(refused[1]))
                     self.last_problem = problem
                     self.refusal = problem if problem.code in _FINAL else None
                     self._on_problem(problem)
@@ -141,7 +152,7 @@ class Link:
             # First, so that the time it takes does not come out of a lease.
             self._dialer.connect(channel, self._dialer.attempt_time)
             with self._lock:
-                self._session.on_stream_opened(monotonic())
+                self._session.on_stream_opened(boot_time())
                 self._call = call = channel.stream_stream(
                     self._method, response_deserializer=self._parse)(
                         self._requests(channel), metadata=self._dialer.metadata)
@@ -149,14 +160,13 @@ class Link:
             for response in call:
                 with self._lock:
                     self._backoff = MIN_RECONNECT_DELAY
-                    self._session.on_response(response, monotonic())
+                    self._session.on_response(response, boot_time())
                     self._changed(response)
         except GroveError as error:
             return error
         except grpc.RpcError as failure:
-            error_seen = self._dialer.explain(failure)
-            dropped = error_seen.code == grpc.StatusCode.CANCELLED
-            return self._dialer.silence() if dropped else error_seen
+            dropped = failure.code() == grpc.StatusCode.CANCELLED
+            return self._dialer.silence() if dropped else self._dialer.explain(failure)
         except ValueError:
             if not self._closed:  # Else gRPC has refused a call on the channel that close() closed.
                 raise
@@ -169,7 +179,7 @@ class Link:
                 while True:
                     if channel is not self._channel or self._call is None:
                         return
-                    if (request := self._session.next_request(monotonic())) is not None:
+                    if (request := self._session.next_request(boot_time())) is not None:
                         break
                     if self._closing.is_set():
                         return

@@ -14,7 +14,7 @@ from google.protobuf.struct_pb2 import NULL_VALUE, Struct, Value
 Values = Mapping[str, Any]
 
 _MAX_DEPTH = 30
-_MAX_VALUES_BYTES = 1 << 20
+_MAX_VALUES_BYTES = 8 << 20
 _MAX_ID_BYTES = 128
 _MAX_MESSAGE_BYTES = 1024
 _MAX_EXACT_INTEGER = 2**53
@@ -48,7 +48,8 @@ def to_struct(values: Values | None) -> Struct:
         except ValueError as error:
             raise ValueError(f"{reprlib.repr(name)} cannot be sent: {error}") from None
     if (size := struct.ByteSize()) > _MAX_VALUES_BYTES:
-        raise ValueError(f"the values take {size} bytes, and the limit is 1 MiB")
+        raise ValueError(
+            f"the values take {size} bytes, and the limit is {_MAX_VALUES_BYTES >> 20} MiB")
     return struct
 
 
