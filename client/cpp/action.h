@@ -85,7 +85,7 @@ class ActionContext {
   bool TakeUpdate();
 
   // Sets an output port, to be written to its key with the result. A value that cannot be sent (a
-  // number that is not finite, text that is not UTF-8, over 1 MiB in all) makes the result FAILURE.
+  // number that is not finite, text that is not UTF-8, over 8 MiB in all) makes the result FAILURE.
   void SetOutput(std::string_view port, const Value& value);
   // Sets an output port and writes it now, while the action runs.
   void PublishOutput(std::string_view port, const Value& value);

@@ -23,7 +23,7 @@ struct ConnectionOptions {
   // Turns TLS on without a file: the system's CAs vouch for the server.
   bool tls = false;
   // How long a Controller's call waits for a connection before it is UNAVAILABLE. Feeders and
-  // executors keep trying.
+  // executors keep trying. Of a name's several addresses, each in turn gets two fifths of it.
   Duration connect_timeout = std::chrono::seconds(5);
 };
 

@@ -3,12 +3,15 @@
 #include <grpcpp/channel.h>
 
 #include <algorithm>
+#include <iostream>
 #include <mutex>
 #include <optional>
 #include <utility>
 
+#include "absl/strings/str_cat.h"
 #include "grove/client/internal/dialer.h"
 #include "grove/client/internal/durations.h"
+#include "grove/client/internal/wire_check.h"
 #include "grove/v1/tree_service.grpc.pb.h"
 
 namespace grove {
@@ -27,9 +30,22 @@ std::chrono::system_clock::time_point GrpcDeadline(Time deadline) {
   return std::chrono::system_clock::now() + (deadline - Clock::now());
 }
 
+template <typename Request>
+absl::StatusOr<v1::HaltResponse> WarnIfNoneMatched(const char* call, const Request& request,
+                                                   absl::StatusOr<v1::HaltResponse> response) {
+  // An empty list is all that an older server says.
+  if (response.ok() && (response->matched_nothing() || response->trees().empty())) {
+    response->set_matched_nothing(true);
+    std::cerr << absl::StrCat("grove: ", call, " of ",
+                              client_internal::Quoted(request.tree_id() + request.selector()),
+                              " matched no loaded tree, so it stopped no robot\n");
+  }
+  return response;
+}
+
 struct Line {
   explicit Line(const client_internal::Dialer& dialer)
-      : channel(dialer.NewChannel()), stub(channel) {}
+      : channel(dialer.NewChannel(client_internal::Dialer::Keepalive::kOn)), stub(channel) {}
 
   const std::shared_ptr<grpc::Channel> channel;
   Stub stub;
@@ -68,7 +84,10 @@ class Controller::Impl {
           const auto reader = stub.Watch(&context, request);
           v1::WatchResponse response;
           bool wanted = true;
-          while (wanted && reader->Read(&response)) wanted = on_response(response);
+          while (wanted && reader->Read(&response)) {
+            // An empty message only keeps proxies from closing the stream.
+            if (response.ByteSizeLong() > 0) wanted = on_response(response);
+          }
           if (!wanted) context.TryCancel();
           grpc::Status status = reader->Finish();
           if (!wanted) return grpc::Status::OK;
@@ -102,10 +121,14 @@ class Controller::Impl {
       if (!connected && status.error_code() == grpc::DEADLINE_EXCEEDED) {
         status = grpc::Status(grpc::UNAVAILABLE, "it does not answer");
       }
+      if (status.error_code() == grpc::CANCELLED && stop.stop_requested()) {
+        return absl::CancelledError("the call was cancelled");
+      }
+      absl::Status result = dialer_.Explain(status);
       // An idle channel learns that its connection has broken only by using it.
-      if (status.error_code() != grpc::UNAVAILABLE || !connected ||
+      if (!absl::IsUnavailable(result) || !connected ||
           std::exchange(repeat, Repeat::kNever) == Repeat::kNever) {
-        return dialer_.Explain(status);
+        return result;
       }
     }
   }
@@ -166,7 +189,7 @@ absl::StatusOr<v1::TickResponse> Controller::Tick(const v1::TickRequest& request
 
 absl::StatusOr<v1::HaltResponse> Controller::Halt(const v1::HaltRequest& request,
                                                   const CallOptions& call) const {
-  return impl_->Call(&Stub::Halt, request, call, Repeat::kSafe);
+  return WarnIfNoneMatched("Halt", request, impl_->Call(&Stub::Halt, request, call, Repeat::kSafe));
 }
 
 absl::StatusOr<v1::SetBlackboardResponse> Controller::SetBlackboard(
@@ -221,7 +244,8 @@ absl::StatusOr<v1::ListRunsResponse> Controller::ListRuns(const v1::ListRunsRequ
 
 absl::StatusOr<v1::HaltResponse> Controller::Pause(const v1::PauseRequest& request,
                                                    const CallOptions& call) const {
-  return impl_->Call(&Stub::Pause, request, call, Repeat::kSafe);
+  return WarnIfNoneMatched("Pause", request,
+                           impl_->Call(&Stub::Pause, request, call, Repeat::kSafe));
 }
 
 absl::StatusOr<v1::ResumeResponse> Controller::Resume(const v1::ResumeRequest& request,

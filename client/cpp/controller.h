@@ -6,6 +6,7 @@
 #include <optional>
 #include <stop_token>
 #include <string>
+#include <vector>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
@@ -28,6 +29,8 @@ struct CallOptions {
 //
 // A call that is safe to repeat is sent a second time if its connection turns out to be broken. An
 // UNAVAILABLE or DEADLINE_EXCEEDED that reaches you may still have taken effect.
+//
+// A Halt or Pause that reaches no tree is OK, has `matched_nothing` set, and warns on stderr.
 class Controller {
  public:
   // The server need not be up. Fails only for options that cannot work, such as a missing file.
@@ -86,7 +89,10 @@ class Controller {
                                         const std::string& reason = "") const;
   absl::Status SetBlackboard(const std::string& tree_id, const Values& values,
                              std::optional<Duration> ttl = std::nullopt) const;
+  // The root's values, or those of `keys`, in as many calls as their size takes.
   absl::StatusOr<Values> GetBlackboard(const std::string& tree_id) const;
+  absl::StatusOr<Values> GetBlackboard(const std::string& tree_id,
+                                       const std::vector<std::string>& keys) const;
   absl::StatusOr<v1::Tree> GetTree(const std::string& tree_id) const;
   absl::StatusOr<v1::HaltResponse> UnloadTree(const std::string& tree_id) const;
   absl::StatusOr<v1::RunRecord> Run(const std::string& tree_id, const std::string& run_id,

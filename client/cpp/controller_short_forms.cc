@@ -52,9 +52,29 @@ absl::Status Controller::SetBlackboard(const std::string& tree_id, const Values&
 }
 
 absl::StatusOr<Values> Controller::GetBlackboard(const std::string& tree_id) const {
-  const auto response = GetBlackboard(For<v1::GetBlackboardRequest>(tree_id));
-  if (!response.ok()) return response.status();
-  return Values(response->values());
+  return GetBlackboard(tree_id, {});
+}
+
+absl::StatusOr<Values> Controller::GetBlackboard(const std::string& tree_id,
+                                                 const std::vector<std::string>& keys) const {
+  auto request = For<v1::GetBlackboardRequest>(tree_id);
+  request.mutable_keys()->Assign(keys.begin(), keys.end());
+  google::protobuf::Struct values;
+  while (true) {
+    const auto response = GetBlackboard(request);
+    if (!response.ok()) return response.status();
+    values.MergeFrom(response->values());
+    const int asked = request.keys_size();
+    request.clear_keys();
+    for (const v1::BlackboardEntry& entry : response->entries()) {
+      if (entry.too_large() && !entry.has_subtree_node_id()) request.add_keys(entry.key());
+    }
+    if (request.keys().empty()) return Values(values);
+    if (request.keys_size() == asked) {
+      return absl::ResourceExhaustedError(
+          "the value of " + client_internal::Quoted(request.keys(0)) + " is too large for a reply");
+    }
+  }
 }
 
 absl::StatusOr<v1::Tree> Controller::GetTree(const std::string& tree_id) const {
@@ -76,7 +96,7 @@ absl::StatusOr<v1::RunRecord> Controller::Run(const std::string& tree_id, const 
 absl::StatusOr<v1::RunRecord> Controller::WaitForRun(const std::string& tree_id,
                                                      const std::string& run_id,
                                                      Duration timeout) const {
-  // Short waits notice a connection that has died silently.
+  // Short waits stay within a proxy's limit on silence.
   constexpr Duration kLongestWait = std::chrono::seconds(10);
   constexpr Duration kReplyAllowance = std::chrono::seconds(5);
   const Time deadline = client_internal::After(Clock::now(), timeout);

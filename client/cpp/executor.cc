@@ -6,6 +6,7 @@
 #include <unordered_map>
 
 #include "absl/strings/str_cat.h"
+#include "grove/client/internal/boot_clock.h"
 #include "grove/client/internal/dialer.h"
 #include "grove/client/internal/durations.h"
 #include "grove/client/internal/execution.h"
@@ -21,6 +22,7 @@ namespace grove {
 namespace {
 
 using client_internal::After;
+using client_internal::BootTime;
 using client_internal::CheckId;
 using client_internal::Quoted;
 using client_internal::ToProto;
@@ -144,7 +146,7 @@ class Executor::Impl final : private client_internal::Link::Protocol {
     if (session_ && !shut_down_) {
       session_->Shutdown("the executor is shutting down");
       Dispatch();
-      link_->Pump(Clock::now());
+      link_->Pump(BootTime());
       changed_.wait(lock, [this] { return running_.empty(); });
       changed_.wait_for(lock, options_.lease,
                         [this] { return session_->settled() || !refusal_.ok(); });
@@ -168,7 +170,7 @@ class Executor::Impl final : private client_internal::Link::Protocol {
 
     void Work() {
       // If the process was frozen since the Start, the lease may be gone.
-      executor_.Change([](auto& session) { session.OnTime(Clock::now()); });
+      executor_.Change([](auto& session) { session.OnTime(BootTime()); });
       std::optional<v1::Report> end;
       while (!(end = Step())) AwaitNextStep(period_);
       executor_.Change([&](auto& session) {
@@ -200,7 +202,7 @@ class Executor::Impl final : private client_internal::Link::Protocol {
     const std::lock_guard lock(mutex_);
     change(*session_);
     Dispatch();
-    link_->Pump(Clock::now());
+    link_->Pump(BootTime());
   }
 
   void Dispatch() {
@@ -247,6 +249,8 @@ class Executor::Impl final : private client_internal::Link::Protocol {
     reporter_.Report(status);
     changed_.notify_all();
   }
+
+  void OnRequestLimit(size_t limit) override { session_->OnRequestLimit(limit); }
 
   google::protobuf::MessageLite& inbox() override { return response_; }
 

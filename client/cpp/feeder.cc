@@ -5,6 +5,7 @@
 #include <mutex>
 #include <utility>
 
+#include "grove/client/internal/boot_clock.h"
 #include "grove/client/internal/dialer.h"
 #include "grove/client/internal/durations.h"
 #include "grove/client/internal/feeder_session.h"
@@ -16,6 +17,7 @@
 namespace grove {
 namespace {
 
+using client_internal::BootTime;
 using client_internal::CheckId;
 using client_internal::CheckValues;
 using client_internal::Quoted;
@@ -73,6 +75,7 @@ class Feeder::Impl final : private client_internal::Link::Protocol {
   }
 
   absl::Status Send(const Reading& reading) {
+    const Time boot_now = BootTime();
     const Time now = Clock::now();
     if (absl::Status status = Check(reading); !status.ok()) return status;
     const bool own_target = reading.tree_id.empty() && reading.selector.empty();
@@ -88,9 +91,12 @@ class Feeder::Impl final : private client_internal::Link::Protocol {
 
     const std::lock_guard lock(mutex_);
     if (!refusal_.ok() || reading.values.empty()) return refusal_;
-    session_.Put(std::move(proto),
-                 std::clamp(reading.taken_at.value_or(now), now - std::chrono::years(1), now));
-    link_.Pump(Clock::now());
+    const Time taken_at =
+        reading.taken_at
+            ? suspends_.ToBootTime(std::clamp(*reading.taken_at, now - std::chrono::years(1), now))
+            : boot_now;
+    session_.Put(std::move(proto), std::min(taken_at, boot_now));
+    link_.Pump(BootTime());
     return absl::OkStatus();
   }
 
@@ -108,7 +114,7 @@ class Feeder::Impl final : private client_internal::Link::Protocol {
     const uint64_t target = session_.last_put();
     if (session_.delivered() >= target) return true;
     session_.RequestAnswer();
-    link_.Pump(Clock::now());
+    link_.Pump(BootTime());
     changed_.wait_until(lock, client_internal::After(Clock::now(), timeout), [&] {
       return session_.delivered() >= target || !refusal_.ok() || (down_ && !through_failures);
     });
@@ -126,6 +132,8 @@ class Feeder::Impl final : private client_internal::Link::Protocol {
     changed_.notify_all();
   }
 
+  void OnRequestLimit(size_t limit) override { session_.OnRequestLimit(limit); }
+
   google::protobuf::MessageLite& inbox() override { return response_; }
 
   void OnMessage(Time now) override {
@@ -133,15 +141,22 @@ class Feeder::Impl final : private client_internal::Link::Protocol {
     session_.OnResponse(response_, now);
     down_ = !session_.connected();
     if (!was_connected && session_.connected()) reporter_.Report(absl::OkStatus());
+    for (const std::string& why : session_.TakeDropped()) Reject(absl::ResourceExhaustedError(why));
     for (const v1::Error& error : response_.rejected()) {
-      const absl::Status rejection(static_cast<absl::StatusCode>(error.code()), error.message());
-      first_rejection_.Update(rejection);
-      reporter_.Report(rejection);
+      Reject({static_cast<absl::StatusCode>(error.code()), error.message()});
     }
     changed_.notify_all();
   }
 
-  void OnTime(Time now) override { session_.OnTime(now); }
+  void Reject(const absl::Status& rejection) {
+    first_rejection_.Update(rejection);
+    reporter_.Report(rejection);
+  }
+
+  void OnTime(Time now) override {
+    suspends_.Look();
+    session_.OnTime(now);
+  }
 
   const google::protobuf::MessageLite* NextMessage(Time now) override {
     request_ = session_.NextRequest(now);
@@ -155,6 +170,7 @@ class Feeder::Impl final : private client_internal::Link::Protocol {
   std::mutex mutex_;
   std::condition_variable changed_;
   client_internal::FeederSession session_;
+  client_internal::SuspendLog suspends_;
   // The last attempt failed, and no later one has been answered.
   bool down_ = false;
   absl::Status last_problem_;

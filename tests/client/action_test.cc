@@ -198,7 +198,7 @@ TEST(ActionFunctionTest, FailsWithThePortsOwnErrorWhenAGetterThrows) {
 TEST(ActionFunctionTest, FailsRatherThanSendAnOutputThatTheServerCannotParse) {
   Value deep;
   for (int level = 0; level < 40; ++level) deep = Values{{"in", deep}};
-  for (const Value& bad : {Value(NAN), Value("\xff"), deep, Value(std::string(2 << 20, 'x'))}) {
+  for (const Value& bad : {Value(NAN), Value("\xff"), deep, Value(std::string(8 << 20, 'x'))}) {
     ActionHarness harness([&](ActionContext& context) {
       context.SetOutput("pose", bad);
       context.SetProgress({{"pose", bad}});

@@ -19,18 +19,22 @@ std::string Describe(const v1::Report& report) {
          (report.halt_requested() ? " on request" : "");
 }
 
+google::protobuf::Struct Bulk(size_t bytes) {
+  return Values{{"map", std::string(bytes, 'x')}}.proto();
+}
+
 // A session with a lease of 800 ms, so that heartbeats are 100 ms apart.
 class ExecutorSessionTest : public ::testing::Test {
  protected:
   ExecutorSessionTest() { Connect(); }
 
   // Returns what the Hello listed.
-  std::vector<std::string> Connect() {
+  std::vector<std::string> Connect(const std::string& halts = "") {
     session_.OnStreamOpened(now_);
-    const v1::Hello hello = session_.NextRequest(now_).value().hello();
-    Receive("welcome { lease { nanos: 800000000 } }");
+    hello_ = session_.NextRequest(now_).value();
+    Receive("welcome { lease { nanos: 800000000 } " + halts + "}");
     std::vector<std::string> listed;
-    for (const v1::Report& report : hello.executions()) listed.push_back(Describe(report));
+    for (const v1::Report& report : hello_.hello().executions()) listed.push_back(Describe(report));
     return listed;
   }
 
@@ -69,6 +73,7 @@ class ExecutorSessionTest : public ::testing::Test {
 
   Time now_;
   ExecutorSession session_{Parse<v1::Hello>("executor_id: 'e' lease { nanos: 800000000 }")};
+  v1::ExecuteRequest hello_;
   v1::Report last_report_;
 };
 
@@ -197,12 +202,78 @@ TEST_F(ExecutorSessionTest, HoldsProgressBackWhileTheLinkIsBehind) {
 TEST_F(ExecutorSessionTest, SendsAfterItsHelloWhatWouldNotFitInIt) {
   for (const char* id : {"a", "b", "c"}) {
     Start(id);
-    session_.OnOutputs(id, Values{{"map", std::string(900'000, 'x')}}.proto());
+    session_.OnOutputs(id, Bulk(400'000));
     End(id, "FINISHED status: SUCCESS");
   }
   EXPECT_THAT(Connect(), ElementsAre("a FINISHED", "b FINISHED", "c RUNNING"));
   EXPECT_THAT(Sent(), ElementsAre("c FINISHED"));
   EXPECT_TRUE(Values(last_report_.outputs()).Has("map"));
+}
+
+TEST_F(ExecutorSessionTest, KeepsAHelloWithinOneMebibyteAndSendsTheProgressAfterIt) {
+  for (const char* id : {"a", "b", "c", "d", "e", "f"}) {
+    Start(id);
+    session_.OnProgress(id, Bulk(200'000));
+  }
+  EXPECT_EQ(Connect().size(), 6);
+  EXPECT_LE(hello_.ByteSizeLong(), 1 << 20);
+  EXPECT_THAT(Sent(), ElementsAre("f RUNNING"));
+  EXPECT_TRUE(Values(last_report_.progress()).Has("map"));
+}
+
+TEST_F(ExecutorSessionTest, GivesAHellosRoomToResultsThenOutputsThenProgress) {
+  for (const char* id : {"a", "b", "c"}) Start(id);
+  session_.OnProgress("a", Bulk(400'000));
+  session_.OnOutputs("b", Bulk(400'000));
+  session_.OnOutputs("c", Bulk(400'000));
+  End("c", "FINISHED status: SUCCESS");
+  EXPECT_THAT(Connect(), ElementsAre("a RUNNING", "b RUNNING", "c FINISHED"));
+  EXPECT_TRUE(hello_.hello().executions(1).has_outputs());
+  EXPECT_THAT(Sent(), ElementsAre("a RUNNING", "heartbeat 3"));
+}
+
+TEST_F(ExecutorSessionTest, ConfirmsNoHaltWithoutTheProgressThatAResumeNeeds) {
+  Start("a");
+  session_.OnProgress("a", Bulk(2 << 20));
+  End("a", "HALTED");
+  EXPECT_THAT(Connect(), ElementsAre("a STOPPING"));
+  EXPECT_THAT(Sent(), ElementsAre("a HALTED"));
+  EXPECT_TRUE(last_report_.has_progress());
+}
+
+TEST_F(ExecutorSessionTest, HaltsWhatAWelcomeNamesOnceThoughTheHaltFollows) {
+  Start("a");
+  Commands();
+  Connect("halts { execution_id: 'a' }");
+  EXPECT_THAT(Commands(), ElementsAre("halt a"));
+  Halt("a");
+  EXPECT_THAT(Commands(), IsEmpty());
+  EXPECT_THAT(Sent(), ElementsAre("a STOPPING on request"));
+}
+
+TEST_F(ExecutorSessionTest, SendsAnEndAheadOfABacklogOfProgressAndBoundsThatBacklog) {
+  for (const char* id : {"a", "b", "c", "d"}) {
+    Start(id);
+    session_.OnProgress(id, Bulk(200'000));
+  }
+  Advance(20ms);
+  End("d", "FINISHED status: SUCCESS");
+  EXPECT_THAT(Sent(), ElementsAre("d FINISHED", "a RUNNING", "b RUNNING", "heartbeat 2"));
+  Receive("heartbeat { sequence: 2 }");
+  EXPECT_THAT(Sent(), ElementsAre("c RUNNING"));
+}
+
+TEST_F(ExecutorSessionTest, FailsAResultThatIsTooLargeForTheServer) {
+  Start("a");
+  session_.OnOutputs("a", Bulk(2 << 20));
+  End("a", "FINISHED status: SUCCESS");
+  session_.OnStreamClosed();
+  session_.OnRequestLimit(1 << 20);
+  Connect();
+  EXPECT_THAT(Sent(), ElementsAre("a FINISHED"));
+  EXPECT_EQ(last_report_.status(), v1::FAILURE);
+  EXPECT_THAT(last_report_.error_message(), HasSubstr("limit is 1048576"));
+  EXPECT_FALSE(last_report_.has_outputs());
 }
 
 TEST_F(ExecutorSessionTest, NeitherListsNorKeepsAQuery) {

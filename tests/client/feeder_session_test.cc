@@ -63,6 +63,36 @@ TEST_F(FeederSessionTest, NamesItselfWithAHigherAttemptOnEachStream) {
   EXPECT_GT(Connect(0s).attempt(), first.attempt());
 }
 
+TEST_F(FeederSessionTest, MarksOnlyWhatItMayHaveSentBeforeAsRepeated) {
+  Connect(0s);
+  Put({{"a", 1}});
+  Sent();
+  EXPECT_FALSE(last_reading_.repeated());
+  now_ += 1s;
+  Connect(0s);
+  Connect(0s);
+  EXPECT_THAT(Sent(), ElementsAre(Values{{"a", 1}}));
+  EXPECT_TRUE(last_reading_.repeated());
+  EXPECT_EQ(last_taken_at(), -1010ms);
+  Put({{"a", 2}});
+  Sent();
+  EXPECT_FALSE(last_reading_.repeated());
+}
+
+TEST_F(FeederSessionTest, DropsOnlyWhatIsTooLargeAndTriesAgainOnALaterServer) {
+  const Values large = {{"map", std::string(2000, 'x')}};
+  Put(large);
+  Put({{"a", 1}});
+  session_.OnRequestLimit(1000);
+  Connect(0s);
+  EXPECT_THAT(Sent(), ElementsAre(Values{{"a", 1}}));
+  EXPECT_THAT(session_.TakeDropped(), ElementsAre(HasSubstr("\"map\"")));
+  Connect(0s);
+  EXPECT_THAT(Sent(), ElementsAre(Values{{"a", 1}}));
+  Put(large);
+  EXPECT_THAT(Sent(), ElementsAre(large));
+}
+
 TEST_F(FeederSessionTest, SendsNoReadingUntilItKnowsTheServersClock) {
   Put({{"a", 1}});
   session_.OnStreamOpened(now_);

@@ -14,3 +14,8 @@ grove_test(grove_e2e_test LABEL e2e
   LIBS grove_client grove_test_processes absl::strings)
 add_dependencies(grove_e2e_test grove-test-robot grove-small-robot grove-small-controller
   grove-python grove)
+
+# A program of its own, as it stands between the SDK and the clock.
+grove_test(grove_reconnect_test LABEL e2e SOURCES fixture.cc reconnect_test.cc
+  LIBS grove_client grove_test_processes absl::strings)
+target_link_options(grove_reconnect_test PRIVATE LINKER:--wrap=clock_gettime)

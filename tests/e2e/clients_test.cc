@@ -218,6 +218,21 @@ TEST_F(ControllerTest, DialsAfreshAfterAnAttemptThatHangs) {
   EXPECT_TRUE(answered);
 }
 
+TEST_F(ControllerTest, WarnsOfAStopThatMatchesNothing) {
+  v1::PauseRequest request;
+  request.set_hold_id("fire");
+  request.set_selector("site=nroth");
+  ::testing::internal::CaptureStderr();
+  EXPECT_TRUE(Must(controller_->Pause(request)).matched_nothing());
+  EXPECT_THAT(::testing::internal::GetCapturedStderr(), HasSubstr("site=nroth"));
+}
+
+TEST_F(ControllerTest, ReadsOnlyTheKeysAskedFor) {
+  Must(controller_->LoadTree("robot", "<AlwaysSuccess/>"));
+  Must(controller_->SetBlackboard("robot", {{"a", 1}, {"b", 2}, {"c", 3}}));
+  EXPECT_EQ(Must(controller_->GetBlackboard("robot", {"a", "c"})), (Values{{"a", 1}, {"c", 3}}));
+}
+
 TEST_F(ControllerTest, WaitsForARunOnlyAsLongAsAsked) {
   LoadAndRun("<Drive/>");
   EXPECT_THAT(controller_->WaitForRun("robot", "order", 10ms),

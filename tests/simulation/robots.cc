@@ -31,6 +31,11 @@ void Robot::Listen(Link& link) {
   link.on_command = [this, id = link.id](const v1::ExecuteResponse& message) {
     if (!IsCurrent(id)) return;
     session_->OnResponse(message, Now());
+    if (session_->streaming()) {
+      for (const v1::HaltAction& halt : message.welcome().halts()) {
+        oracle_.HaltArrived(halt.execution_id());
+      }
+    }
     if (message.has_halt() && session_->streaming()) {
       oracle_.HaltArrived(message.halt().execution_id());
     }

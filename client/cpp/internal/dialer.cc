@@ -1,5 +1,6 @@
 #include "grove/client/internal/dialer.h"
 
+#include <arpa/inet.h>
 #include <grpcpp/client_context.h>
 #include <grpcpp/create_channel.h>
 #include <grpcpp/security/credentials.h>
@@ -14,12 +15,17 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
 #include "grove/client/internal/wire_check.h"
 
 namespace grove::client_internal {
 namespace {
 
 constexpr int kMaxResponseBytes = 64 << 20;
+// The server allows a ping each second.
+constexpr Duration kKeepaliveInterval = std::chrono::seconds(3);
+// While a Watch's function runs, gRPC reads the answer only on its own poll, every 5 s.
+constexpr Duration kKeepaliveTimeout = std::chrono::seconds(7);
 
 absl::StatusOr<std::string> ReadPem(const char* what, const std::string& path, const char* marker) {
   if (path.empty()) return "";
@@ -39,6 +45,37 @@ absl::StatusOr<std::string> ReadPem(const char* what, const std::string& path, c
 
 int Milliseconds(Duration duration) {
   return static_cast<int>(duration / std::chrono::milliseconds(1));
+}
+
+// The first host of a gRPC target.
+std::string HostOf(absl::string_view target) {
+  if (absl::ConsumePrefix(&target, "dns:") || absl::ConsumePrefix(&target, "ipv4:") ||
+      absl::ConsumePrefix(&target, "ipv6:")) {
+    target.remove_prefix(target.rfind('/') + 1);
+  }
+  const char* end = absl::ConsumePrefix(&target, "[") ? "]" : ":,";
+  return absl::AsciiStrToLower(target.substr(0, target.find_first_of(end)));
+}
+
+bool IsLoopback(const std::string& target) {
+  const std::string host(absl::StripPrefix(HostOf(target), "::ffff:"));
+  if (in_addr ip{}; inet_pton(AF_INET, host.c_str(), &ip) == 1) {
+    return ntohl(ip.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET || ip.s_addr == INADDR_ANY;
+  }
+  if (in6_addr ip{}; inet_pton(AF_INET6, host.c_str(), &ip) == 1) {
+    return IN6_IS_ADDR_LOOPBACK(&ip) || IN6_IS_ADDR_UNSPECIFIED(&ip);
+  }
+  return absl::EndsWith(absl::StripSuffix("." + host, "."), ".localhost");
+}
+
+// A server that is shutting down cancels the calls that it has not yet taken up, and a proxy resets
+// a stream that it gives up on.
+bool WasCutOff(const grpc::Status& status) {
+  const grpc::StatusCode code = status.error_code();
+  if (code == grpc::UNAVAILABLE || code == grpc::CANCELLED) return true;
+  return (code == grpc::INTERNAL || code == grpc::UNKNOWN) &&
+         (absl::StrContains(status.error_message(), "RST_STREAM") ||
+          absl::StrContains(status.error_message(), "Stream removed"));
 }
 
 }  // namespace
@@ -72,7 +109,7 @@ absl::StatusOr<Dialer> Dialer::Create(const ConnectionOptions& options) {
 Dialer::Dialer(ConnectionOptions options, std::shared_ptr<grpc::ChannelCredentials> credentials)
     : options_(std::move(options)), credentials_(std::move(credentials)) {}
 
-std::shared_ptr<grpc::Channel> Dialer::NewChannel() const {
+std::shared_ptr<grpc::Channel> Dialer::NewChannel(Keepalive keepalive) const {
   grpc::ChannelArguments arguments;
   arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
   arguments.SetInt(GRPC_ARG_INITIAL_RECONNECT_BACKOFF_MS, Milliseconds(kMinReconnectDelay));
@@ -83,6 +120,15 @@ std::shared_ptr<grpc::Channel> Dialer::NewChannel() const {
   arguments.SetInt(GRPC_ARG_SERVICE_CONFIG_DISABLE_RESOLUTION, 1);
   // A server that restarts under its name may have a new address.
   arguments.SetInt(GRPC_ARG_DNS_MIN_TIME_BETWEEN_RESOLUTIONS_MS, Milliseconds(kMaxReconnectDelay));
+  // Despite its name, how long one address gets before gRPC tries the next.
+  arguments.SetInt(GRPC_ARG_MIN_RECONNECT_BACKOFF_MS,
+                   Milliseconds(std::min<Duration>(attempt_time(), std::chrono::hours(1)) * 2 / 5));
+  if (IsLoopback(options_.address)) arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
+  if (keepalive == Keepalive::kOn) {
+    arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, Milliseconds(kKeepaliveInterval));
+    arguments.SetInt(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, Milliseconds(kKeepaliveTimeout));
+    arguments.SetInt(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
+  }
   arguments.SetMaxReceiveMessageSize(kMaxResponseBytes);
   return grpc::CreateCustomChannel(options_.address, credentials_, arguments);
 }
@@ -96,10 +142,11 @@ void Dialer::Authorize(grpc::ClientContext& context) const {
 }
 
 absl::Status Dialer::Explain(const grpc::Status& status) const {
-  const auto code = static_cast<absl::StatusCode>(status.error_code());
-  if (code != absl::StatusCode::kUnavailable) return {code, status.error_message()};
-  return {code, absl::StrCat("the server at ", options_.address,
-                             " is unavailable: ", status.error_message())};
+  if (!WasCutOff(status)) {
+    return {static_cast<absl::StatusCode>(status.error_code()), status.error_message()};
+  }
+  return absl::UnavailableError(absl::StrCat("the server at ", options_.address,
+                                             " is unavailable: ", status.error_message()));
 }
 
 }  // namespace grove::client_internal

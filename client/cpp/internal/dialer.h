@@ -24,11 +24,15 @@ class Dialer {
  public:
   static absl::StatusOr<Dialer> Create(const ConnectionOptions& options);
 
+  // With kOn, a call on a link that has died silently ends within ten seconds.
+  enum class Keepalive { kOff, kOn };
+
   // A channel that shares its connection with no other.
-  std::shared_ptr<grpc::Channel> NewChannel() const;
+  std::shared_ptr<grpc::Channel> NewChannel(Keepalive keepalive = Keepalive::kOff) const;
   // Adds the token to a call.
   void Authorize(grpc::ClientContext& context) const;
-  // Converts a call's status, naming the server if it could not be reached.
+  // Converts the status of a call that its caller did not cancel. One that did not reach the
+  // server, or was cut off, is Unavailable and names the server.
   absl::Status Explain(const grpc::Status& status) const;
 
   const ConnectionOptions& options() const { return options_; }

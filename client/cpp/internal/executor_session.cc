@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "grove/client/internal/durations.h"
+#include "grove/client/internal/report_fitting.h"
 
 namespace grove::client_internal {
 namespace {
@@ -11,8 +12,8 @@ constexpr int kHeartbeatsPerLease = 8;
 constexpr Duration kProgressInterval = std::chrono::milliseconds(20);
 // Each question that a hung query ignores would otherwise cost a thread.
 constexpr size_t kMaxQueriesPerNode = 4;
-// Half of what gRPC accepts in one message.
-constexpr size_t kHelloBytes = 2 << 20;
+// After this much progress, no more is sent until the server has answered a later heartbeat.
+constexpr size_t kProgressWindowBytes = 256 << 10;
 
 void Overwrite(google::protobuf::Struct& target, const google::protobuf::Struct& values) {
   for (const auto& [name, value] : values.fields()) (*target.mutable_fields())[name] = value;
@@ -33,13 +34,17 @@ void ExecutorSession::OnStreamOpened(Time now) {
 }
 
 void ExecutorSession::OnStreamClosed() {
+  if (welcomed_) request_limit_ = SIZE_MAX;  // The next server may take more.
   streaming_ = welcomed_ = hello_due_ = heartbeat_due_ = false;
   unanswered_.clear();
   outbox_.clear();
   paced_.clear();
+  released_.clear();
+  progress_bytes_ = 0;
+  window_opens_at_.reset();
   for (auto it = records_.begin(); it != records_.end();) {
     Record& record = it->second;
-    record.in_outbox = record.in_paced = false;
+    record.in_outbox = record.in_paced = record.in_released = false;
     it = record.query_at && !record.live ? records_.erase(it) : std::next(it);
   }
 }
@@ -47,13 +52,8 @@ void ExecutorSession::OnStreamClosed() {
 void ExecutorSession::OnResponse(const v1::ExecuteResponse& response, Time now) {
   OnTime(now);
   if (!streaming_) return;
-  if (response.has_welcome() && !welcomed_ && !hello_due_) {
-    welcomed_ = true;
-    if (response.welcome().has_lease()) lease_ = FromProto(response.welcome().lease());
-    OnAnswer(hello_sequence_);
-    OnTime(now);  // The lease granted may be shorter than the one asked for.
-    return;
-  }
+  if (response.has_welcome() && !welcomed_ && !hello_due_)
+    return OnWelcome(response.welcome(), now);
   if (!welcomed_) return;
   if (response.has_halt()) {
     OnHalt(response.halt());
@@ -88,7 +88,7 @@ void ExecutorSession::OnTime(Time now) {
   if (MayReleasePaced() && now >= next_release_) {
     for (const std::string& execution_id : std::exchange(paced_, {})) {
       Record* record = FindLive(execution_id);
-      if (record && std::exchange(record->in_paced, false)) Send(*record);
+      if (record && std::exchange(record->in_paced, false)) Release(*record);
     }
     next_release_ = now + kProgressInterval;
     answered_since_release_ = false;
@@ -124,6 +124,9 @@ void ExecutorSession::OnEnded(const v1::Report& end) {
     report.set_error_code(end.error_code());
     report.set_error_message(end.error_message());
     if (end.has_outputs()) Overwrite(*report.mutable_outputs(), end.outputs());
+    report.clear_progress();  // Nothing will resume it.
+  } else {
+    report.clear_outputs();  // Only a result writes them.
   }
   if (record->query_at) {
     const auto place = live_queries_.find(*record->query_at);
@@ -161,8 +164,10 @@ std::optional<v1::ExecuteRequest> ExecutorSession::NextRequest(Time now) {
     *request.mutable_hello() = MakeHello(now);
   } else if (std::exchange(heartbeat_due_, false)) {
     request.mutable_heartbeat()->set_sequence(NextSequence(now));
-  } else if (std::optional<v1::Report> report = NextReport()) {
-    *request.mutable_report() = *std::move(report);
+  } else if (std::optional<v1::Report> state = NextState()) {
+    *request.mutable_report() = *std::move(state);
+  } else if (std::optional<v1::Report> progress = NextProgress()) {
+    *request.mutable_report() = *std::move(progress);
   } else {
     return std::nullopt;
   }
@@ -185,11 +190,23 @@ bool ExecutorSession::settled() const {
   });
 }
 
+void ExecutorSession::OnWelcome(const v1::Welcome& welcome, Time now) {
+  welcomed_ = true;
+  if (welcome.has_lease()) lease_ = FromProto(welcome.lease());
+  for (const v1::HaltAction& halt : welcome.halts()) OnHalt(halt);
+  OnAnswer(hello_sequence_);
+  OnTime(now);  // The lease granted may be shorter than the one asked for.
+}
+
 void ExecutorSession::OnAnswer(uint64_t sequence) {
   while (!unanswered_.empty() && unanswered_.front().first <= sequence) {
     lease_end_ = unanswered_.front().second + safe_lease();
     unanswered_.pop_front();
     answered_since_release_ = true;
+  }
+  if (window_opens_at_ && sequence >= *window_opens_at_) {
+    window_opens_at_.reset();
+    progress_bytes_ = 0;
   }
 }
 
@@ -277,6 +294,10 @@ void ExecutorSession::SendPaced(Record& record) {
   if (!std::exchange(record.in_paced, true)) paced_.push_back(record.report.execution_id());
 }
 
+void ExecutorSession::Release(Record& record) {
+  if (!std::exchange(record.in_released, true)) released_.push_back(record.report.execution_id());
+}
+
 // Unanswered heartbeats show that the link is behind. Progress then goes once for each answer.
 bool ExecutorSession::MayReleasePaced() const {
   return !paced_.empty() && (unanswered_.size() <= 1 || answered_since_release_);
@@ -291,41 +312,58 @@ v1::Hello ExecutorSession::MakeHello(Time now) {
   v1::Hello hello = identity_;
   hello_sequence_ = NextSequence(now);
   hello.set_sequence(hello_sequence_);
-  size_t bytes = 0;
-  for (auto& [id, record] : records_) {
-    if (record.query_at) continue;
-    v1::Report& listed = *hello.add_executions();
-    bytes += record.report.ByteSizeLong();
-    if (bytes <= kHelloBytes) {
-      listed = record.report;
-      record.unsent_outputs.Clear();
+  std::vector<const v1::Report*> reports;
+  for (const auto& [id, record] : records_) {
+    if (!record.query_at) reports.push_back(&record.report);
+  }
+  const std::vector<bool> whole =
+      ListExecutions(hello, reports, std::min(kHelloBytes, request_limit_));
+  for (int i = 0; i < hello.executions_size(); ++i) {
+    Record& record = records_.at(reports[i]->execution_id());
+    record.unsent_outputs.Clear();
+    if (whole[i]) continue;
+    if (!record.live) {
+      Send(record);
       continue;
     }
-    // Too much for one message: list it as not yet ended, and send the whole report next.
-    listed.set_execution_id(id);
-    listed.set_tree_id(record.report.tree_id());
-    listed.set_halt_requested(record.report.halt_requested());
-    const bool cut_short = record.report.state() != v1::Report::RUNNING &&
-                           record.report.state() != v1::Report::FINISHED;
-    listed.set_state(cut_short ? v1::Report::STOPPING : v1::Report::RUNNING);
-    record.unsent_outputs = record.report.outputs();
-    Send(record);
+    if (!hello.executions(i).has_outputs()) record.unsent_outputs = record.report.outputs();
+    Release(record);
   }
   return hello;
 }
 
-std::optional<v1::Report> ExecutorSession::NextReport() {
+std::optional<v1::Report> ExecutorSession::NextState() {
   while (!outbox_.empty()) {
     const auto it = records_.find(outbox_.front());
     outbox_.pop_front();
     if (it == records_.end()) continue;
     Record& record = it->second;
-    record.in_outbox = record.in_paced = false;
-    v1::Report report = record.report;
-    if (report.state() != v1::Report::FINISHED && report.has_outputs()) {
-      *report.mutable_outputs() = std::exchange(record.unsent_outputs, {});
+    record.in_outbox = false;
+    if (record.live) return WithoutValues(record.report);
+    FitReport(record.report, request_limit_);
+    if (record.query_at) return std::move(records_.extract(it).mapped().report);
+    return record.report;
+  }
+  return std::nullopt;
+}
+
+std::optional<v1::Report> ExecutorSession::NextProgress() {
+  while (welcomed_ && !window_opens_at_ && !released_.empty()) {
+    Record* record = FindLive(released_.front());
+    released_.pop_front();
+    if (!record) continue;
+    record->in_paced = record->in_released = false;
+    v1::Report report = WithoutValues(record->report);
+    if (record->report.has_progress()) *report.mutable_progress() = record->report.progress();
+    if (!record->unsent_outputs.fields().empty()) {
+      report.mutable_outputs()->Swap(&record->unsent_outputs);
     }
-    if (record.query_at) records_.erase(it);
+    FitReport(report, request_limit_);
+    progress_bytes_ += report.ByteSizeLong();
+    if (progress_bytes_ >= kProgressWindowBytes) {
+      heartbeat_due_ = true;
+      window_opens_at_ = sequence_ + 1;
+    }
     return report;
   }
   return std::nullopt;

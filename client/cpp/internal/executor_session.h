@@ -30,6 +30,8 @@ class ExecutorSession {
   // A new stream has replaced any other.
   void OnStreamOpened(Time now);
   void OnStreamClosed();
+  // The stream that has just closed was ended for a message of more than `limit` bytes.
+  void OnRequestLimit(size_t limit) { request_limit_ = limit; }
   // Ignored unless streaming, which it first checks as by OnTime.
   void OnResponse(const v1::ExecuteResponse& response, Time now);
   void OnTime(Time now);
@@ -77,8 +79,10 @@ class ExecutorSession {
     bool refused = false;
     bool in_outbox = false;
     bool in_paced = false;
+    bool in_released = false;
   };
 
+  void OnWelcome(const v1::Welcome& welcome, Time now);
   void OnAnswer(uint64_t sequence);
   void OnStart(const v1::StartAction& start);
   void OnHalt(const v1::HaltAction& halt);
@@ -90,10 +94,12 @@ class ExecutorSession {
   Record* FindLive(const std::string& execution_id);
   void Send(Record& record);
   void SendPaced(Record& record);
+  void Release(Record& record);
   bool MayReleasePaced() const;
   uint64_t NextSequence(Time now);
   v1::Hello MakeHello(Time now);
-  std::optional<v1::Report> NextReport();
+  std::optional<v1::Report> NextState();
+  std::optional<v1::Report> NextProgress();
   Duration safe_lease() const { return lease_ * 9 / 10; }
 
   const v1::Hello identity_;
@@ -101,6 +107,7 @@ class ExecutorSession {
   std::optional<Time> lease_end_;
   uint64_t sequence_ = 0;
   bool shut_down_ = false;
+  size_t request_limit_ = SIZE_MAX;
   // Ordered, so that a simulation replays.
   std::map<std::string, Record> records_;
   std::map<Place, std::vector<std::string>> live_queries_;
@@ -119,9 +126,14 @@ class ExecutorSession {
   Time next_release_;
   // Sequence numbers with their send times.
   std::deque<std::pair<uint64_t, Time>> unanswered_;
-  // Executions with a report to send. Progress waits in `paced_`, so that it cannot fill the link.
+  // Executions whose state is to be sent. They go ahead of all progress.
   std::deque<std::string> outbox_;
+  // Progress waits in `paced_` for its interval, and then in `released_` for the window.
   std::vector<std::string> paced_;
+  std::deque<std::string> released_;
+  size_t progress_bytes_ = 0;
+  // While the window is full, the heartbeat whose answer opens it.
+  std::optional<uint64_t> window_opens_at_;
 };
 
 }  // namespace grove::client_internal

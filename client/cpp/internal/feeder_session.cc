@@ -11,8 +11,10 @@ namespace {
 constexpr uint64_t kMessagesPerAnswer = FeederSession::kWindow / 4;
 // The two clocks' rates may differ by one part in this.
 constexpr int kDriftDivisor = 100;
-// A message takes no further reading once it is this large.
+// A message of several readings is no larger.
 constexpr size_t kMessageBytes = 256 << 10;
+// At least what a message adds to each of its readings.
+constexpr size_t kReadingOverhead = 48;
 
 }  // namespace
 
@@ -29,6 +31,8 @@ void FeederSession::OnStreamOpened(Time now) {
 }
 
 void FeederSession::OnStreamClosed() {
+  if (connected()) request_limit_ = SIZE_MAX;  // The next server may take more.
+  sent_before_ = std::max(sent_before_, sent_through_);
   streaming_ = false;
   anchor_.reset();
   messages_sent_ = messages_answered_ = sent_through_ = 0;
@@ -116,40 +120,62 @@ void FeederSession::Remember(uint64_t number, Entry entry) {
 // Sent again, such a reading would tell the server nothing, and could replace another feeder's.
 void FeederSession::ForgetExpired(Time now) {
   for (auto it = latest_.begin(); it != latest_.end() && it->first <= delivered_;) {
-    const v1::Reading& reading = it->second.reading;
-    if (!reading.has_ttl() || now - it->second.taken_at < FromProto(reading.ttl()) ||
-        !reading.on_expiry().fields().empty()) {
-      ++it;
-      continue;
+    const auto& [number, entry] = *it++;
+    const v1::Reading& reading = entry.reading;
+    if (reading.has_ttl() && now - entry.taken_at >= FromProto(reading.ttl()) &&
+        reading.on_expiry().fields().empty()) {
+      Forget(number);
     }
-    for (const auto& [key, value] : reading.values().fields()) {
-      number_of_.erase({reading.tree_id(), reading.selector(), key});
-    }
-    it = latest_.erase(it);
   }
+}
+
+void FeederSession::Forget(uint64_t number) {
+  const auto forgotten = latest_.extract(number);
+  if (forgotten.empty()) return;
+  const v1::Reading& reading = forgotten.mapped().reading;
+  for (const auto& [key, value] : reading.values().fields()) {
+    number_of_.erase({reading.tree_id(), reading.selector(), key});
+  }
+}
+
+void FeederSession::Drop(uint64_t number, const v1::Reading& reading) {
+  std::string first_key;
+  for (const auto& [key, value] : reading.values().fields()) {
+    if (first_key.empty() || key < first_key) first_key = key;
+  }
+  dropped_.push_back("the reading of \"" + first_key +
+                     "\" is dropped: it is larger than the server's limit of " +
+                     std::to_string(request_limit_) + " bytes");
+  Forget(number);
 }
 
 void FeederSession::AddReadings(v1::FeedRequest& request) {
   size_t bytes = 0;
-  while (sent_through_ < last_put_ && bytes < kMessageBytes) {
-    if (!whole_.empty()) {
-      AddReading(request, std::move(whole_.front()));
-      whole_.pop_front();
-      ++sent_through_;
-    } else if (const auto next = latest_.upper_bound(sent_through_); next != latest_.end()) {
-      AddReading(request, next->second);
-      sent_through_ = next->first;
-    } else {
+  while (sent_through_ < last_put_) {
+    const auto coalesced = latest_.upper_bound(sent_through_);
+    if (whole_.empty() && coalesced == latest_.end()) {
       sent_through_ = last_put_;
       return;
     }
-    bytes += request.readings().rbegin()->ByteSizeLong();
+    Entry& entry = whole_.empty() ? coalesced->second : whole_.front();
+    const size_t size = entry.reading.ByteSizeLong() + kReadingOverhead;
+    if (bytes > 0 && bytes + size > std::min(kMessageBytes, request_limit_)) return;
+    sent_through_ = whole_.empty() ? coalesced->first : sent_through_ + 1;
+    if (size > request_limit_) {
+      Drop(sent_through_, entry.reading);
+    } else {
+      v1::Reading& reading = *request.add_readings();
+      if (whole_.empty()) {
+        reading = entry.reading;
+      } else {
+        reading.Swap(&entry.reading);
+      }
+      *reading.mutable_taken_at() = ToProto(EarliestServerClock(entry.taken_at));
+      reading.set_repeated(sent_through_ <= sent_before_);
+      bytes += size;
+    }
+    if (!whole_.empty()) whole_.pop_front();
   }
-}
-
-void FeederSession::AddReading(v1::FeedRequest& request, Entry entry) const {
-  *entry.reading.mutable_taken_at() = ToProto(EarliestServerClock(entry.taken_at));
-  *request.add_readings() = std::move(entry.reading);
 }
 
 Duration FeederSession::EarliestServerClock(Time time) const {

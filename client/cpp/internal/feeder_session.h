@@ -8,6 +8,7 @@
 #include <string>
 #include <tuple>
 #include <utility>
+#include <vector>
 
 #include "grove/client/clock.h"
 #include "grove/v1/robot_service.pb.h"
@@ -35,6 +36,8 @@ class FeederSession {
   // which that was taken.
   void OnStreamOpened(Time now);
   void OnStreamClosed();
+  // The stream that has just closed was ended for a message of more than `limit` bytes.
+  void OnRequestLimit(size_t limit) { request_limit_ = limit; }
   // Ignored unless streaming. `rejected` is the driver's to report.
   void OnResponse(const v1::FeedResponse& response, Time now);
   void OnTime(Time now);
@@ -46,6 +49,8 @@ class FeederSession {
   void RequestAnswer();
 
   std::optional<v1::FeedRequest> NextRequest(Time now);
+  // Why readings were dropped as too large for the server, since the last call.
+  std::vector<std::string> TakeDropped() { return std::exchange(dropped_, {}); }
 
   // Time::max() if there is none.
   Time next_deadline() const;
@@ -71,8 +76,9 @@ class FeederSession {
 
   void Remember(uint64_t number, Entry entry);
   void ForgetExpired(Time now);
+  void Forget(uint64_t number);
+  void Drop(uint64_t number, const v1::Reading& reading);
   void AddReadings(v1::FeedRequest& request);
-  void AddReading(v1::FeedRequest& request, Entry entry) const;
   Duration EarliestServerClock(Time time) const;
 
   const std::string feeder_id_;
@@ -80,6 +86,10 @@ class FeederSession {
   uint64_t attempt_ = 0;
   uint64_t last_put_ = 0;
   uint64_t delivered_ = 0;
+  // Readings up to this number may have been sent on an earlier stream.
+  uint64_t sent_before_ = 0;
+  size_t request_limit_ = SIZE_MAX;
+  std::vector<std::string> dropped_;
   // Readings by number, less the keys that later ones have replaced, and the reading of each key.
   std::map<uint64_t, Entry> latest_;
   std::map<Key, uint64_t> number_of_;

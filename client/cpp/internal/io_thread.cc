@@ -2,13 +2,16 @@
 
 #include <algorithm>
 
+#include "grove/client/internal/boot_clock.h"
+
 namespace grove::client_internal {
 namespace {
 
 // On gRPC's steady clock; its std::chrono deadlines move with the date.
 gpr_timespec SteadyDeadline(Time deadline) {
   if (deadline == Time::max()) return gpr_inf_future(GPR_CLOCK_MONOTONIC);
-  const std::chrono::nanoseconds left = std::max(deadline - Clock::now(), Duration::zero());
+  const std::chrono::nanoseconds left =
+      std::clamp(deadline - BootTime(), Duration::zero(), kResumeCheckInterval);
   return gpr_time_add(gpr_now(GPR_CLOCK_MONOTONIC),
                       gpr_time_from_nanos(left.count(), GPR_TIMESPAN));
 }
@@ -58,7 +61,7 @@ void IoThread::Run() {
 }
 
 Time IoThread::FireTimers() {
-  const Time now = Clock::now();
+  const Time now = BootTime();
   std::unique_lock lock(mutex_);
   while (!timers_.empty() && timers_.begin()->first <= now) {
     Timer& timer = *timers_.begin()->second;

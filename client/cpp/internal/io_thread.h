@@ -47,8 +47,8 @@ class IoThread {
 
   grpc::CompletionQueue& queue() { return queue_; }
 
-  // Replaces the timer's time; Time::max() means never. Thread-safe, but only on this thread does
-  // it rule out a call that is about to be made.
+  // Replaces the timer's time, in BootTime; Time::max() means never. Thread-safe, but only on this
+  // thread does it rule out a call that is about to be made.
   void Schedule(Timer& timer, Time due);
 
  private:

@@ -6,12 +6,15 @@
 
 #include <algorithm>
 #include <condition_variable>
+#include <cstdlib>
 #include <list>
 #include <optional>
 #include <random>
+#include <string_view>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "grove/client/internal/boot_clock.h"
 #include "grove/client/internal/durations.h"
 #include "grove/client/internal/io_thread.h"
 
@@ -27,6 +30,18 @@ bool IsFinal(const absl::Status& status) {
          absl::IsPermissionDenied(status);
 }
 
+// The limit that `status` names, if the server or gRPC itself has refused a message for its size.
+std::optional<size_t> RequestLimitIn(const absl::Status& status) {
+  if (!absl::IsResourceExhausted(status)) return std::nullopt;
+  const std::string message(status.message());
+  for (const std::string_view lead : {" bytes; the limit is ", " vs. "}) {
+    if (const size_t at = message.find(lead); at != std::string::npos) {
+      return std::strtoull(message.c_str() + at + lead.size(), nullptr, 10);
+    }
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 std::string NewProcessId() {
@@ -40,7 +55,7 @@ class Link::Impl final : private IoThread::Timer {
  public:
   Impl(Dialer dialer, std::string method, Protocol& protocol, std::mutex& mutex)
       : dialer_(std::move(dialer)), method_(std::move(method)), protocol_(protocol), mutex_(mutex) {
-    io_->Schedule(*this, Clock::now());
+    io_->Schedule(*this, BootTime());
   }
 
   void Pump(Time now) {
@@ -56,7 +71,7 @@ class Link::Impl final : private IoThread::Timer {
   void Close(Duration grace) {
     std::unique_lock lock(mutex_);
     if (!close_by_) {
-      const Time now = Clock::now();
+      const Time now = BootTime();
       close_by_ = call_ && call_->opened ? now + grace : now;
       Pump(now);
     }
@@ -105,14 +120,14 @@ class Link::Impl final : private IoThread::Timer {
   void Complete(Call& done, Operation operation, bool ok) {
     const std::lock_guard lock(mutex_);
     --done.pending;
-    if (&done == call_) Advance(operation, ok, Clock::now());
+    if (&done == call_) Advance(operation, ok, BootTime());
     Proceed();
   }
 
   // Does whatever is due. Only the I/O thread calls it, so once it has said that the link is
   // drained, nothing else will touch the link.
   void Proceed() {
-    const Time now = Clock::now();
+    const Time now = BootTime();
     if (close_by_ && (!call_ || now >= *close_by_)) {
       stopped_ = true;
       Abandon();
@@ -185,6 +200,7 @@ class Link::Impl final : private IoThread::Timer {
     connect_at_ = IsFinal(status) ? Time::max() : now + backoff_ + jitter;
     backoff_ = std::min(backoff_ * 2, kMaxReconnectDelay * 4 / 5);
     protocol_.OnClosed(status, IsFinal(status));
+    if (const auto limit = RequestLimitIn(status)) protocol_.OnRequestLimit(*limit);
   }
 
   void Abandon() {

@@ -18,12 +18,14 @@ std::string NewProcessId();
 // stalled. The IoThread reads and keeps time; any thread may write, without a hand-off.
 class Link {
  public:
-  // Every method is called with the link's mutex held, and must not block.
+  // Every method is called with the link's mutex held, and must not block. Times are BootTime.
   class Protocol {
    public:
     virtual void OnOpened(Time now) = 0;
     // An attempt or a stream has ended. After a `final` status the link does not connect again.
     virtual void OnClosed(const absl::Status& status, bool final) = 0;
+    // Follows OnClosed if the cause was a message of more than `limit` bytes.
+    virtual void OnRequestLimit(size_t limit) = 0;
     // Where to read the next message, which OnMessage then announces. The I/O thread fills
     // it without the mutex.
     virtual google::protobuf::MessageLite& inbox() = 0;

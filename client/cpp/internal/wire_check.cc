@@ -13,7 +13,6 @@ namespace grove::client_internal {
 namespace {
 
 constexpr int kMaxDepth = 30;
-constexpr size_t kMaxValuesBytes = 1 << 20;
 constexpr size_t kMaxIdBytes = 128;
 constexpr size_t kMaxMessageBytes = 1024;
 constexpr size_t kMaxQuotedBytes = 80;
@@ -41,8 +40,8 @@ absl::Status CheckValues(const google::protobuf::Struct& values) {
     if (problem) return absl::InvalidArgumentError(absl::StrCat(Quoted(name), " ", problem));
   }
   if (const size_t bytes = values.ByteSizeLong(); bytes > kMaxValuesBytes) {
-    return absl::InvalidArgumentError(
-        absl::StrCat("the values take ", bytes, " bytes, and the limit is 1 MiB"));
+    return absl::InvalidArgumentError(absl::StrCat(
+        "the values take ", bytes, " bytes, and the limit is ", kMaxValuesBytes >> 20, " MiB"));
   }
   return absl::OkStatus();
 }

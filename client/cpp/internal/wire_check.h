@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <string>
 #include <string_view>
 
@@ -10,8 +11,10 @@
 // These checks keep users' data from doing that.
 namespace grove::client_internal {
 
+inline constexpr size_t kMaxValuesBytes = 8 << 20;
+
 // InvalidArgument, naming the key, for text that is not UTF-8, a number that is not finite, more
-// than 30 levels of nesting, or more than 1 MiB in all.
+// than 30 levels of nesting, or more than kMaxValuesBytes in all.
 absl::Status CheckValues(const google::protobuf::Struct& values);
 
 // InvalidArgument, naming `what`, unless `id` is 1 to 128 bytes of UTF-8 with no control
