@@ -25,6 +25,7 @@ struct Arguments {
   std::string state;
   std::string main_tree;
   std::vector<std::string> files;
+  std::vector<std::string> keys;
 
   // Each element is KEY=VALUE.
   std::vector<std::string> values;

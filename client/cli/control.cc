@@ -88,6 +88,25 @@ absl::StatusOr<ExitCode> TickMany(const Session& session, const Arguments& argum
                            reply.ok() && reply->results().empty());
 }
 
+// Waits through any loss of the server, and says when that has happened.
+absl::StatusOr<v1::RunRecord> AwaitEnd(const Session& session, const Arguments& arguments,
+                                       const std::string& run_id) {
+  constexpr Duration kSlice = std::chrono::seconds(10);
+  constexpr std::chrono::years kForEver(10);
+  const Time deadline = Clock::now() + arguments.timeout.value_or(kForEver);
+  bool lost = false;
+  while (true) {
+    auto run = session.server().WaitForRun(arguments.tree_id, run_id,
+                                           std::min(kSlice, deadline - Clock::now()));
+    const bool unavailable = absl::IsUnavailable(run.status());
+    if (!(unavailable || absl::IsDeadlineExceeded(run.status())) || Clock::now() >= deadline) {
+      return run;
+    }
+    if (unavailable && !lost) std::cerr << "grove: " << Printable(LostServer(run.status())) << "\n";
+    lost = unavailable;
+  }
+}
+
 }  // namespace
 
 absl::StatusOr<ExitCode> Load(const Session& session, const Arguments& arguments) {
@@ -135,7 +154,7 @@ absl::StatusOr<ExitCode> Unload(const Session& session, const Arguments& argumen
   v1::UnloadTreeRequest request;
   request.set_tree_id(arguments.tree_id);
   if (arguments.wait) *request.mutable_wait() = ToProto(*arguments.wait);
-  return ShowStop(session, session.server().UnloadTree(request, session.call()), "unloaded");
+  return session.Show(session.server().UnloadTree(request, session.call()), RenderUnload);
 }
 
 absl::StatusOr<ExitCode> Tick(const Session& session, const Arguments& arguments) {
@@ -154,7 +173,7 @@ absl::StatusOr<ExitCode> Halt(const Session& session, const Arguments& arguments
   const auto reply = session.server().Halt(request, session.call());
   const std::string done =
       arguments.run_id.empty() ? "halted" : "run " + Printable(arguments.run_id) + " is not active";
-  return FailIfNoneMatched(ShowStop(session, reply, done), reply.ok() && reply->trees().empty());
+  return ShowStop(session, reply, done);
 }
 
 absl::StatusOr<ExitCode> Set(const Session& session, const Arguments& arguments) {
@@ -180,9 +199,7 @@ absl::StatusOr<ExitCode> Run(const Session& session, const Arguments& arguments)
 
   auto run = session.server().Run(request, session.call());
   if (arguments.wait_for_end && run.ok() && run->state() == v1::RunRecord::ACTIVE) {
-    constexpr std::chrono::years kForEver(10);
-    run = session.server().WaitForRun(arguments.tree_id, std::string(run->run_id()),
-                                      arguments.timeout.value_or(kForEver));
+    run = AwaitEnd(session, arguments, std::string(run->run_id()));
   }
   return session.Show(run, RenderRun);
 }

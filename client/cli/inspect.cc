@@ -54,6 +54,7 @@ absl::StatusOr<ExitCode> List(const Session& session, const Arguments& arguments
 absl::StatusOr<ExitCode> Blackboard(const Session& session, const Arguments& arguments) {
   v1::GetBlackboardRequest request;
   request.set_tree_id(arguments.tree_id);
+  request.mutable_keys()->Assign(arguments.keys.begin(), arguments.keys.end());
   return session.Show(session.server().GetBlackboard(request, session.call()), RenderBlackboard);
 }
 

@@ -20,7 +20,7 @@ A SELECTOR is such as site=north,kind=forklift, or * for every tree.
 
 Exit codes:
   0  done
-  1  the tree, run or check failed, or a selector matched nothing
+  1  the tree, run or check failed, or no loaded tree matched
   2  bad command line; nothing was sent
   3  the server refused the request
   4  no answer; the request may have taken effect
@@ -246,7 +246,9 @@ class CommandLine {
     list->add_option("--state", args_.state, "Only trees in this state")
         ->check(CLI::IsMember({"ready", "active", "held"}));
     AddTarget(Add("watch", "Follow a tree or the fleet, live", Watch), false);
-    AddTree(Add("blackboard", "Show a tree's values, with their ages", Blackboard))->required();
+    auto* blackboard = Add("blackboard", "Show a tree's values, with their ages", Blackboard);
+    AddTree(blackboard)->required();
+    blackboard->add_option("KEY", args_.keys, "Only these keys");
     auto* runs = Add("runs", "List a tree's runs, newest first", Runs);
     AddTree(runs)->required();
     AddName(runs, "--run", args_.run_id, "Only this run; exit 1 if it did not succeed");

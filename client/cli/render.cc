@@ -58,8 +58,9 @@ Cell StatusCell(v1::NodeStatus status) {
   return {v1::NodeStatus_Name(status), style};
 }
 
-Cell StateCell(v1::Tree::State state) {
-  return {v1::Tree::State_Name(state), state == v1::Tree::HELD ? Style::kYellow : Style::kPlain};
+Cell StateCell(const v1::Tree& tree) {
+  return {v1::Tree::State_Name(tree.state()) + (tree.unloaded() ? " (unloaded)" : ""),
+          tree.state() == v1::Tree::HELD ? Style::kYellow : Style::kPlain};
 }
 
 Cell StateCell(v1::RunRecord::State state) {
@@ -81,19 +82,23 @@ std::string Cause(const v1::RunRecord& run) {
   return run.has_failure() ? Describe(run.failure()) : run.reason();
 }
 
+std::string Describe(const v1::WaitingFor& wait) {
+  return (wait.clean_up() ? "clean-up: " : "") + wait.message();
+}
+
 std::string WaitLines(const RepeatedPtrField<v1::WaitingFor>& waits) {
   std::string lines;
   for (const v1::WaitingFor& wait : waits) {
     absl::StrAppend(&lines, Styled(wait.overdue() ? "overdue" : "waiting", Style::kYellow),
                     wait.has_since() ? " " + Since(wait.since()) : "", ": ",
-                    Printable(wait.message()), "\n");
+                    Printable(Describe(wait)), "\n");
   }
   return lines;
 }
 
 std::string FirstWait(const RepeatedPtrField<v1::WaitingFor>& waits) {
   if (waits.empty()) return "";
-  return waits[0].message() + (waits.size() > 1 ? absl::StrCat(" (+", waits.size() - 1, ")") : "");
+  return Describe(waits[0]) + (waits.size() > 1 ? absl::StrCat(" (+", waits.size() - 1, ")") : "");
 }
 
 std::string ActionNames(const v1::Tree& tree) {
@@ -173,9 +178,21 @@ std::string Diagram(const v1::Tree& tree, bool fold) {
 }
 
 std::string Headline(const v1::Tree& tree) {
-  return absl::StrCat(Styled(tree.tree_id(), Style::kBold), "  ", Paint(StateCell(tree.state())),
-                      "  ", Paint(StatusCell(tree.status())),
+  return absl::StrCat(Styled(tree.tree_id(), Style::kBold), "  ", Paint(StateCell(tree)), "  ",
+                      Paint(StatusCell(tree.status())),
                       tree.run_id().empty() ? "" : "  run " + Printable(tree.run_id()));
+}
+
+std::string StopLines(const v1::HaltResponse::Result& result, const std::string& done) {
+  std::string line = absl::StrCat(Printable(result.tree_id()), ": ", done);
+  if (!result.confirmed()) {
+    line += ", but " + Styled("NOT CONFIRMED", Style::kRed) + ": the robot may still be moving";
+  }
+  if (result.left_alone()) {
+    line += "; the tree was " + Styled("LEFT ALONE", Style::kYellow) +
+            ", and another run may be moving its robot";
+  }
+  return absl::StrCat(line, "\n", WaitLines(result.unconfirmed()));
 }
 
 }  // namespace
@@ -204,7 +221,7 @@ std::string RenderFleet(const std::vector<const v1::Tree*>& trees) {
   rows.reserve(trees.size());
   for (const v1::Tree* tree : trees) {
     rows.push_back({{tree->tree_id()},
-                    StateCell(tree->state()),
+                    StateCell(*tree),
                     StatusCell(tree->status()),
                     {tree->run_id()},
                     {ActionNames(*tree)},
@@ -259,12 +276,14 @@ std::string RenderHalt(const v1::HaltResponse& reply, const std::string& done) {
   if (reply.trees().empty()) return "no loaded tree matches\n";
   std::string lines;
   for (const auto& result : reply.trees()) {
-    absl::StrAppend(&lines, Printable(result.tree_id()), ": ", done);
-    if (!result.confirmed()) {
-      lines += ", but " + Styled("NOT CONFIRMED", Style::kRed) + ": the robot may still be moving";
-    }
-    absl::StrAppend(&lines, "\n", WaitLines(result.unconfirmed()));
+    lines += StopLines(result, result.not_loaded() ? done + " (not loaded)" : done);
   }
+  return lines;
+}
+
+std::string RenderUnload(const v1::HaltResponse& reply) {
+  std::string lines;
+  for (const auto& result : reply.trees()) lines += StopLines(result, "unloaded");
   return lines;
 }
 
@@ -295,7 +314,8 @@ std::string RenderBlackboard(const v1::GetBlackboardResponse& reply) {
     const std::string scope =
         entry.has_subtree_node_id() ? absl::StrCat(" (subtree ", entry.subtree_node_id(), ")") : "";
     rows.push_back({{entry.key() + scope},
-                    {ToJson(in_root ? root->second : entry.value())},
+                    entry.too_large() ? Cell{"(too large; ask for this key alone)", Style::kYellow}
+                                      : Cell{ToJson(in_root ? root->second : entry.value())},
                     {Span(entry.age())},
                     entry.expired()
                         ? Cell{"expired", Style::kYellow}
@@ -331,7 +351,10 @@ std::string RenderHolds(const v1::ListHoldsResponse& reply) {
   for (const v1::Hold& hold : reply.holds()) {
     rows.push_back({{hold.hold_id()},
                     {hold.tree_id()},
-                    {hold.selector()},
+                    {hold.kept_tree_ids().empty()
+                         ? hold.selector()
+                         : absl::StrCat(hold.selector(), " (and still ",
+                                        absl::StrJoin(hold.kept_tree_ids(), ","), ")")},
                     {Since(hold.since())},
                     {hold.reason()}});
   }

@@ -21,6 +21,7 @@ std::string RenderTick(const v1::TickResponse& reply);
 std::string RenderBatchTick(const v1::BatchTickResponse& reply);
 // `done` says what became of each tree, such as "halted".
 std::string RenderHalt(const v1::HaltResponse& reply, const std::string& done);
+std::string RenderUnload(const v1::HaltResponse& reply);
 std::string RenderRun(const v1::RunRecord& run);
 std::string RenderRuns(const v1::ListRunsResponse& reply);
 std::string RenderBlackboard(const v1::GetBlackboardResponse& reply);

@@ -31,6 +31,10 @@ absl::Status UsageError(const std::string& message) {
   return error;
 }
 
+std::string LostServer(const absl::Status& error) {
+  return "lost the server, and trying again: " + std::string(error.message());
+}
+
 std::string ToJson(const google::protobuf::Message& message) {
   google::protobuf::util::JsonPrintOptions options;
   options.always_print_primitive_fields = true;
@@ -56,7 +60,8 @@ absl::StatusOr<v1::Tree> Session::GetWholeTree(const std::string& tree_id) const
 }
 
 ExitCode Session::ExitCodeOf(const v1::HaltResponse& reply) {
-  return reply.confirmed() ? kExitOk : kExitUnconfirmed;
+  if (!reply.confirmed()) return kExitUnconfirmed;
+  return reply.matched_nothing() ? kExitFailure : kExitOk;
 }
 
 ExitCode Session::ExitCodeOf(const v1::TickResponse& reply) {

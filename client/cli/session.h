@@ -13,6 +13,9 @@ namespace grove::cli {
 // An error in what the user typed, as opposed to one from the server.
 absl::Status UsageError(const std::string& message);
 
+// What a command says as it goes on trying after `error`.
+std::string LostServer(const absl::Status& error);
+
 // One line of JSON, with the fields named as in the proto files.
 std::string ToJson(const google::protobuf::Message& message);
 

@@ -96,6 +96,12 @@ std::string WatchLines(const v1::WatchResponse& response, bool in_snapshot) {
   return lines;
 }
 
+// A proxy may cut a stream with almost any other code.
+bool IsRefusal(const absl::Status& status) {
+  return absl::IsInvalidArgument(status) || absl::IsUnauthenticated(status) ||
+         absl::IsPermissionDenied(status);
+}
+
 }  // namespace
 
 absl::StatusOr<ExitCode> Watch(const Session& session, const Arguments& arguments) {
@@ -136,11 +142,12 @@ absl::StatusOr<ExitCode> Watch(const Session& session, const Arguments& argument
     if (arguments.timeout) call.timeout = *arguments.timeout - (Clock::now() - start);
     const absl::Status ended = session.server().Watch(request, on_response, call);
     const bool time_is_up = arguments.timeout && Clock::now() - start >= *arguments.timeout;
-    if (ended.ok() || (ever_connected && (time_is_up || absl::IsDeadlineExceeded(ended)))) {
+    if (ended.ok() ||
+        (ever_connected && arguments.timeout && (time_is_up || absl::IsDeadlineExceeded(ended)))) {
       return kExitOk;
     }
-    if (!ever_connected || !(absl::IsUnavailable(ended) || absl::IsCancelled(ended))) return ended;
-    const std::string notice = "lost the server, and trying again: " + std::string(ended.message());
+    if (!ever_connected || IsRefusal(ended)) return ended;
+    const std::string notice = LostServer(ended);
     view.Notice(notice);
     if (connected && !live) std::cerr << "grove: " << Printable(notice) << "\n";
     connected = false;

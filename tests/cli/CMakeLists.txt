@@ -11,6 +11,8 @@ function(grove_program_test file)
 endfunction()
 
 grove_program_test(test_access.py)
+grove_program_test(test_connections.py)
+grove_program_test(test_replies.py)
 grove_program_test(test_robots.py)
 grove_program_test(test_trees.py)
 grove_program_test(test_usage.py)
