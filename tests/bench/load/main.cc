@@ -2,15 +2,17 @@
 
 #include <CLI/CLI.hpp>
 #include <algorithm>
+#include <functional>
 #include <iostream>
 #include <map>
 
 #include "absl/synchronization/mutex.h"
+#include "tests/bench/load/abuses.h"
 #include "tests/bench/load/scenarios.h"
 
 int main(int argc, char** argv) {
   namespace bench = grove::bench;
-  const std::map<std::string, void (*)(const bench::Settings&)> scenarios = {
+  std::map<std::string, std::function<void(const bench::Settings&)>> scenarios = {
       {"calls", bench::MeasureCalls},       {"halts", bench::MeasureHalts},
       {"idle", bench::MeasureIdleHalts},    {"neighbours", bench::MeasureNeighbours},
       {"scale", bench::MeasureScale},       {"fleet", bench::MeasureFleet},
@@ -18,6 +20,10 @@ int main(int argc, char** argv) {
       {"breakdown", bench::FindBreakdown}};
   std::vector<std::string> chosen = {"calls", "halts", "idle",     "neighbours",
                                      "scale", "fleet", "recovery", "starts"};
+  for (const auto& abuse : bench::Abuses()) {
+    scenarios[abuse.first] = std::bind_front(bench::MeasureHarm, abuse.first);
+    chosen.push_back(abuse.first);
+  }
   bench::Settings settings;
   std::vector<std::string> child;
 
@@ -39,6 +45,8 @@ int main(int argc, char** argv) {
       ->check(CLI::Range(2, 100'000));
   app.add_option("--idle-samples", settings.idle_samples, "For idle; each takes about 6 s")
       ->check(CLI::Range(2, 1000));
+  app.add_option("--server", settings.server, "The grove-server that the harm-* scenarios run")
+      ->check(CLI::ExistingFile);
   app.add_option("--child", child)->group("");
   CLI11_PARSE(app, argc, argv);
 
@@ -46,6 +54,7 @@ int main(int argc, char** argv) {
   // bottleneck.
   absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
   if (!child.empty()) {
+    if (child[0] == "abuser") bench::BeAbuser(child.at(1), child.at(2));
     if (child[0] == "neighbour") bench::BeNeighbour(child.at(1), child.at(2));
     if (child[0] == "robots") bench::BeRobots(std::stoi(child.at(1)), child.at(2));
     if (child[0] == "relay") bench::BeRelayClients(child.at(1));

@@ -11,6 +11,7 @@ struct Settings {
   int trees = 100'000;
   int halt_samples = 400;
   int idle_samples = 9;
+  std::string server = GROVE_SERVER;  // The program that MeasureHarm runs.
 };
 
 void MeasureCalls(const Settings& settings);
@@ -22,9 +23,12 @@ void MeasureFleet(const Settings& settings);
 void FindBreakdown(const Settings& settings);
 void MeasureRecovery(const Settings& settings);
 void MeasureStarts(const Settings& settings);
+// What the abuse of this name, in abuses.h, does to a bystander.
+void MeasureHarm(const std::string& name, const Settings& settings);
 
 // What must not share a process with the halt probe runs in a child, which StartChild starts with
-// "neighbour", "robots" or "relay" and the function's arguments.
+// "abuser", "neighbour", "robots" or "relay" and the function's arguments.
+void BeAbuser(const std::string& name, const std::string& address);
 void BeNeighbour(const std::string& kind, const std::string& address);
 void BeRobots(int count, const std::string& address);
 void BeRelayClients(const std::string& address);
