@@ -86,6 +86,7 @@ const Value* Tree::Get(SlotId slot) const {
 }
 
 void Tree::Set(SlotId slot, Value value) { machine_->board().Set(slot, std::move(value)); }
+void Tree::Unset(SlotId slot) { machine_->board().Unset(slot); }
 void Tree::Expire(SlotId slot) { machine_->board().Expire(slot); }
 bool Tree::expired(SlotId slot) const { return machine_->board()[slot].expired; }
 bool Tree::WasRead(SlotId slot) const { return machine_->board().WasRead(slot); }

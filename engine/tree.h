@@ -45,6 +45,8 @@ class Host {
   // The kind as which an executor offers `leaf`, or kUnbound. Asked at a leaf's first use and
   // before each Begin or Ask. Once a kind is fixed, any other answer means that no one offers it.
   virtual LeafKind Offered(LeafId leaf) = 0;
+  // The same in a `catch_on_halt` branch, where a leaf that no one offers is passed over.
+  virtual LeafKind OfferedWhileHalting(NodeId /*node*/, LeafId leaf) { return Offered(leaf); }
   // A long action starts. It runs until Tree::Finish or Drop.
   virtual void Begin(NodeId node) = 0;
   // An instant action or a query is asked. With no answer at hand the tick waits at `node`, unless
@@ -164,6 +166,8 @@ class Tree {
   const Value* Get(SlotId slot) const;
   // Writes any kind of value, and makes the slot fresh.
   void Set(SlotId slot, Value value);
+  // Makes it as if it had never been written.
+  void Unset(SlotId slot);
   // Makes the slot unknown to all that read it, ports included, until it is written again.
   void Expire(SlotId slot);
   bool expired(SlotId slot) const;

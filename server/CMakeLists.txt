@@ -15,43 +15,7 @@ grove_generate(stored_sources ROOT ${PROJECT_SOURCE_DIR} PROTOS server/store/sto
 add_library(grove_stored_messages STATIC ${stored_sources})
 target_link_libraries(grove_stored_messages PUBLIC grove_messages)
 
-add_library(grove_fleet STATIC
-  fleet/alarms.cc
-  fleet/blackboard.cc
-  fleet/control.cc
-  fleet/convert.cc
-  fleet/describe.cc
-  fleet/execute.cc
-  fleet/executors.cc
-  fleet/feeds.cc
-  fleet/fleet.cc
-  fleet/holds.cc
-  fleet/ledger.cc
-  fleet/mission.cc
-  fleet/mission_host.cc
-  fleet/mission_ticks.cc
-  fleet/pauses.cc
-  fleet/queries.cc
-  fleet/reconciler.cc
-  fleet/reconciler_reports.cc
-  fleet/restore.cc
-  fleet/rows.cc
-  fleet/run_log.cc
-  fleet/selector.cc
-  fleet/snapshot_codec.cc
-  fleet/sources.cc
-  fleet/station.cc
-  fleet/stations.cc
-  fleet/stop.cc
-  fleet/tick.cc
-  fleet/validate.cc
-  fleet/watchers.cc
-  fleet/writes.cc)
-target_include_directories(grove_fleet PUBLIC ${PROJECT_SOURCE_DIR})
-target_link_libraries(grove_fleet PUBLIC grove_engine grove_stored_messages absl::btree
-  absl::flat_hash_map absl::statusor absl::strings fmt::fmt OpenSSL::Crypto)
-# Most of the time to compile one of these files goes on Protobuf's headers.
-set_target_properties(grove_fleet PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 11)
+add_subdirectory(fleet)
 
 # What the gRPC and HTTP sides share.
 add_library(grove_access STATIC address.cc tokens.cc)

@@ -9,7 +9,7 @@
 #include "absl/functional/function_ref.h"
 
 namespace grove::fleet {
-struct Fleet;
+class Fleet;
 }
 
 namespace grove::server {

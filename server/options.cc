@@ -31,11 +31,13 @@ void AddLimits(CLI::App& app, Options& options) {
   };
   fleet::Limits& limits = options.limits;
   add("--max-trees", limits.trees, "Loaded trees");
-  add("--max-keys", limits.keys, "Keys that clients write to one tree");
+  add("--max-keys", limits.keys, "Keys that one token writes to one tree");
   add("--max-value-bytes", limits.value_bytes, "Size of one value");
   // Protobuf refuses to parse much deeper, so a deeper value could be stored and never read.
   add("--max-value-depth", limits.value_depth, "Nesting of one value, up to 24", 24);
-  add("--max-blackboard-bytes", limits.blackboard_bytes, "All that clients write to one tree");
+  add("--max-blackboard-bytes", limits.blackboard_bytes, "All that one token writes to one tree");
+  add("--max-node-bytes", limits.node_bytes, "All that one tree's nodes write");
+  add("--max-input-bytes", limits.input_bytes, "All the inputs of one leaf");
   add("--max-actions", limits.actions, "Actions at once in one tree");
   add("--max-runs", limits.runs, "Named runs on record for each tree, and as many unnamed");
   add("--max-queued-ticks", limits.queued_ticks, "Ticks behind one that waits for an answer");

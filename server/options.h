@@ -4,7 +4,7 @@
 #include <string>
 #include <variant>
 
-#include "server/fleet/base.h"
+#include "server/fleet/base/limits.h"
 #include "server/log.h"
 
 namespace grove::server {

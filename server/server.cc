@@ -6,13 +6,13 @@
 #include <grpcpp/server.h>
 #include <pthread.h>
 
+#include <ctime>
 #include <future>
 #include <random>
 #include <thread>
 
 #include "server/address.h"
 #include "server/credentials.h"
-#include "server/fleet/restore.h"
 #include "server/log.h"
 #include "server/rpc/services.h"
 #include "server/rpc/switchboard.h"
@@ -24,6 +24,13 @@ namespace {
 using rpc::Clock;
 
 fleet::Duration UnixTime() { return std::chrono::system_clock::now().time_since_epoch(); }
+
+// Unlike the steady clock, it goes on while the machine is suspended, as leases and ttls must.
+fleet::Duration SinceBoot() {
+  timespec time{};
+  clock_gettime(CLOCK_BOOTTIME, &time);
+  return std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec);
+}
 
 uint64_t BootId() {
   std::random_device random;
@@ -57,10 +64,11 @@ class RunningServer final : public Server, private fleet::Environment {
   ~RunningServer() override {
     if (!thread_.joinable()) return;
     compiler_.Stop();
+    robots_parser_.Stop();
     loop_.Post([this] {
       stopping_ = true;
       board_.Close();
-      fleet_.ledger.SaveClock();
+      fleet_.SaveClock();
     });
     stored_.get_future().wait();
     grpc_->Shutdown(std::chrono::system_clock::now() + std::chrono::milliseconds(200));
@@ -73,7 +81,7 @@ class RunningServer final : public Server, private fleet::Environment {
     GROVE_ASSIGN_OR_RETURN(const auto credentials, LoadCredentials(options.tls));
     GROVE_ASSIGN_OR_RETURN(Address address, Address::Parse(options.listen));
     if (store_ != nullptr) {
-      GROVE_RETURN_IF_ERROR(fleet::RestoreFleet(fleet_, *store_, sources_, UnixTime()));
+      GROVE_RETURN_IF_ERROR(fleet_.Restore(*store_, UnixTime()));
     }
     Tune(builder_);
     builder_.AddListeningPort(options.listen, credentials, &address.port);
@@ -88,7 +96,7 @@ class RunningServer final : public Server, private fleet::Environment {
           "cannot listen on {}: the port is in use, or the host is not this one", options.listen));
     }
     address_ = address.ToString();
-    origin_ = Clock::now() - fleet_.now.time_since_epoch();
+    origin_ = SinceBoot() - fleet_.now().time_since_epoch();
     thread_ = std::thread([this] {
       pthread_setname_np(pthread_self(), "grove-loop");
       board_.Open();
@@ -111,16 +119,16 @@ class RunningServer final : public Server, private fleet::Environment {
  private:
   void BeforeEvent() {
     if (stopping_) return;  // With time stopped, changes come to an end and can all be stored.
-    const fleet::Duration elapsed = Clock::now() - origin_;
+    const fleet::Duration elapsed = SinceBoot() - origin_;
     // Only when the system clock is set, so that a `since` reads the same each time.
     constexpr auto kClockStep = std::chrono::milliseconds(100);
     const fleet::Duration offset = UnixTime() - elapsed;
-    if (std::chrono::abs(offset - fleet_.wall_offset) > kClockStep) fleet_.wall_offset = offset;
+    if (std::chrono::abs(offset - fleet_.wall_offset()) > kClockStep) fleet_.SetWallOffset(offset);
     fleet_.AdvanceTo(fleet::Time(elapsed));
   }
 
   Clock::time_point AfterEvent() {
-    if (std::shared_ptr<const store::Batch> batch = fleet_.ledger.TakeBatch()) {
+    if (std::shared_ptr<const store::Batch> batch = fleet_.TakeBatch()) {
       writer_.Post([this, batch = std::move(batch)] {
         loop_.Post([this, status = store_->Commit(*batch)] { Committed(status); });
       });
@@ -128,10 +136,14 @@ class RunningServer final : public Server, private fleet::Environment {
     event_log_.Flush();
     const Clock::time_point stuck = board_.CancelStuck();
     if (!stopping_) {
-      const fleet::Time alarm = fleet_.alarms.next();
-      return alarm == fleet::kNever ? stuck : std::min(stuck, origin_ + alarm.time_since_epoch());
+      const fleet::Time alarm = fleet_.next_alarm();
+      if (alarm == fleet::kNever) return stuck;
+      // The loop sleeps on the steady clock, so only a short sleep notices a suspension.
+      constexpr fleet::Duration kLongestSleep = std::chrono::milliseconds(250);
+      const fleet::Duration left = origin_ + alarm.time_since_epoch() - SinceBoot();
+      return std::min(stuck, Clock::now() + std::min(left, kLongestSleep));
     }
-    if (!finished_ && (fleet_.ledger.idle() || !fleet_.ledger.health().ok())) {
+    if (!finished_ && (fleet_.all_stored() || !fleet_.store_health().ok())) {
       finished_ = true;
       board_.FinishAll();
       stored_.set_value();
@@ -140,8 +152,8 @@ class RunningServer final : public Server, private fleet::Environment {
   }
 
   void Committed(const absl::Status& status) {
-    const bool was_healthy = fleet_.ledger.health().ok();
-    fleet_.ledger.Committed(status);
+    const bool was_healthy = fleet_.store_health().ok();
+    fleet_.Committed(status);
     if (status.ok() == was_healthy) return;
     rpc::NotifyHealthWatchers(backend_);
     if (status.ok()) return server::Log(LogLevel::kInfo, "store_recovered", "writes succeed again");
@@ -159,24 +171,25 @@ class RunningServer final : public Server, private fleet::Environment {
     server::Log(absl::IsAborted(status) ? LogLevel::kDebug : LogLevel::kWarning, "stream_closed",
                 status.ToString());
   }
-  void WatchReady(fleet::StreamId stream) override { board_.Nudge(stream); }
+  void AwaitDrain(fleet::StreamId stream) override { board_.AwaitDrain(stream); }
+  void Dispose(std::shared_ptr<const void> garbage) override {
+    compiler_.Post([garbage = std::move(garbage)] {});
+  }
   void Log(const v1::Event& event) override { event_log_.Add(event); }
   fleet::Duration Stopwatch() override { return Clock::now().time_since_epoch(); }
 
   std::unique_ptr<store::Store> store_;
   EventLog event_log_;
   Worker compiler_{"grove-compile", Worker::Priority::kBackground};
-  fleet::SourceCache sources_{[this](std::shared_ptr<const fleet::Source> unused) {
-    compiler_.Post([unused = std::move(unused)] {});
-  }};
   fleet::Fleet fleet_;
-  Clock::time_point origin_;  // Where the service clock reads zero.
+  fleet::Duration origin_ = {};  // What SinceBoot read when the service clock read zero.
+  Worker robots_parser_{"grove-parse", Worker::Priority::kNormal};
   Worker writer_{"grove-store", Worker::Priority::kNormal};
 
   grpc::ServerBuilder builder_;
   rpc::EventLoop loop_;
   rpc::Switchboard board_;
-  rpc::Backend backend_{fleet_, board_, sources_, compiler_,
+  rpc::Backend backend_{fleet_, board_, compiler_, robots_parser_,
                         [this](std::function<void()> job) { loop_.Post(std::move(job)); }};
   std::unique_ptr<grpc::Server> grpc_;
   std::string address_;

@@ -9,7 +9,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
-#include "server/fleet/sha256.h"
+#include "server/fleet/base/sha256.h"
 
 namespace grove::server {
 namespace {

@@ -6,7 +6,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/status/statusor.h"
-#include "server/fleet/base.h"
+#include "server/fleet/base/caller.h"
 
 namespace grove::server {
 

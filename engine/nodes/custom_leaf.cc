@@ -70,7 +70,9 @@ Step Bind(Machine& machine, const Node& node, LeafKind offered) {
 
 Step Start(Machine& machine, const Node& node) {
   LeafKind kind = machine.leaf_kind(node.leaf);
-  const LeafKind offered = machine.host().Offered(node.leaf);
+  const LeafKind offered = machine.halting()
+                               ? machine.host().OfferedWhileHalting(node.id, node.leaf)
+                               : machine.host().Offered(node.leaf);
   if (kind == LeafKind::kUnbound) {
     if (offered == LeafKind::kUnbound || offered == LeafKind::kCondition) {
       return Bind(machine, node, offered);

@@ -1,62 +1,138 @@
 #pragma once
 
-#include <cstdint>
+#include <memory>
+#include <optional>
 #include <string>
+#include <vector>
 
-#include "absl/container/flat_hash_map.h"
-#include "google/protobuf/timestamp.pb.h"
-#include "server/fleet/alarms.h"
-#include "server/fleet/environment.h"
-#include "server/fleet/executors.h"
-#include "server/fleet/feeds.h"
-#include "server/fleet/ledger.h"
-#include "server/fleet/pauses.h"
-#include "server/fleet/stations.h"
-#include "server/fleet/stats.h"
-#include "server/fleet/watchers.h"
+#include "grove/v1/robot_service.pb.h"
+#include "grove/v1/tree_service.pb.h"
+#include "server/fleet/base/caller.h"
+#include "server/fleet/base/environment.h"
+#include "server/fleet/base/limits.h"
+#include "server/fleet/base/overview.h"
+#include "server/fleet/base/stats.h"
+#include "server/store/store.h"
 
 namespace grove::fleet {
 
-// The whole state of a server. It does no I/O and reads no clock: requests and time go in, and
-// commands come out through its Environment and Ledger. Not thread-safe.
+struct PreparedLoad;
+struct State;
+
+// The whole state of a server, and the only way to it. It does no I/O and reads no clock: requests
+// and time go in, and commands and batches come out. Not thread-safe, except where it says so.
 //
-// Its driver calls AdvanceTo before each request and at `alarms.next()`, passes requests to
-// control.h, stop.h, tick.h, queries.h, execute.h, `feeds` and `watchers`, and commits each
-// `ledger.TakeBatch()`.
-struct Fleet {
-  // `boot_id` must be random, since it makes IDs unique across restarts.
+// Its driver calls AdvanceTo before each request and at next_alarm(), and after each commits what
+// TakeBatch gives.
+class Fleet {
+ public:
+  // With `durable` false, everything counts as stored at once. `boot_id` must be random, since it
+  // makes IDs unique across restarts.
   Fleet(Environment& environment, const Limits& limits, bool durable, uint64_t boot_id);
+  ~Fleet();
 
-  // Rings the alarms that are due for one slice at most, so that a crowd of them delays no halt.
-  // `time` is on the service clock, which goes on from `now` after a restore.
+  // Fills a new fleet from the store, and sets now() to where the service clock stopped.
+  // `unix_time` is the time now. After an error, the fleet must not be used.
+  absl::Status Restore(store::Store& store, Duration unix_time);
+
+  // Time is on the service clock. Does what is due for one slice at most, so that a crowd of timers
+  // delays no halt.
   void AdvanceTo(Time time);
-  std::string NewId();
-  Duration ReadStopwatch() { return stopwatch = environment.Stopwatch(); }
-  google::protobuf::Timestamp Wall(Time time) const;
+  Time now() const;
+  Time next_alarm() const;
+  // What to add to the service clock to get Unix time.
+  Duration wall_offset() const;
+  void SetWallOffset(Duration offset);
 
-  Environment& environment;
-  const Limits limits;
-  Time now;
-  Time started;
-  Duration wall_offset = {};  // From the service clock to Unix time. The driver keeps it.
-  Duration stopwatch = {};    // As last read, which each tick does.
-  Stats stats;
+  // The next batch to commit, or null. Answer each with Committed.
+  std::shared_ptr<const store::Batch> TakeBatch();
+  void Committed(const absl::Status& status);
+  // Not OK while the store fails.
+  const absl::Status& store_health() const;
+  // Before a planned stop: has the time stored too. All is stored once all_stored() is true.
+  void SaveClock();
+  bool all_stored() const;
 
-  AlarmClock alarms;
-  Wait::Pool waits;
-  Ledger ledger;
-  Pauses pauses;
-  Executors executors;
-  EarlyReadings early_readings;
-  Feeds feeds{*this};
-  Watchers watchers{*this};
-  // How many stored trees name each source.
-  absl::flat_hash_map<std::string, size_t> stored_sources;
-  Stations stations;
+  // The slow parts of requests, for any thread. ParseAhead's result goes into Caller::parsed, with
+  // that same request.
+  std::shared_ptr<const ParsedValues> ParseAhead(const google::protobuf::Message& request) const;
+  absl::StatusOr<std::shared_ptr<const PreparedLoad>> PrepareLoad(
+      const v1::LoadTreeRequest& request) const;
+  static absl::StatusOr<v1::ValidateTreeResponse> ValidateTree(
+      const v1::ValidateTreeRequest& request);
+
+  // TreeService's commands. Each returns an error, having changed nothing, or else calls `reply`
+  // once, unless Abandon comes first.
+  absl::Status LoadTree(const PreparedLoad& load, const Caller& caller,
+                        const Reply<v1::LoadTreeResponse>& reply);
+  absl::Status Tick(const v1::TickRequest& request, const Caller& caller,
+                    const Reply<v1::TickResponse>& reply);
+  absl::Status BatchTick(const v1::BatchTickRequest& request, const Caller& caller,
+                         const Reply<v1::BatchTickResponse>& reply);
+  absl::Status Run(const v1::RunRequest& request, const Caller& caller,
+                   const Reply<v1::RunRecord>& reply);
+  absl::Status GetRun(const v1::GetRunRequest& request, const Caller& caller,
+                      const Reply<v1::RunRecord>& reply);
+  absl::Status SetBlackboard(const v1::SetBlackboardRequest& request, const Caller& caller,
+                             const Reply<v1::SetBlackboardResponse>& reply);
+  absl::Status Halt(const v1::HaltRequest& request, const Caller& caller,
+                    const Reply<v1::HaltResponse>& reply);
+  absl::Status UnloadTree(const v1::UnloadTreeRequest& request, const Caller& caller,
+                          const Reply<v1::HaltResponse>& reply);
+  absl::Status Pause(const v1::PauseRequest& request, const Caller& caller,
+                     const Reply<v1::HaltResponse>& reply);
+  absl::Status Resume(const v1::ResumeRequest& request, const Caller& caller,
+                      const Reply<v1::ResumeResponse>& reply);
+  absl::Status Resolve(const v1::ResolveRequest& request, const Caller& caller,
+                       const Reply<v1::ResolveResponse>& reply);
+  // The caller has gone. What it asked for stands, and nothing waits on its behalf.
+  void Abandon(StreamId call);
+
+  // TreeService's queries.
+  absl::StatusOr<v1::Tree> GetTree(const v1::GetTreeRequest& request) const;
+  absl::StatusOr<v1::ListTreesResponse> ListTrees(const v1::ListTreesRequest& request) const;
+  absl::StatusOr<v1::GetBlackboardResponse> GetBlackboard(
+      const v1::GetBlackboardRequest& request) const;
+  absl::StatusOr<v1::ListRunsResponse> ListRuns(const v1::ListRunsRequest& request) const;
+  absl::StatusOr<v1::ListExecutorsResponse> ListExecutors(
+      const v1::ListExecutorsRequest& request) const;
+  absl::StatusOr<v1::ListHoldsResponse> ListHolds(const v1::ListHoldsRequest& request) const;
+
+  // Watch. Pull after opening, and after each message has been written, until there is none.
+  absl::Status OpenWatch(StreamId stream, const v1::WatchRequest& request);
+  std::optional<v1::WatchResponse> PullWatch(StreamId stream);
+  void CloseWatch(StreamId stream);
+
+  // Feed and Execute, whose streams go by `caller.id`. No message may come from a stream that
+  // either side has closed.
+  //
+  // Applies readings from number `first` on, for one slice at most. If some are left, returns where
+  // to go on from, which must come before the stream's next message.
+  std::optional<int> OnFeedMessage(const v1::FeedRequest& request, const Caller& caller,
+                                   int first = 0);
+  void OnFeedClosed(StreamId stream);
+  void OnExecuteMessage(const v1::ExecuteRequest& request, const Caller& caller);
+  void OnExecuteDrained(StreamId stream);
+  // The executor keeps its lease.
+  void OnExecuteClosed(StreamId stream);
+
+  // For the dashboard and the metrics. Those with `after` do a bounded piece of the work from that
+  // ID on, move it, and say whether there is more.
+  const Stats& stats() const;
+  google::protobuf::Timestamp WallNow() const;
+  absl::StatusOr<bool> Survey(const std::string& selector, std::string& after,
+                              std::vector<TreeBrief>& found) const;
+  absl::StatusOr<TreeGlimpse> Glimpse(const std::string& tree_id, bool with_statuses) const;
+  bool CountExecutors(std::string& after, ExecutorCounts& counts) const;
+
+  // For tests. Each returns Internal, and what is wrong. The second requires that a tree with no
+  // change waiting would be stored as `row`, which is null for none.
+  absl::Status CheckInvariants() const;
+  absl::Status CheckStored(const std::string& tree_id, const std::string* row) const;
+  Footprint footprint() const;
 
  private:
-  uint64_t boot_id_;
-  uint64_t ids_issued_ = 0;
+  std::unique_ptr<State> state_;
 };
 
 }  // namespace grove::fleet

@@ -6,9 +6,6 @@
 #include <vector>
 
 #include "absl/strings/ascii.h"
-#include "server/fleet/describe.h"
-#include "server/fleet/fleet.h"
-#include "server/fleet/holds.h"
 #include "server/http/views.h"
 #include "server/status_macros.h"
 
@@ -18,36 +15,17 @@ namespace {
 constexpr size_t kRowsPerPage = 100;
 constexpr size_t kRowsPerTurn = 20;
 
-struct Match {
-  std::string id;
-  v1::Tree::State state;
-  uint32_t reasons;  // A bit for each v1::WaitingFor::Kind.
-};
+using Match = fleet::TreeBrief;
 
-struct Row {
-  v1::Tree tree;
-  v1::RunRecord run;
-  std::vector<std::string> last_events;  // Serialized.
-};
-
-std::vector<Match> FindMatches(const Inspector& inspector, const fleet::Selector& selector) {
+absl::StatusOr<std::vector<Match>> FindMatches(const Inspector& inspector,
+                                               const std::string& selector) {
   std::vector<Match> matches;
   std::vector<Match> found;
   std::string after;
   for (bool more = true; more;) {
-    more = OnLoop(inspector, [&](const fleet::Fleet& fleet) {
-      const fleet::Stations::Set& candidates = fleet.stations.Candidates(selector);
-      auto next = candidates.upper_bound(after);
-      for (size_t looked = 0; looked < kLookedAtPerTurn; ++looked, ++next) {
-        if (next == candidates.end()) return false;
-        const fleet::Station& station = **next;
-        if (!selector.terms.empty() && !selector.Matches(station.labels())) continue;
-        found.push_back({station.id(), station.state(),
-                         station.unobstructed() ? 0 : SumObstacles(station).kinds});
-      }
-      after = (*std::prev(next))->id();
-      return true;
-    });
+    GROVE_ASSIGN_OR_RETURN(more, OnLoop(inspector, [&](const fleet::Fleet& fleet) {
+                             return fleet.Survey(selector, after, found);
+                           }));
     std::ranges::move(found, std::back_inserter(matches));
     found.clear();
   }
@@ -60,32 +38,25 @@ bool ComesFirst(const Match& a, const Match& b) {
   return strverscmp(a.id.c_str(), b.id.c_str()) < 0;  // robot-9, then robot-10.
 }
 
-Row CopyRow(const fleet::Station& station) {
+std::vector<std::string> DescribeRows(const Inspector& inspector, std::span<const Match> page) {
   // Enough to reach back past a confirmation to the halt, which says why a robot stopped.
   constexpr size_t kLastEvents = 3;
-  Row row;
-  Summarize(station, row.tree);
-  row.run = station.runs().latest();
-  const std::vector<std::string>& history = station.history();
-  row.last_events.assign(history.end() - std::min(history.size(), kLastEvents), history.end());
-  return row;
-}
-
-std::vector<std::string> DescribeRows(const Inspector& inspector, std::span<const Match> page) {
-  std::vector<Row> rows;
+  std::vector<fleet::TreeGlimpse> rows;
   rows.reserve(page.size());
   for (size_t first = 0; first < page.size(); first += kRowsPerTurn) {
     inspector([&](const fleet::Fleet& fleet, const RpcCounts&) {
       for (const Match& match : page.subspan(first, std::min(kRowsPerTurn, page.size() - first))) {
-        const fleet::Station* station = fleet.stations.Find(match.id);
-        if (station != nullptr && station->mission() != nullptr) rows.push_back(CopyRow(*station));
+        if (auto glimpse = fleet.Glimpse(match.id, false); glimpse.ok())
+          rows.push_back(*std::move(glimpse));
       }
     });
   }
   std::vector<std::string> described;
   described.reserve(rows.size());
-  for (Row& row : rows) {
-    for (const std::string& event : row.last_events) row.tree.add_events()->ParseFromString(event);
+  for (fleet::TreeGlimpse& row : rows) {
+    for (const std::string& event :
+         std::span(row.events).last(std::min(row.events.size(), kLastEvents)))
+      row.tree.add_events()->ParseFromString(event);
     for (v1::Execution& execution : *row.tree.mutable_running()) execution.clear_progress();
     described.push_back(fmt::format(R"({{"tree":{},"run":{}}})", Json(row.tree), Json(row.run)));
   }
@@ -130,10 +101,9 @@ absl::Status KeepChosen(const Parameters& parameters, std::vector<Match>& matche
 
 absl::StatusOr<std::string> FleetView(const Inspector& inspector, const Parameters& parameters) {
   const std::string labels = parameters.Text("selector");
-  GROVE_ASSIGN_OR_RETURN(const fleet::Selector selector,
-                         fleet::Selector::Parse(labels.empty() ? "*" : labels));
   GROVE_ASSIGN_OR_RETURN(size_t offset, parameters.Number("offset"));
-  std::vector<Match> matches = FindMatches(inspector, selector);
+  GROVE_ASSIGN_OR_RETURN(std::vector<Match> matches,
+                         FindMatches(inspector, labels.empty() ? "*" : labels));
   if (const std::string search = absl::AsciiStrToLower(parameters.Text("search"));
       !search.empty()) {
     std::erase_if(matches, [&](const Match& match) {
@@ -150,7 +120,7 @@ absl::StatusOr<std::string> FleetView(const Inspector& inspector, const Paramete
   const std::vector<std::string> rows =
       DescribeRows(inspector, std::span(matches).subspan(offset, end - offset));
   const auto [now, stored] = OnLoop(inspector, [](const fleet::Fleet& fleet) {
-    return std::pair(fleet.Wall(fleet.now), fleet.ledger.health().ok());
+    return std::pair(fleet.WallNow(), fleet.store_health().ok());
   });
   return fmt::format(
       R"({{"now":{},"storeHealthy":{},{},"total":{},"offset":{},"pageSize":{},"rows":[{}]}})",

@@ -13,28 +13,11 @@ namespace {
 
 using prometheus::MetricType;
 
-struct ExecutorCounts {
-  int connected = 0;
-  int disconnected = 0;
-  int lost = 0;
-};
-
-ExecutorCounts CountExecutors(const Inspector& inspector) {
-  ExecutorCounts counts;
+fleet::ExecutorCounts CountExecutors(const Inspector& inspector) {
+  fleet::ExecutorCounts counts;
   std::string after;
-  for (bool more = true; more;) {
-    more = OnLoop(inspector, [&](const fleet::Fleet& fleet) {
-      const auto& all = fleet.executors.all();
-      auto next = all.upper_bound(after);
-      for (size_t looked = 0; looked < kLookedAtPerTurn; ++looked, ++next) {
-        if (next == all.end()) return false;
-        const fleet::Executor& executor = *next->second;
-        ++(executor.lost ? counts.lost
-                         : (executor.connected() ? counts.connected : counts.disconnected));
-      }
-      after = std::prev(next)->first;
-      return true;
-    });
+  const auto count = [&](const fleet::Fleet& fleet) { return fleet.CountExecutors(after, counts); };
+  while (OnLoop(inspector, count)) {
   }
   return counts;
 }
@@ -87,11 +70,11 @@ absl::StatusOr<std::string> Metrics(const Inspector& inspector, const Parameters
   RpcCounts calls;
   bool store_healthy = true;
   inspector([&](const fleet::Fleet& fleet, const RpcCounts& counts) {
-    stats = fleet.stats;
+    stats = fleet.stats();
     calls = counts;
-    store_healthy = fleet.ledger.health().ok();
+    store_healthy = fleet.store_health().ok();
   });
-  const ExecutorCounts executors = CountExecutors(inspector);
+  const fleet::ExecutorCounts executors = CountExecutors(inspector);
 
   Exposition out;
   out.Begin(MetricType::Gauge, "grove_trees", "Loaded trees.");

@@ -3,10 +3,6 @@
 #include <vector>
 
 #include "absl/strings/escaping.h"
-#include "server/fleet/convert.h"
-#include "server/fleet/describe.h"
-#include "server/fleet/fleet.h"
-#include "server/fleet/queries.h"
 #include "server/http/views.h"
 #include "server/status_macros.h"
 
@@ -15,61 +11,39 @@ namespace {
 
 constexpr int kRunsShown = 50;
 
-struct Glimpse {
-  v1::Tree tree;
-  std::string digest;
-  std::string statuses;             // For each node, the digit of its v1::NodeStatus.
-  std::vector<std::string> events;  // Serialized.
-  google::protobuf::Timestamp now;
-  bool store_healthy = true;
-};
-
-absl::StatusOr<Glimpse> TakeGlimpse(const fleet::Fleet& fleet, const std::string& id) {
-  GROVE_ASSIGN_OR_RETURN(const fleet::Station* station, fleet.stations.FindLoaded(id));
-  const fleet::Mission& mission = *station->mission();
-  Glimpse glimpse{.digest = mission.definition().source->digest,
-                  .events = station->history(),
-                  .now = fleet.Wall(fleet.now),
-                  .store_healthy = fleet.ledger.health().ok()};
-  Summarize(*station, glimpse.tree);
-  glimpse.statuses.resize(glimpse.tree.node_count());
-  for (fleet::NodeId node = 0; node < glimpse.statuses.size(); ++node) {
-    glimpse.statuses[node] = static_cast<char>('0' + fleet::ToProto(mission.tree().shown(node)));
-  }
-  return glimpse;
-}
-
-// Answers a request of the API about one tree.
+// Answers a request of the API about one tree. One that has been unloaded has nothing.
 template <typename Response, typename Request>
-absl::StatusOr<std::string> Ask(const Inspector& inspector, const std::string& id,
-                                absl::StatusOr<Response> (*query)(const fleet::Fleet&,
-                                                                  const Request&),
-                                Request request = {}) {
+std::string Ask(const Inspector& inspector, const std::string& id,
+                absl::StatusOr<Response> (fleet::Fleet::*query)(const Request&) const,
+                Request request = {}) {
   request.set_tree_id(id);
-  GROVE_ASSIGN_OR_RETURN(const Response response, OnLoop(inspector, [&](const fleet::Fleet& fleet) {
-                           return query(fleet, request);
-                         }));
-  return Json(response);
+  return Json(OnLoop(inspector, [&](const fleet::Fleet& fleet) {
+                return (fleet.*query)(request);
+              }).value_or(Response()));
 }
 
 }  // namespace
 
 absl::StatusOr<std::string> TreeView(const Inspector& inspector, const Parameters& parameters) {
   const std::string id = parameters.Text("id");
-  GROVE_ASSIGN_OR_RETURN(Glimpse glimpse, OnLoop(inspector, [&](const fleet::Fleet& fleet) {
-                           return TakeGlimpse(fleet, id);
+  google::protobuf::Timestamp now;
+  bool store_healthy = true;
+  GROVE_ASSIGN_OR_RETURN(fleet::TreeGlimpse glimpse,
+                         OnLoop(inspector, [&](const fleet::Fleet& fleet) {
+                           now = fleet.WallNow();
+                           store_healthy = fleet.store_health().ok();
+                           return fleet.Glimpse(id, true);
                          }));
   for (const std::string& event : glimpse.events) glimpse.tree.add_events()->ParseFromString(event);
   v1::ListRunsRequest latest;
   latest.set_page_size(kRunsShown);
-  GROVE_ASSIGN_OR_RETURN(const std::string runs, Ask(inspector, id, fleet::ListRuns, latest));
-  GROVE_ASSIGN_OR_RETURN(const std::string blackboard, Ask(inspector, id, fleet::GetBlackboard));
-  GROVE_ASSIGN_OR_RETURN(const std::string executors, Ask(inspector, id, fleet::ListExecutors));
+  const std::string runs = Ask(inspector, id, &fleet::Fleet::ListRuns, latest);
+  const std::string blackboard = Ask(inspector, id, &fleet::Fleet::GetBlackboard);
+  const std::string executors = Ask(inspector, id, &fleet::Fleet::ListExecutors);
   return fmt::format(R"({{"now":{},"storeHealthy":{},"source":"{}","statuses":"{}","tree":{},)"
                      R"("runs":{},"blackboard":{},"executors":{}}})",
-                     Json(glimpse.now), glimpse.store_healthy,
-                     absl::BytesToHexString(glimpse.digest), glimpse.statuses, Json(glimpse.tree),
-                     runs, blackboard, executors);
+                     Json(now), store_healthy, absl::BytesToHexString(glimpse.digest),
+                     glimpse.statuses, Json(glimpse.tree), runs, blackboard, executors);
 }
 
 absl::StatusOr<std::string> NodesView(const Inspector& inspector, const Parameters& parameters) {
@@ -79,11 +53,9 @@ absl::StatusOr<std::string> NodesView(const Inspector& inspector, const Paramete
   request.set_first_node(first);
   std::string digest;
   GROVE_ASSIGN_OR_RETURN(const v1::Tree tree, OnLoop(inspector, [&](const fleet::Fleet& fleet) {
-                           const auto station = fleet.stations.FindLoaded(request.tree_id());
-                           if (station.ok()) {
-                             digest = (*station)->mission()->definition().source->digest;
-                           }
-                           return GetTree(fleet, request);
+                           const auto glimpse = fleet.Glimpse(request.tree_id(), false);
+                           if (glimpse.ok()) digest = glimpse->digest;
+                           return fleet.GetTree(request);
                          }));
   return fmt::format(R"({{"source":"{}","tree":{}}})", absl::BytesToHexString(digest), Json(tree));
 }

@@ -39,9 +39,6 @@ absl::StatusOr<std::string> TreeView(const Inspector& inspector, const Parameter
 // Some of its nodes, from `first`. They stay the same for as long as its `source` does.
 absl::StatusOr<std::string> NodesView(const Inspector& inspector, const Parameters& parameters);
 
-// How many trees or executors one turn on the event loop looks at.
-constexpr size_t kLookedAtPerTurn = 1000;
-
 // Returns what `read` makes of the fleet, on the event loop.
 template <typename Read>
 auto OnLoop(const Inspector& inspector, const Read& read) {
@@ -51,9 +48,12 @@ auto OnLoop(const Inspector& inspector, const Read& read) {
 }
 
 // "null" for a message that JSON cannot hold.
-inline std::string Json(const google::protobuf::Message& message) {
+template <typename Message>
+std::string Json(const Message& message) {
+  Message whole;  // With its large values out of their wire form.
+  whole.ParseFromString(message.SerializeAsString());
   std::string json;
-  return google::protobuf::util::MessageToJsonString(message, &json).ok() ? json : "null";
+  return google::protobuf::util::MessageToJsonString(whole, &json).ok() ? json : "null";
 }
 
 }  // namespace grove::server::http

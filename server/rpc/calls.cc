@@ -5,11 +5,11 @@
 
 #include <utility>
 
+#include "server/log.h"
+
 namespace grove::rpc {
 namespace {
 
-// What a queued message costs beyond its bytes.
-constexpr size_t kQueueOverhead = 128;
 // A message that is read this soon after it was asked for was probably waiting, with more behind
 // it.
 constexpr auto kBacklogGap = std::chrono::milliseconds(20);
@@ -46,6 +46,14 @@ grpc::ByteBuffer Serialize(const google::protobuf::MessageLite& message) {
   bool owned = false;
   grpc::SerializationTraits<google::protobuf::MessageLite>::Serialize(message, &buffer, &owned);
   return buffer;
+}
+
+// What a queued message counts for. A large one is sent only when the stream has room for it, so
+// its size says nothing of the reader.
+size_t QueueCost(const grpc::ByteBuffer& message) {
+  constexpr size_t kOverhead = 128;
+  constexpr size_t kLarge = size_t{64} << 10;
+  return std::min(message.Length(), kLarge) + kOverhead;
 }
 
 grpc::Status ToGrpc(const absl::Status& status) {
@@ -85,7 +93,7 @@ void Call::Complete(Operation operation, bool ok) {
     OnComplete(operation, ok);
   } else if (ok) {
     open_ = true;
-    ++(streams() ? board_.open_streams_ : board_.open_calls_);
+    ++(streams() ? board_.streams_ : board_.unary_calls_).all;
     const absl::StatusOr<CallInfo> info = board_.Admit(*this);
     if (info.ok()) {
       Serve(*info);
@@ -102,7 +110,9 @@ void Call::Complete(Operation operation, bool ok) {
 
 bool Call::End(const absl::Status& status) {
   if (!std::exchange(open_, false)) return false;
-  --(streams() ? board_.open_streams_ : board_.open_calls_);
+  Switchboard::Occupancy& occupancy = streams() ? board_.streams_ : board_.unary_calls_;
+  --occupancy.all;
+  if (identity_ != nullptr) --occupancy.by_token[identity_];
   ++route_.counts.at(status.raw_code());
   return true;
 }
@@ -115,6 +125,7 @@ absl::Status Call::CheckSize(const grpc::ByteBuffer& request) const {
 }
 
 UnaryCall::UnaryCall(Switchboard& board, Route& route, CallId id) : Call(board, route, id) {
+  if (route.method.abandoned) context_.AsyncNotifyWhenDone(Begin(kDone));
   route.service.RequestAsyncUnary(route.descriptor.index(), &context_, &request_, &responder_,
                                   board.loop_.queue(), board.loop_.queue(), Begin(kAccept));
 }
@@ -125,6 +136,15 @@ void UnaryCall::Serve(const CallInfo& info) {
   if (status.ok()) status = route_.method.unary(info, payload);
   if (!status.ok()) Finish(status);
   request_.Clear();
+  if (route_.method.abandoned && !IsPending(kDone)) Abandon();
+}
+
+void UnaryCall::OnComplete(Operation operation, bool /*ok*/) {
+  if (operation == kDone) Abandon();
+}
+
+void UnaryCall::Abandon() {
+  if (End(absl::CancelledError())) route_.method.abandoned(id_);
 }
 
 void UnaryCall::Send(const google::protobuf::MessageLite& message) {
@@ -162,7 +182,7 @@ void StreamCall::OnComplete(Operation operation, bool ok) {
     ending_.reset();
   } else if (operation == kWrite) {
     Flush();
-    if (open_ && !IsPending(kWrite)) handler_->OnDrained();
+    NoteIfDrained();
   }
   if (!open_) handler_ = nullptr;
 }
@@ -180,27 +200,37 @@ void StreamCall::OnRead(bool ok) {
   if (!status.ok()) return Finish(status);
   if (!route_.descriptor.client_streaming()) return;
 
-  if (backlog || handler_->busy()) return ReadAfterPoll();
+  if (handler_->work() == StreamHandler::Work::kAway) return;
+  if (backlog || handler_->work() == StreamHandler::Work::kPartly) return GoOnAfterPoll();
   Read();
 }
 
-void StreamCall::ReadAfterPoll() {
-  board_.loop_.AfterPoll([board = &board_, id = id_] {
+std::function<void()> StreamCall::IfStillOpen(void (StreamCall::*job)()) const {
+  return [board = &board_, id = id_, job] {
     auto* call = static_cast<StreamCall*>(board->Find(id));
-    if (call == nullptr || !call->open_) return;
-    if (!call->handler_->busy()) return call->Read();
-    call->handler_->Continue();
-    call->ReadAfterPoll();
-  });
+    if (call != nullptr && call->open_) (call->*job)();
+  };
+}
+
+void StreamCall::GoOnAfterPoll() { board_.loop_.AfterPoll(IfStillOpen(&StreamCall::GoOn)); }
+void StreamCall::Recall() { GoOnAfterPoll(); }
+
+void StreamCall::GoOn() {
+  if (handler_->work() == StreamHandler::Work::kDone) return Read();
+  if (const absl::Status status = handler_->Continue(); !status.ok()) return Finish(status);
+  GoOnAfterPoll();
 }
 
 void StreamCall::Send(const google::protobuf::MessageLite& message) {
   if (!open_) return;
-  outbox_bytes_ += outbox_.emplace_back(Serialize(message)).Length() + kQueueOverhead;
+  outbox_bytes_ += QueueCost(outbox_.emplace_back(Serialize(message)));
   Flush();
   if (outbox_bytes_ <= board_.limits_.queue_bytes) return;
+  constexpr const char* kReason = "the client has left more than --max-queue-bytes unread";
+  server::Log(server::LogLevel::kWarning, "stream_closed",
+              fmt::format("{} from {}: {}", route_.descriptor.name(), context_.peer(), kReason));
   outbox_.clear();
-  Finish(absl::ResourceExhaustedError("the client has left more than --max-queue-bytes unread"));
+  Finish(absl::ResourceExhaustedError(kReason));
 }
 
 void StreamCall::Finish(const absl::Status& status) {
@@ -214,7 +244,7 @@ void StreamCall::Finish(const absl::Status& status) {
 void StreamCall::Flush() {
   if (IsPending(kWrite)) return;
   if (!outbox_.empty()) {
-    outbox_bytes_ -= outbox_.front().Length() + kQueueOverhead;
+    outbox_bytes_ -= QueueCost(outbox_.front());
     stream_.Write(outbox_.front(), Begin(kWrite));
     outbox_.pop_front();
   } else if (ending_) {
@@ -223,8 +253,20 @@ void StreamCall::Flush() {
   }
 }
 
-void StreamCall::Nudge() {
-  if (open_ && !IsPending(kWrite)) handler_->OnDrained();
+void StreamCall::AwaitDrain() {
+  drain_awaited_ = true;
+  NoteIfDrained();
 }
+
+void StreamCall::NoteIfDrained() {
+  if (!open_ || IsPending(kWrite) || !std::exchange(drain_awaited_, false)) return;
+  if (route_.method.background) {
+    board_.loop_.InBackground(IfStillOpen(&StreamCall::TellDrained));
+  } else {
+    board_.loop_.AfterPoll(IfStillOpen(&StreamCall::TellDrained));
+  }
+}
+
+void StreamCall::TellDrained() { handler_->OnDrained(); }
 
 }  // namespace grove::rpc

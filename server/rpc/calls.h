@@ -48,7 +48,8 @@ class Call {
   bool streams() const { return route_.method.stream != nullptr; }
   virtual void Send(const google::protobuf::MessageLite& message) = 0;
   virtual void Finish(const absl::Status& status) = 0;
-  virtual void Nudge() {}
+  virtual void AwaitDrain() {}
+  virtual void Recall() {}
 
  protected:
   enum Operation { kAccept, kRead, kWrite, kFinish, kDone, kOperations };
@@ -64,6 +65,7 @@ class Call {
   Route& route_;
   const CallId id_;
   grpc::ServerContext context_;
+  const server::Identity* identity_ = nullptr;  // Once it is admitted.
   bool open_ = false;
 
  private:
@@ -92,6 +94,8 @@ class UnaryCall final : public Call {
 
  private:
   void Serve(const CallInfo& info) override;
+  void OnComplete(Operation operation, bool ok) override;
+  void Abandon();
 
   grpc::ByteBuffer request_;
   grpc::ServerAsyncResponseWriter<grpc::ByteBuffer> responder_{&context_};
@@ -103,14 +107,20 @@ class StreamCall final : public Call {
 
   void Send(const google::protobuf::MessageLite& message) override;
   void Finish(const absl::Status& status) override;
-  void Nudge() override;
+  void AwaitDrain() override;
+  void Recall() override;
 
  private:
   void Serve(const CallInfo& info) override;
   void OnComplete(Operation operation, bool ok) override;
   void OnRead(bool ok);
   void Read();
-  void ReadAfterPoll();
+  void GoOnAfterPoll();
+  void NoteIfDrained();
+  // Runs `job` on a later turn, if the call is still open then.
+  std::function<void()> IfStillOpen(void (StreamCall::*job)()) const;
+  void GoOn();
+  void TellDrained();
   void Flush();
 
   grpc::ServerAsyncReaderWriter<grpc::ByteBuffer, grpc::ByteBuffer> stream_{&context_};
@@ -118,6 +128,7 @@ class StreamCall final : public Call {
   std::list<grpc::ByteBuffer> outbox_;
   size_t outbox_bytes_ = 0;
   std::optional<grpc::Status> ending_;  // To send after the outbox.
+  bool drain_awaited_ = false;
   Clock::time_point read_began_;
   std::unique_ptr<StreamHandler> handler_;
 };

@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "server/fleet/base/types.h"
+
 namespace grove::rpc {
 namespace {
 
@@ -36,17 +38,28 @@ void EventLoop::Run(const std::function<void()>& before,
     const Clock::time_point wake_by = after();
     void* tag = nullptr;
     bool ok = false;
-    const auto status = queue_->AsyncNext(
-        &tag, &ok, ToDeadline(after_poll_.empty() ? wake_by : Clock::time_point::min()));
+    const auto status =
+        queue_->AsyncNext(&tag, &ok, ToDeadline(has_jobs() ? Clock::time_point::min() : wake_by));
     if (status == grpc::CompletionQueue::SHUTDOWN) return;
     before();
     if (status == grpc::CompletionQueue::GOT_EVENT) {
       static_cast<Completion*>(tag)->Complete(ok);
-      if (after_poll_.empty() || ++events < kMostEventsBeforeJobs) continue;
+      if (!has_jobs() || ++events < kMostEventsBeforeJobs) continue;
     }
     events = 0;
-    for (const std::function<void()>& job : std::exchange(after_poll_, {})) job();
+    RunJobs();
   }
+}
+
+void EventLoop::RunJobs() {
+  for (const std::function<void()>& job : std::exchange(after_poll_, {})) job();
+  if (background_.empty()) return;
+  const Clock::time_point slice_end = Clock::now() + fleet::kSlice;
+  do {
+    const std::function<void()> job = std::move(background_.front());
+    background_.pop_front();
+    job();
+  } while (!background_.empty() && Clock::now() < slice_end);
 }
 
 void EventLoop::Stop() {

@@ -4,6 +4,7 @@
 #include <grpcpp/completion_queue.h>
 
 #include <chrono>
+#include <deque>
 #include <functional>
 #include <memory>
 #include <mutex>
@@ -43,12 +44,17 @@ class EventLoop final : private Completion {
   // On the loop: runs `job` after the sockets have been polled. gRPC polls only when its queue is
   // empty, which a client that has sent a long backlog would otherwise keep it from being.
   void AfterPoll(std::function<void()> job) { after_poll_.push_back(std::move(job)); }
+  // The same, but such jobs get only one slice of time between two polls.
+  void InBackground(std::function<void()> job) { background_.push_back(std::move(job)); }
 
  private:
   void Complete(bool ok) override;
+  bool has_jobs() const { return !after_poll_.empty() || !background_.empty(); }
+  void RunJobs();
 
   std::unique_ptr<grpc::ServerCompletionQueue> queue_;
   std::vector<std::function<void()>> after_poll_;
+  std::deque<std::function<void()>> background_;
 
   std::mutex mutex_;
   grpc::Alarm wake_;  // Set whenever `posted_` is not empty.

@@ -12,8 +12,8 @@ constexpr size_t kMostHealthWatchers = 64;
 
 HealthCheckResponse Health(const Backend& backend) {
   HealthCheckResponse response;
-  response.set_status(backend.fleet.ledger.health().ok() ? HealthCheckResponse::SERVING
-                                                         : HealthCheckResponse::NOT_SERVING);
+  response.set_status(backend.fleet.store_health().ok() ? HealthCheckResponse::SERVING
+                                                        : HealthCheckResponse::NOT_SERVING);
   return response;
 }
 
@@ -66,7 +66,7 @@ std::map<std::string, Method> HealthMethods(Backend& backend) {
     return absl::OkStatus();
   };
   return {{"Check", {.access = server::Access::kPublic, .urgent = true, .unary = check}},
-          {"Watch", Streaming<HealthStream>(backend, server::Access::kPublic)}};
+          {"Watch", Streaming<HealthStream>(backend, {.access = server::Access::kPublic})}};
 }
 
 void NotifyHealthWatchers(Backend& backend) {

@@ -4,7 +4,7 @@
 #include <memory>
 
 #include "google/protobuf/message_lite.h"
-#include "server/fleet/base.h"
+#include "server/fleet/base/types.h"
 #include "server/tokens.h"
 
 // What the code that serves an RPC sees of it. All of this is for the event loop's thread.
@@ -13,8 +13,8 @@ namespace grove::rpc {
 // Fleet streams go by the same numbers.
 using CallId = fleet::StreamId;
 
-// For XML. Other requests are parsed on the event loop, and so are held to less.
-inline constexpr size_t kLargestRequest = size_t{4} << 20;
+// For the methods that take XML or values.
+inline constexpr size_t kLargestRequest = size_t{16} << 20;
 
 // A message as it arrived.
 class Payload {
@@ -43,6 +43,10 @@ class Outlet {
   virtual void Send(CallId id, const google::protobuf::MessageLite& message) = 0;
   // Ends a call, after what is queued. Its handler hears no more.
   virtual void Finish(CallId id, const absl::Status& status) = 0;
+  // Has a stream's handler hear OnDrained, on a later turn.
+  virtual void AwaitDrain(CallId id) = 0;
+  // Has a stream's handler that is kAway Continue, on a later turn.
+  virtual void Recall(CallId id) = 0;
 
  protected:
   ~Outlet() = default;
@@ -52,13 +56,18 @@ class Outlet {
 // and never from within an Outlet method.
 class StreamHandler {
  public:
+  // How far it is with its last message. The next is read only when it is done.
+  enum class Work {
+    kDone,
+    kPartly,  // Continue is called on each later turn of the loop.
+    kAway,    // On another thread. Continue is called after Outlet::Recall.
+  };
+
   virtual ~StreamHandler() = default;
-  // An error ends the call.
+  // An error, here or from Continue, ends the call.
   virtual absl::Status OnMessage(Payload& payload) = 0;
-  // Whether the last message is only partly handled. Continue is then called on later turns of the
-  // loop, and the next message waits.
-  virtual bool busy() const { return false; }
-  virtual void Continue() {}
+  virtual Work work() const { return Work::kDone; }
+  virtual absl::Status Continue() { return absl::OkStatus(); }
   // Every queued message has been written.
   virtual void OnDrained() {}
 };
@@ -67,10 +76,14 @@ struct Method {
   server::Access access = server::Access::kControl;
   // Whether it is still taken when the server has its fill of calls.
   bool urgent = false;
+  // Whether its OnDrained gives way to every other kind of work.
+  bool background = false;
   size_t max_request_bytes = size_t{1} << 20;
   // One of the two. `unary` returns an error, or sees to it that the Outlet answers.
   std::function<absl::Status(const CallInfo&, Payload&)> unary;
   std::function<std::unique_ptr<StreamHandler>(const CallInfo&)> stream;
+  // For a unary method that may answer late: told of a call that was cancelled before that.
+  std::function<void(CallId)> abandoned;
 };
 
 }  // namespace grove::rpc

@@ -1,57 +1,96 @@
-#include "server/fleet/execute.h"
+#include <optional>
+
 #include "server/rpc/services.h"
 
 namespace grove::rpc {
 namespace {
 
-class FeedStream final : public StreamHandler {
+// Parses a robot's messages, the large ones on another thread, and has them handled in order.
+template <typename Request>
+class RobotStream : public StreamHandler {
  public:
-  FeedStream(Backend& backend, const CallInfo& call) : feeds_(backend.fleet.feeds), id_(call.id) {
-    feeds_.Open(id_, call.identity->principal);
-  }
-  ~FeedStream() override { feeds_.OnClosed(id_); }
+  RobotStream(Backend& backend, const CallInfo& call)
+      : backend_(backend), caller_{call.id, call.identity->principal} {}
 
-  absl::Status OnMessage(Payload& payload) override {
-    GROVE_RETURN_IF_ERROR(payload.ParseInto(request_));
-    Continue();
+  absl::Status OnMessage(Payload& payload) final {
+    if (payload.size() <= kLargestParsedOnLoop) {
+      GROVE_RETURN_IF_ERROR(payload.ParseInto(small_));
+      return Continue();
+    }
+    work_ = Work::kAway;
+    large_ = std::make_shared<Large>();
+    backend_.robots_parser.Post(
+        [&backend = backend_, id = caller_.id, large = large_, bytes = payload.Copy()] {
+          large->status = large->Parse(backend.fleet, bytes);
+          backend.post([&backend, id] { backend.outlet.Recall(id); });
+        });
     return absl::OkStatus();
   }
 
-  bool busy() const override { return next_reading_.has_value(); }
-  void Continue() override {
-    next_reading_ = feeds_.OnMessage(id_, request_, next_reading_.value_or(0));
-    if (!busy()) request_ = {};
+  Work work() const final { return work_; }
+
+  absl::Status Continue() final {
+    if (large_ != nullptr) GROVE_RETURN_IF_ERROR(large_->status);
+    caller_.parsed = large_ != nullptr ? large_->values.get() : nullptr;
+    work_ = Handle(large_ != nullptr ? large_->request : small_);
+    if (work_ != Work::kDone) return absl::OkStatus();
+    if (large_ != nullptr) backend_.robots_parser.Post([done = std::move(large_)] {});
+    small_ = {};
+    return absl::OkStatus();
   }
 
+ protected:
+  // Called again with the same request for as long as it returns kPartly.
+  virtual Work Handle(const Request& request) = 0;
+
+  Backend& backend_;
+  fleet::Caller caller_;
+
  private:
-  fleet::Feeds& feeds_;
-  const CallId id_;
-  v1::FeedRequest request_;
-  std::optional<int> next_reading_;
+  struct Large : ParsedAhead<Request> {
+    absl::Status status;
+  };
+
+  Work work_ = Work::kDone;
+  Request small_;
+  std::shared_ptr<Large> large_;
 };
 
-class ExecuteStream final : public StreamHandler {
+class FeedStream final : public RobotStream<v1::FeedRequest> {
  public:
-  ExecuteStream(Backend& backend, const CallInfo& call) : fleet_(backend.fleet), call_(call) {}
-  ~ExecuteStream() override { fleet::OnExecuteClosed(fleet_, call_.id); }
-
-  absl::Status OnMessage(Payload& payload) override {
-    v1::ExecuteRequest request;
-    GROVE_RETURN_IF_ERROR(payload.ParseInto(request));
-    fleet::OnExecuteMessage(fleet_, call_.id, call_.identity->principal, request);
-    return absl::OkStatus();
-  }
+  using RobotStream::RobotStream;
+  ~FeedStream() override { backend_.fleet.OnFeedClosed(caller_.id); }
 
  private:
-  fleet::Fleet& fleet_;
-  const CallInfo call_;
+  Work Handle(const v1::FeedRequest& request) override {
+    const std::optional<int> next = backend_.fleet.OnFeedMessage(request, caller_, next_reading_);
+    next_reading_ = next.value_or(0);
+    return next ? Work::kPartly : Work::kDone;
+  }
+
+  int next_reading_ = 0;
+};
+
+class ExecuteStream final : public RobotStream<v1::ExecuteRequest> {
+ public:
+  using RobotStream::RobotStream;
+  ~ExecuteStream() override { backend_.fleet.OnExecuteClosed(caller_.id); }
+
+  void OnDrained() override { backend_.fleet.OnExecuteDrained(caller_.id); }
+
+ private:
+  Work Handle(const v1::ExecuteRequest& request) override {
+    backend_.fleet.OnExecuteMessage(request, caller_);
+    return Work::kDone;
+  }
 };
 
 }  // namespace
 
 std::map<std::string, Method> RobotMethods(Backend& backend) {
-  return {{"Feed", Streaming<FeedStream>(backend, server::Access::kRobot)},
-          {"Execute", Streaming<ExecuteStream>(backend, server::Access::kRobot)}};
+  const Method method = {.access = server::Access::kRobot, .max_request_bytes = kLargestRequest};
+  return {{"Feed", Streaming<FeedStream>(backend, method)},
+          {"Execute", Streaming<ExecuteStream>(backend, method)}};
 }
 
 }  // namespace grove::rpc

@@ -54,12 +54,16 @@ absl::StatusOr<CallInfo> Switchboard::Admit(Call& call) {
   CallInfo info{.id = call.id_};
   GROVE_ASSIGN_OR_RETURN(info.identity, tokens_.Authorize(authorization, method.access));
 
-  const size_t allowance = method.urgent ? 2 : 1;
-  if (call.streams() && open_streams_ > allowance * limits_.streams) {
-    return absl::ResourceExhaustedError("the server has as many streams open as --max-streams");
-  }
-  if (!call.streams() && open_calls_ > allowance * limits_.calls) {
-    return absl::ResourceExhaustedError("the server has as many calls in hand as --max-calls");
+  Occupancy& occupancy = call.streams() ? streams_ : unary_calls_;
+  const size_t limit = call.streams() ? limits_.streams : limits_.calls;
+  call.identity_ = info.identity;
+  // Past the limit there is as much room again for stops, and for tokens that have taken little, so
+  // that one which has taken all cannot keep them out.
+  const bool modest = ++occupancy.by_token[info.identity] <= std::max<size_t>(1, limit / 8);
+  if (occupancy.all > (method.urgent || modest ? 2 : 1) * limit) {
+    return absl::ResourceExhaustedError(
+        call.streams() ? "the server has as many streams open as --max-streams"
+                       : "the server has as many calls in hand as --max-calls");
   }
   const std::chrono::system_clock::time_point deadline = call.context_.deadline();
   if (deadline != std::chrono::system_clock::time_point::max()) {
@@ -92,10 +96,12 @@ void Switchboard::Finish(CallId id, const absl::Status& status) {
   if (Call* call = Find(id)) call->Finish(status);
 }
 
-void Switchboard::Nudge(CallId id) {
-  loop_.AfterPoll([this, id] {
-    if (Call* call = Find(id)) call->Nudge();
-  });
+void Switchboard::AwaitDrain(CallId id) {
+  if (Call* call = Find(id)) call->AwaitDrain();
+}
+
+void Switchboard::Recall(CallId id) {
+  if (Call* call = Find(id)) call->Recall();
 }
 
 Clock::time_point Switchboard::CancelStuck() {

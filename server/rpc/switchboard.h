@@ -42,8 +42,8 @@ class Switchboard final : public Outlet {
 
   void Send(CallId id, const google::protobuf::MessageLite& message) override;
   void Finish(CallId id, const absl::Status& status) override;
-  // Has a stream's handler hear OnDrained soon, unless a write is under way.
-  void Nudge(CallId id);
+  void AwaitDrain(CallId id) override;
+  void Recall(CallId id) override;
 
   // Cancels the streams whose peers have not taken their end, and says when to call again.
   Clock::time_point CancelStuck();
@@ -53,6 +53,12 @@ class Switchboard final : public Outlet {
   friend class Call;
   friend class UnaryCall;
   friend class StreamCall;
+
+  // How many calls of one kind are open.
+  struct Occupancy {
+    size_t all = 0;
+    absl::flat_hash_map<const server::Identity*, size_t> by_token;
+  };
 
   void Listen(Route& route);
   absl::StatusOr<CallInfo> Admit(Call& call);
@@ -64,8 +70,8 @@ class Switchboard final : public Outlet {
   std::vector<std::unique_ptr<RawService>> services_;
   std::vector<std::unique_ptr<Route>> routes_;
   server::RpcCounts counts_;
-  size_t open_calls_ = 0;
-  size_t open_streams_ = 0;
+  Occupancy unary_calls_;
+  Occupancy streams_;
   bool closed_ = false;
   CallId last_id_ = 0;
   std::deque<std::pair<Clock::time_point, CallId>> ending_;

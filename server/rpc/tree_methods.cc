@@ -1,10 +1,6 @@
 #include <array>
 #include <utility>
 
-#include "server/fleet/control.h"
-#include "server/fleet/queries.h"
-#include "server/fleet/stop.h"
-#include "server/fleet/tick.h"
 #include "server/rpc/services.h"
 
 namespace grove::rpc {
@@ -12,13 +8,12 @@ namespace {
 
 using server::Access;
 
-fleet::Caller CallerOf(const CallInfo& call) {
-  static const auto kAnyone = std::make_shared<const fleet::Writer>(fleet::Writer{"controller"});
+using fleet::Fleet;
+
+fleet::Caller CallerOf(const CallInfo& call, const fleet::ParsedValues* parsed = nullptr) {
   constexpr fleet::Duration kTimeToReply = std::chrono::milliseconds(250);
-  const std::string& name = call.identity->principal->name;
-  return {name.empty() ? kAnyone
-                       : std::make_shared<const fleet::Writer>(fleet::Writer{"controller " + name}),
-          call.time_left - std::min(kTimeToReply, call.time_left / 4)};
+  return {call.id, call.identity->principal,
+          call.time_left - std::min(kTimeToReply, call.time_left / 4), parsed};
 }
 
 template <typename Response>
@@ -29,101 +24,133 @@ fleet::Reply<Response> ReplyTo(Outlet& outlet, CallId id) {
   };
 }
 
+// Runs `prepare` on the compiler's thread with the request's bytes, then `finish` with its result
+// back on the event loop.
+template <typename Prepared>
+absl::Status PrepareOffLoop(
+    Backend& backend, const CallInfo& call, Payload& payload,
+    std::function<absl::StatusOr<std::shared_ptr<const Prepared>>(const std::string&)> prepare,
+    std::function<absl::Status(const Prepared&)> finish) {
+  constexpr size_t kMostQueuedBytes = size_t{64} << 20;
+  if (backend.bytes_to_compile + payload.size() > kMostQueuedBytes) {
+    return absl::ResourceExhaustedError("64 MiB of XML and large requests already wait their turn");
+  }
+  backend.bytes_to_compile += payload.size();
+  backend.compiler.Post([&backend, id = call.id, prepare, finish, bytes = payload.Copy()] {
+    backend.post([&backend, id, finish, size = bytes.size(), prepared = prepare(bytes)]() mutable {
+      backend.bytes_to_compile -= size;
+      const absl::Status status = prepared.ok() ? finish(**prepared) : prepared.status();
+      if (!status.ok()) backend.outlet.Finish(id, status);
+      if (size > kLargestParsedOnLoop) backend.compiler.Post([done = std::move(prepared)] {});
+    });
+  });
+  return absl::OkStatus();
+}
+
 template <typename Request, typename Response>
 Method Command(Backend& backend,
-               absl::Status (*handler)(fleet::Fleet&, const Request&, const fleet::Caller&,
-                                       const fleet::Reply<Response>&),
+               absl::Status (Fleet::*handler)(const Request&, const fleet::Caller&,
+                                              const fleet::Reply<Response>&),
                Method method = {}) {
-  method.unary = [&backend, handler](const CallInfo& call, Payload& payload) {
+  using Ahead = ParsedAhead<Request>;
+  const auto parse =
+      [&backend](const std::string& bytes) -> absl::StatusOr<std::shared_ptr<const Ahead>> {
+    const auto ahead = std::make_shared<Ahead>();
+    GROVE_RETURN_IF_ERROR(ahead->Parse(backend.fleet, bytes));
+    return ahead;
+  };
+  method.abandoned = [&backend](CallId id) { backend.fleet.Abandon(id); };
+  method.unary = [&backend, handler, parse](const CallInfo& call, Payload& payload) {
+    if (payload.size() > kLargestParsedOnLoop) {
+      return PrepareOffLoop<Ahead>(
+          backend, call, payload, parse, [&backend, handler, call](const Ahead& ahead) {
+            return (backend.fleet.*handler)(ahead.request, CallerOf(call, ahead.values.get()),
+                                            ReplyTo<Response>(backend.outlet, call.id));
+          });
+    }
     alignas(std::max_align_t) std::array<char, 4096> block;
     google::protobuf::Arena arena(block.data(), block.size());
     Request& request = *google::protobuf::Arena::CreateMessage<Request>(&arena);
     GROVE_RETURN_IF_ERROR(payload.ParseInto(request));
-    return handler(backend.fleet, request, CallerOf(call),
-                   ReplyTo<Response>(backend.outlet, call.id));
+    return (backend.fleet.*handler)(request, CallerOf(call),
+                                    ReplyTo<Response>(backend.outlet, call.id));
   };
   return method;
 }
 
 template <typename Request, typename Response>
-Method Query(Backend& backend,
-             absl::StatusOr<Response> (*handler)(const fleet::Fleet&, const Request&)) {
+Method Query(Backend& backend, absl::StatusOr<Response> (Fleet::*handler)(const Request&) const) {
   return {.access = Access::kRead,
           .unary = [&backend, handler](const CallInfo& call, Payload& payload) {
             Request request;
             GROVE_RETURN_IF_ERROR(payload.ParseInto(request));
-            GROVE_ASSIGN_OR_RETURN(const Response response, handler(backend.fleet, request));
+            GROVE_ASSIGN_OR_RETURN(const Response response, (backend.fleet.*handler)(request));
             backend.outlet.Send(call.id, response);
             return absl::OkStatus();
           }};
 }
 
-// Parses and runs `compile` on the compiler's thread, then `finish` back on the event loop.
-template <typename Request, typename Result>
-Method Compiling(Backend& backend, Access access,
-                 std::function<absl::StatusOr<Result>(const Request&)> compile,
-                 std::function<absl::Status(const CallInfo&, Result)> finish) {
-  constexpr size_t kMostQueuedBytes = size_t{64} << 20;
-  const auto job = [&backend, compile, finish](const CallInfo& call, const std::string& bytes) {
-    Request request;
-    absl::StatusOr<Result> result =
-        request.ParseFromString(bytes) ? compile(request) : MalformedRequest();
-    backend.post([&backend, finish, call, size = bytes.size(),
-                  result = std::move(result)]() mutable {
-      backend.bytes_to_compile -= size;
-      const absl::Status status = result.ok() ? finish(call, *std::move(result)) : result.status();
-      if (!status.ok()) backend.outlet.Finish(call.id, status);
-    });
-  };
-  return {.access = access,
-          .max_request_bytes = kLargestRequest,
-          .unary = [&backend, job](const CallInfo& call, Payload& payload) {
-            if (backend.bytes_to_compile + payload.size() > kMostQueuedBytes) {
-              return absl::ResourceExhaustedError("64 MiB of XML already waits to be compiled");
-            }
-            backend.bytes_to_compile += payload.size();
-            backend.compiler.Post([job, call, bytes = payload.Copy()] { job(call, bytes); });
-            return absl::OkStatus();
-          }};
-}
-
 Method LoadMethod(Backend& backend) {
-  return Compiling<v1::LoadTreeRequest, fleet::PreparedLoad>(
-      backend, Access::kControl,
-      [&backend](const v1::LoadTreeRequest& request) {
-        return fleet::PrepareLoad(request, backend.fleet.limits, backend.sources);
-      },
-      [&backend](const CallInfo& call, fleet::PreparedLoad load) {
-        return fleet::LoadTree(backend.fleet, std::move(load), CallerOf(call),
-                               ReplyTo<v1::LoadTreeResponse>(backend.outlet, call.id));
-      });
+  const auto prepare =
+      [&backend](
+          const std::string& bytes) -> absl::StatusOr<std::shared_ptr<const fleet::PreparedLoad>> {
+    v1::LoadTreeRequest request;
+    if (!request.ParseFromString(bytes)) return MalformedRequest();
+    return backend.fleet.PrepareLoad(request);
+  };
+  return {
+      .max_request_bytes = kLargestRequest,
+      .unary =
+          [&backend, prepare](const CallInfo& call, Payload& payload) {
+            return PrepareOffLoop<fleet::PreparedLoad>(
+                backend, call, payload, prepare, [&backend, call](const fleet::PreparedLoad& load) {
+                  return backend.fleet.LoadTree(
+                      load, CallerOf(call), ReplyTo<v1::LoadTreeResponse>(backend.outlet, call.id));
+                });
+          },
+      .abandoned = [](CallId) {}};
 }
 
 Method ValidateMethod(Backend& backend) {
-  return Compiling<v1::ValidateTreeRequest, v1::ValidateTreeResponse>(
-      backend, Access::kRead, &fleet::ValidateTree,
-      [&backend](const CallInfo& call, const v1::ValidateTreeResponse& response) {
-        backend.outlet.Send(call.id, response);
-        return absl::OkStatus();
-      });
+  using Response = v1::ValidateTreeResponse;
+  const auto prepare =
+      [](const std::string& bytes) -> absl::StatusOr<std::shared_ptr<const Response>> {
+    v1::ValidateTreeRequest request;
+    if (!request.ParseFromString(bytes)) return MalformedRequest();
+    GROVE_ASSIGN_OR_RETURN(Response response, Fleet::ValidateTree(request));
+    return std::make_shared<const Response>(std::move(response));
+  };
+  return {.access = Access::kRead,
+          .max_request_bytes = kLargestRequest,
+          .unary =
+              [&backend, prepare](const CallInfo& call, Payload& payload) {
+                return PrepareOffLoop<Response>(backend, call, payload, prepare,
+                                                [&backend, id = call.id](const Response& response) {
+                                                  backend.outlet.Send(id, response);
+                                                  return absl::OkStatus();
+                                                });
+              },
+          .abandoned = [](CallId) {}};
 }
 
 class WatchStream final : public StreamHandler {
  public:
   WatchStream(Backend& backend, const CallInfo& call) : backend_(backend), id_(call.id) {}
-  ~WatchStream() override { backend_.fleet.watchers.Close(id_); }
+  ~WatchStream() override { backend_.fleet.CloseWatch(id_); }
 
   absl::Status OnMessage(Payload& payload) override {
     v1::WatchRequest request;
     GROVE_RETURN_IF_ERROR(payload.ParseInto(request));
-    GROVE_RETURN_IF_ERROR(backend_.fleet.watchers.Open(id_, request));
-    OnDrained();
+    GROVE_RETURN_IF_ERROR(backend_.fleet.OpenWatch(id_, request));
+    backend_.outlet.AwaitDrain(id_);
     return absl::OkStatus();
   }
 
   void OnDrained() override {
-    if (const auto response = backend_.fleet.watchers.Pull(id_))
-      backend_.outlet.Send(id_, *response);
+    const std::optional<v1::WatchResponse> response = backend_.fleet.PullWatch(id_);
+    if (!response) return;
+    backend_.outlet.Send(id_, *response);
+    backend_.outlet.AwaitDrain(id_);
   }
 
  private:
@@ -137,23 +164,24 @@ std::map<std::string, Method> TreeMethods(Backend& backend) {
   return {
       {"LoadTree", LoadMethod(backend)},
       {"ValidateTree", ValidateMethod(backend)},
-      {"Tick", Command(backend, &fleet::Tick)},
-      {"BatchTick", Command(backend, &fleet::BatchTick)},
-      {"Run", Command(backend, &fleet::Run)},
-      {"SetBlackboard", Command(backend, &fleet::SetBlackboard, {.urgent = true})},
-      {"Halt", Command(backend, &fleet::Halt, {.urgent = true})},
-      {"Pause", Command(backend, &fleet::Pause, {.urgent = true})},
-      {"UnloadTree", Command(backend, &fleet::UnloadTree)},
-      {"Resume", Command(backend, &fleet::Resume)},
-      {"Resolve", Command(backend, &fleet::Resolve)},
-      {"GetRun", Command(backend, &fleet::GetRun, {.access = Access::kRead})},
-      {"GetTree", Query(backend, &fleet::GetTree)},
-      {"GetBlackboard", Query(backend, &fleet::GetBlackboard)},
-      {"ListTrees", Query(backend, &fleet::ListTrees)},
-      {"ListRuns", Query(backend, &fleet::ListRuns)},
-      {"ListExecutors", Query(backend, &fleet::ListExecutors)},
-      {"ListHolds", Query(backend, &fleet::ListHolds)},
-      {"Watch", Streaming<WatchStream>(backend, Access::kRead)},
+      {"Tick", Command(backend, &Fleet::Tick, {.max_request_bytes = kLargestRequest})},
+      {"BatchTick", Command(backend, &Fleet::BatchTick)},
+      {"Run", Command(backend, &Fleet::Run, {.max_request_bytes = kLargestRequest})},
+      {"SetBlackboard", Command(backend, &Fleet::SetBlackboard,
+                                {.urgent = true, .max_request_bytes = kLargestRequest})},
+      {"Halt", Command(backend, &Fleet::Halt, {.urgent = true})},
+      {"Pause", Command(backend, &Fleet::Pause, {.urgent = true})},
+      {"UnloadTree", Command(backend, &Fleet::UnloadTree)},
+      {"Resume", Command(backend, &Fleet::Resume)},
+      {"Resolve", Command(backend, &Fleet::Resolve, {.max_request_bytes = kLargestRequest})},
+      {"GetRun", Command(backend, &Fleet::GetRun, {.access = Access::kRead})},
+      {"GetTree", Query(backend, &Fleet::GetTree)},
+      {"GetBlackboard", Query(backend, &Fleet::GetBlackboard)},
+      {"ListTrees", Query(backend, &Fleet::ListTrees)},
+      {"ListRuns", Query(backend, &Fleet::ListRuns)},
+      {"ListExecutors", Query(backend, &Fleet::ListExecutors)},
+      {"ListHolds", Query(backend, &Fleet::ListHolds)},
+      {"Watch", Streaming<WatchStream>(backend, {.access = Access::kRead, .background = true})},
   };
 }
 

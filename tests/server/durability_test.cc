@@ -69,7 +69,7 @@ TEST_F(DurabilityTest, AHaltThatTheStoreNeverLearnedOfLeavesTheTreeHeld) {
   FakeRobot& robot = Connect("Drive:RESUME");
   Launch("<Drive/>");
   disk_stalled_ = true;
-  Call(&Halt);
+  Call(&Fleet::Halt);
   Restart();
   Reconnect(robot, {ReportOf(robot, "Drive", "state:'HALTED',halt_requested:true")});
   Advance(10s);
@@ -79,18 +79,18 @@ TEST_F(DurabilityTest, AHaltThatTheStoreNeverLearnedOfLeavesTheTreeHeld) {
 
 TEST_F(DurabilityTest, TimersHoldsLabelsAndRunRecordsSurvive) {
   Load("<Sleep msec='10000'/>", "labels:{site:'north'}");
-  Call(&fleet::Run, "run_id:'first'");
-  Call(&Halt);
-  Call(&fleet::Run, "run_id:'second'");
+  Call(&Fleet::Run, "run_id:'first'");
+  Call(&Fleet::Halt);
+  Call(&Fleet::Run, "run_id:'second'");
   Advance(4s);
   Restart();
   Advance(1s);
-  Call(&Pause, "hold_id:'fire',selector:'site=north'");
+  Call(&Fleet::Pause, "hold_id:'fire',selector:'site=north'");
   Advance(30s);
   Restart();
   EXPECT_THAT(Waits(), ElementsAre(WaitingFor::PAUSE));
-  EXPECT_EQ(Call(&GetRun, "run_id:'first'")->state(), v1::RunRecord::HALTED);
-  Call(&Resume, "hold_id:'fire',tree_id:''");
+  EXPECT_EQ(Call(&Fleet::GetRun, "run_id:'first'")->state(), v1::RunRecord::HALTED);
+  Call(&Fleet::Resume, "hold_id:'fire',tree_id:''");
   Advance(4999ms);
   EXPECT_EQ(RunState(), v1::RunRecord::ACTIVE);
   Advance(1ms);
@@ -102,7 +102,7 @@ TEST_F(DurabilityTest, ASourceIsStoredOnceAndForAsLongAsATreeUsesIt) {
   Load("<Drive/>", "tree_id:'u'");
   EXPECT_EQ(store_.rows(store::Table::kSources).size(), 1U);
   Restart();
-  Call(&UnloadTree, "tree_id:'u'");
+  Call(&Fleet::UnloadTree, "tree_id:'u'");
   Restart();
   EXPECT_EQ(TryLoad("<Drive/>").code(), Code::kOk);
   Load("<Dock/>", "replace:true");
@@ -114,7 +114,8 @@ TEST_F(DurabilityTest, WithAFullDiskHaltsGoOutNothingStartsAndServiceReturns) {
   Launch("<Fallback><ReactiveSequence><Clear/><Drive/></ReactiveSequence><Dock/></Fallback>",
          kClear);
   store_.full = true;
-  EXPECT_THAT(Call(&SetBlackboard, "values:{Clear:false}").error(), HasSubstr("disk is full"));
+  EXPECT_THAT(Call(&Fleet::SetBlackboard, "values:{Clear:false}").error(),
+              HasSubstr("disk is full"));
   ConfirmHalt(robot, "Drive");
   Advance(3s);
   EXPECT_THAT(robot.Heard(), ElementsAre("start Drive", "halt Drive"));
@@ -123,7 +124,7 @@ TEST_F(DurabilityTest, WithAFullDiskHaltsGoOutNothingStartsAndServiceReturns) {
 
   store_.full = false;
   Advance(500ms);
-  EXPECT_TRUE(fleet_->ledger.health().ok());
+  EXPECT_TRUE(fleet_->store_health().ok());
   EXPECT_THAT(robot.Heard(), ElementsAre("start Dock"));
 }
 

@@ -4,8 +4,6 @@
 
 #include "absl/strings/str_split.h"
 #include "google/protobuf/util/json_util.h"
-#include "server/fleet/execute.h"
-#include "server/fleet/restore.h"
 
 namespace grove::fleet {
 
@@ -29,23 +27,31 @@ void FleetTest::Restart() {
   for (const auto& robot : robots_) robot->stream = 0;
   fleet_ = std::make_unique<Fleet>(static_cast<Environment&>(*this), limits_, true, ++boots_);
   disk_stalled_ = false;
-  ASSERT_EQ(RestoreFleet(*fleet_, *disk_, sources_, {}), absl::OkStatus());
+  ASSERT_EQ(fleet_->Restore(*disk_, unix_time_), absl::OkStatus());
   RunDisk();
 }
 
 void FleetTest::RunDisk() {
-  fleet_->AdvanceTo(fleet_->now);
-  while (!disk_stalled_) {
-    const auto batch = fleet_->ledger.TakeBatch();
-    if (batch == nullptr) return;
-    fleet_->ledger.Committed(disk_->Commit(*batch));
+  fleet_->AdvanceTo(fleet_->now());
+  for (bool more = true; more;) {
+    more = false;
+    for (const auto& robot : robots_) {
+      if (!robot->reads || std::erase(draining_, robot->stream) == 0) continue;
+      fleet_->OnExecuteDrained(robot->stream);
+      more = true;
+    }
+    if (const auto batch = disk_stalled_ ? nullptr : fleet_->TakeBatch()) {
+      fleet_->Committed(disk_->Commit(*batch));
+      more = true;
+    }
   }
+  EXPECT_EQ(fleet_->CheckInvariants(), absl::OkStatus());
 }
 
 void FleetTest::Advance(Duration span) {
-  const Time end = fleet_->now + span;
-  while (fleet_->now < end) {
-    fleet_->AdvanceTo(std::min({end, fleet_->alarms.next(), fleet_->now + 250ms}));
+  const Time end = fleet_->now() + span;
+  while (fleet_->now() < end) {
+    fleet_->AdvanceTo(std::min({end, fleet_->next_alarm(), fleet_->now() + 250ms}));
     for (const auto& robot : robots_) {
       if (robot->silent || robot->stream == 0) continue;
       v1::ExecuteRequest request;
@@ -62,9 +68,10 @@ Pending<v1::LoadTreeResponse> FleetTest::TryLoad(const std::string& xml, const s
   ParseRequest(json, request);
   request.set_xml(xml);
   Pending<v1::LoadTreeResponse> pending;
-  absl::StatusOr<PreparedLoad> load = PrepareLoad(request, fleet_->limits, sources_);
+  const auto load = fleet_->PrepareLoad(request);
   const absl::Status status =
-      load.ok() ? LoadTree(*fleet_, *std::move(load), caller_, pending.reply()) : load.status();
+      load.ok() ? fleet_->LoadTree(**load, {++last_stream_, controller_}, pending.reply())
+                : load.status();
   if (!status.ok()) pending.reply()(status);
   RunDisk();
   return pending;
@@ -76,30 +83,30 @@ void FleetTest::Load(const std::string& xml, const std::string& json) {
 
 void FleetTest::Launch(const std::string& xml, const std::string& json) {
   Load(xml, json);
-  ASSERT_EQ(Call(&fleet::Run, "run_id:'order'").error(), "");
+  ASSERT_EQ(Call(&Fleet::Run, "run_id:'order'").error(), "");
 }
 
 v1::NodeStatus FleetTest::TickStatus(const std::string& json) {
-  return Call(&Tick, json)->status();
+  return Call(&Fleet::Tick, json)->status();
 }
 
 void FleetTest::Set(const std::string& values, const std::string& json) {
-  const auto reply = Call(&SetBlackboard, "values:{" + values + "}," + json);
+  const auto reply = Call(&Fleet::SetBlackboard, "values:{" + values + "}," + json);
   if (disk_stalled_) return;
   ASSERT_EQ(reply.error(), "");
 }
 
 std::vector<v1::WaitingFor::Kind> FleetTest::Waits(const std::string& json) {
   std::vector<v1::WaitingFor::Kind> kinds;
-  const auto tree = Call(&GetTree, json);
+  const auto tree = Call(&Fleet::GetTree, json);
   for (const v1::WaitingFor& wait : tree->waiting_for()) kinds.push_back(wait.kind());
   return kinds;
 }
 
-v1::RunRecord::State FleetTest::RunState() { return Call(&GetRun)->state(); }
+v1::RunRecord::State FleetTest::RunState() { return Call(&Fleet::GetRun)->state(); }
 
 std::string FleetTest::ValueOf(const std::string& key) {
-  const auto board = Call(&GetBlackboard);
+  const auto board = Call(&Fleet::GetBlackboard);
   if (!board->values().fields().contains(key)) return "none";
   std::string json;
   EXPECT_TRUE(
@@ -142,7 +149,7 @@ void FleetTest::Reconnect(FakeRobot& robot, const std::vector<v1::Report>& execu
 }
 
 void FleetTest::Disconnect(FakeRobot& robot) {
-  OnExecuteClosed(*fleet_, std::exchange(robot.stream, 0));
+  fleet_->OnExecuteClosed(std::exchange(robot.stream, 0));
 }
 
 v1::Report FleetTest::ReportOf(const FakeRobot& robot, const std::string& leaf,
@@ -170,16 +177,16 @@ void FleetTest::ConfirmHalt(FakeRobot& robot, const std::string& leaf, const std
 
 void FleetTest::Deliver(FakeRobot& robot, const v1::ExecuteRequest& request) {
   ASSERT_NE(robot.stream, 0U) << robot.closed;
-  OnExecuteMessage(*fleet_, robot.stream, robot.principal, request);
+  fleet_->OnExecuteMessage(request, {robot.stream, robot.principal});
   RunDisk();
 }
 
 StreamId FleetTest::OpenFeed(const std::string& json, Principal principal) {
   const StreamId stream = ++last_stream_;
-  fleet_->feeds.Open(stream, std::make_shared<const Principal>(std::move(principal)));
+  feeders_[stream] = {stream, std::make_shared<const Principal>(std::move(principal))};
   v1::FeedRequest request;
   FromJson(json, request);
-  fleet_->feeds.OnMessage(stream, request);
+  fleet_->OnFeedMessage(request, feeders_.at(stream));
   return stream;
 }
 
@@ -187,12 +194,13 @@ const v1::FeedResponse& FleetTest::FeedReading(StreamId stream, const std::strin
   v1::FeedRequest request;
   request.set_sequence(1);
   ParseRequest(json, *request.add_readings());
-  fleet_->feeds.OnMessage(stream, request);
+  if (!closed_.contains(stream)) fleet_->OnFeedMessage(request, feeders_.at(stream));
   RunDisk();
   return feed_answer_;
 }
 
-void FleetTest::Send(StreamId stream, const v1::ExecuteResponse& message) {
+void FleetTest::Send(StreamId stream, const v1::ExecuteResponse& sent) {
+  const v1::ExecuteResponse message = OverTheWire(sent);
   const auto found =
       std::ranges::find_if(robots_, [&](const auto& robot) { return robot->stream == stream; });
   if (found == robots_.end()) return;
@@ -203,7 +211,10 @@ void FleetTest::Send(StreamId stream, const v1::ExecuteResponse& message) {
     }
     return id;
   };
-  if (message.has_start()) {
+  robot.bytes_heard += message.ByteSizeLong();
+  if (message.has_welcome()) {
+    robot.welcome = message.welcome();
+  } else if (message.has_start()) {
     robot.last_start[message.start().leaf()] = message.start();
     robot.commands.push_back("start " + message.start().leaf());
   } else if (message.has_halt()) {

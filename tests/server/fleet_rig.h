@@ -9,10 +9,7 @@
 #include <string>
 #include <vector>
 
-#include "server/fleet/control.h"
-#include "server/fleet/queries.h"
-#include "server/fleet/stop.h"
-#include "server/fleet/tick.h"
+#include "server/fleet/fleet.h"
 #include "tests/server/memory_store.h"
 
 namespace grove::fleet {
@@ -33,6 +30,14 @@ inline constexpr const char* kClear = "values:{Clear:true}";
 // Fills `message` from JSON in which ' stands for ".
 void FromJson(std::string json, google::protobuf::Message& message);
 
+// As a client would get it.
+template <typename Message>
+Message OverTheWire(const Message& message) {
+  Message received;
+  EXPECT_TRUE(received.ParseFromString(message.SerializeAsString()));
+  return received;
+}
+
 // A reply that may not have come yet.
 template <typename Response>
 class Pending {
@@ -44,6 +49,7 @@ class Pending {
   Reply<Response> reply() const {
     return [result = result_](absl::StatusOr<Response> response) {
       EXPECT_FALSE(result->has_value()) << "a call was answered twice";
+      if (response.ok()) response = OverTheWire(*response);
       *result = std::move(response);
     };
   }
@@ -59,6 +65,9 @@ struct FakeRobot {
   std::shared_ptr<const Principal> principal = std::make_shared<const Principal>();
   StreamId stream = 0;
   bool silent = false;
+  bool reads = true;  // If not, its stream never drains.
+  v1::Welcome welcome;
+  size_t bytes_heard = 0;
   absl::Status closed;
   // Such as "start Drive", "halt Drive" and "update Drive". Heard() takes them.
   std::vector<std::string> commands;
@@ -75,9 +84,10 @@ struct FakeRobot {
 
 // A fleet on a virtual clock, whose disk commits at once unless told otherwise. Requests are JSON
 // with no braces around it, and the tree is "t" unless they name another or a selector.
-class FleetTest : public testing::Test, private Environment {
+class FleetTest : public testing::Test, protected Environment {
  protected:
   FleetTest() { Restart(); }
+  ~FleetTest() override { fleet_ = nullptr; }
 
   // As after kill -9: what is not committed is lost, and robots must connect again.
   void Restart();
@@ -85,25 +95,26 @@ class FleetTest : public testing::Test, private Environment {
   void RunDisk();
 
   template <typename Request, typename Response>
-  Pending<Response> Call(absl::Status (*handler)(Fleet&, const Request&, const Caller&,
-                                                 const Reply<Response>&),
+  Pending<Response> Call(absl::Status (Fleet::*handler)(const Request&, const Caller&,
+                                                        const Reply<Response>&),
                          const std::string& json = "") {
     Request request;
     ParseRequest(json, request);
     Pending<Response> pending;
-    const absl::Status status = handler(*fleet_, request, caller_, pending.reply());
+    const absl::Status status =
+        (*fleet_.*handler)(request, {last_call_ = ++last_stream_, controller_}, pending.reply());
     if (!status.ok()) pending.reply()(status);
     RunDisk();
     return pending;
   }
 
   template <typename Request, typename Response>
-  Pending<Response> Call(absl::StatusOr<Response> (*handler)(const Fleet&, const Request&),
+  Pending<Response> Call(absl::StatusOr<Response> (Fleet::*handler)(const Request&) const,
                          const std::string& json = "") {
     Request request;
     ParseRequest(json, request);
     Pending<Response> pending;
-    pending.reply()(handler(*fleet_, request));
+    pending.reply()((*fleet_.*handler)(request));
     return pending;
   }
 
@@ -139,25 +150,32 @@ class FleetTest : public testing::Test, private Environment {
   store::Store* disk_ = &store_;
   bool disk_stalled_ = false;
   Duration stopwatch_step_ = {};  // How long each piece of work seems to take.
-  std::vector<std::shared_ptr<const Source>> disposed_;
-  SourceCache sources_{[this](auto unused) { disposed_.push_back(std::move(unused)); }};
+  std::vector<std::shared_ptr<const void>> disposed_;
+  std::vector<StreamId> draining_;
+  std::vector<v1::Event> logged_;
+  std::shared_ptr<const Principal> controller_ = std::make_shared<const Principal>();
+  StreamId last_call_ = 0;
+  Duration unix_time_ = {};  // At Restart.
   std::unique_ptr<Fleet> fleet_;
   std::map<StreamId, absl::Status> closed_;
+  std::map<StreamId, Caller> feeders_;
 
  private:
   static void ParseRequest(const std::string& json, google::protobuf::Message& request);
   void Deliver(FakeRobot& robot, const v1::ExecuteRequest& request);
 
-  void Send(StreamId stream, const v1::ExecuteResponse& message) override;
+  void Send(StreamId stream, const v1::ExecuteResponse& sent) override;
   void Send(StreamId /*stream*/, const v1::FeedResponse& message) override {
     feed_answer_ = message;
   }
   void Close(StreamId stream, const absl::Status& status) override;
-  void WatchReady(StreamId /*stream*/) override {}
-  void Log(const v1::Event& /*event*/) override {}
+  void AwaitDrain(StreamId stream) override { draining_.push_back(stream); }
+  void Log(const v1::Event& event) override { logged_.push_back(event); }
+  void Dispose(std::shared_ptr<const void> garbage) override {
+    disposed_.push_back(std::move(garbage));
+  }
   Duration Stopwatch() override { return stopwatch_ += stopwatch_step_; }
 
-  const Caller caller_ = {std::make_shared<const Writer>(Writer{"controller"})};
   std::vector<std::unique_ptr<FakeRobot>> robots_;
   v1::FeedResponse feed_answer_;
   StreamId last_stream_ = 0;

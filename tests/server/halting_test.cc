@@ -15,7 +15,7 @@ TEST_F(HaltingTest, AFailedGuardSendsTheHaltWithTheTickAndNamesItself) {
   EXPECT_THAT(robot.Heard(), ElementsAre("start Drive"));
 
   disk_stalled_ = true;
-  const auto tick = Call(&Tick, "values:{Clear:false}");
+  const auto tick = Call(&Fleet::Tick, "values:{Clear:false}");
   EXPECT_THAT(robot.Heard(), ElementsAre("halt Drive"));
   EXPECT_EQ(robot.last_halt.reason(), "Clear failed");
   EXPECT_FALSE(tick.ready());
@@ -44,20 +44,20 @@ TEST_F(HaltingTest, AnOverdueHaltIsReportedAndIsNeverAGoAhead) {
   Set("Clear:false");
   robot.Heard();
   Advance(9999ms);
-  EXPECT_FALSE(Call(&GetTree)->waiting_for(0).overdue());
+  EXPECT_FALSE(Call(&Fleet::GetTree)->waiting_for(0).overdue());
   Advance(60s);
-  EXPECT_TRUE(Call(&GetTree)->waiting_for(0).overdue());
-  EXPECT_EQ(Call(&GetTree)->state(), v1::Tree::HELD);
+  EXPECT_TRUE(Call(&Fleet::GetTree)->waiting_for(0).overdue());
+  EXPECT_EQ(Call(&Fleet::GetTree)->state(), v1::Tree::HELD);
   EXPECT_THAT(robot.Heard(), IsEmpty());
 
-  Call(&Resolve, "outcome:'FAILED'");
+  Call(&Fleet::Resolve, "outcome:'FAILED'");
   EXPECT_THAT(robot.Heard(), ElementsAre("start Dock"));
 }
 
 TEST_F(HaltingTest, AHaltFollowsAStartThatWasNotYetAcknowledged) {
   FakeRobot& robot = Connect("Drive");
   Launch("<Drive/>");
-  const auto halt = Call(&Halt);
+  const auto halt = Call(&Fleet::Halt);
   EXPECT_THAT(robot.Heard(), ElementsAre("start Drive", "halt Drive"));
   EXPECT_FALSE(halt.ready());
   Say(robot, ReportOf(robot, "Drive", "state:'NOT_STARTED',halt_requested:true"));
@@ -67,7 +67,7 @@ TEST_F(HaltingTest, AHaltFollowsAStartThatWasNotYetAcknowledged) {
 TEST_F(HaltingTest, AHaltThatIsLostWithItsStreamIsSentAgain) {
   FakeRobot& robot = Connect("Drive");
   Launch("<Drive/>");
-  Call(&Halt);
+  Call(&Fleet::Halt);
   robot.Heard();
   Reconnect(robot, {ReportOf(robot, "Drive", "state:'RUNNING'")});
   EXPECT_THAT(robot.Heard(), ElementsAre("halt Drive"));
@@ -76,34 +76,34 @@ TEST_F(HaltingTest, AHaltThatIsLostWithItsStreamIsSentAgain) {
 TEST_F(HaltingTest, AResultThatCrossesAHaltConfirmsItAndChangesNothing) {
   FakeRobot& robot = Connect("Drive");
   Launch("<Drive at='{at}'/>");
-  const auto halt = Call(&Halt, "reason:'shift ended'");
+  const auto halt = Call(&Fleet::Halt, "reason:'shift ended'");
   Finish(robot, "Drive", "status:'SUCCESS',outputs:{at:'dock'}");
   EXPECT_TRUE(halt->confirmed());
   EXPECT_EQ(ValueOf("at"), "none");
   EXPECT_EQ(RunState(), v1::RunRecord::HALTED);
-  EXPECT_EQ(Call(&GetRun)->reason(), "shift ended");
+  EXPECT_EQ(Call(&Fleet::GetRun)->reason(), "shift ended");
 }
 
 TEST_F(HaltingTest, HaltingTwiceSendsOneHaltAndAnswersBoth) {
   FakeRobot& robot = Connect("Drive");
   Launch("<Drive/>");
-  const auto first = Call(&Halt);
-  const auto second = Call(&Halt);
+  const auto first = Call(&Fleet::Halt);
+  const auto second = Call(&Fleet::Halt);
   EXPECT_FALSE(second.ready());
   ConfirmHalt(robot, "Drive");
   EXPECT_THAT(robot.Heard(), ElementsAre("start Drive", "halt Drive"));
   EXPECT_TRUE(first->confirmed());
   EXPECT_TRUE(second->confirmed());
-  EXPECT_TRUE(Call(&Halt)->confirmed());
-  EXPECT_EQ(Call(&ListRuns)->runs_size(), 1);
+  EXPECT_TRUE(Call(&Fleet::Halt)->confirmed());
+  EXPECT_EQ(Call(&Fleet::ListRuns)->runs_size(), 1);
 }
 
 TEST_F(HaltingTest, ALateResultOfACancelledRunIsNotTakenForTheNextRuns) {
   FakeRobot& robot = Connect("Drive");
   Launch("<Drive/>");
   const v1::Report late = ReportOf(robot, "Drive", "state:'FINISHED',status:'SUCCESS'");
-  Call(&Halt);
-  Call(&fleet::Run, "run_id:'next'");
+  Call(&Fleet::Halt);
+  Call(&Fleet::Run, "run_id:'next'");
   Say(robot, late);
   Say(robot, late);
   EXPECT_EQ(robot.last_start.at("Drive").run_id(), "next");
@@ -117,9 +117,9 @@ TEST_F(HaltingTest, OneCallStopsASiteAndNamesTheRobotsThatHaveNotConfirmed) {
   Load("<Drive/>", "tree_id:'a',labels:{site:'north'}");
   Load("<Drive/>", "tree_id:'b',labels:{site:'north'}");
   Load("<Drive/>", "tree_id:'c',labels:{site:'south'}");
-  Call(&BatchTick, "selector:'*'");
+  Call(&Fleet::BatchTick, "selector:'*'");
 
-  const auto halt = Call(&Halt, "selector:'site=north',wait:'1s'");
+  const auto halt = Call(&Fleet::Halt, "selector:'site=north',wait:'1s'");
   ConfirmHalt(quick, "Drive");
   Advance(1s);
   EXPECT_FALSE(halt->confirmed());
@@ -143,8 +143,8 @@ TEST_F(HaltingTest, AnUnconfirmedHaltBlocksTheTreeThatReplacesIt) {
 TEST_F(HaltingTest, AnUnconfirmedHaltOutlivesAnUnloadAndARestart) {
   FakeRobot& base = Connect("Drive");
   Launch("<Drive/>");
-  EXPECT_FALSE(Call(&UnloadTree, "wait:'0s'")->confirmed());
-  EXPECT_FALSE(Call(&UnloadTree, "wait:'0s'")->confirmed());
+  EXPECT_FALSE(Call(&Fleet::UnloadTree, "wait:'0s'")->confirmed());
+  EXPECT_FALSE(Call(&Fleet::UnloadTree, "wait:'0s'")->confirmed());
   Restart();
   FakeRobot& dock = Connect("Dock");
   Launch("<Dock/>");
@@ -180,7 +180,7 @@ TEST_F(HaltingTest, AnEndlessRetryYieldsAndCanBeHalted) {
   EXPECT_EQ(ValueOf("tries"), "100");
   Advance(100ms);
   EXPECT_EQ(ValueOf("tries"), "200");
-  EXPECT_TRUE(Call(&Halt)->confirmed());
+  EXPECT_TRUE(Call(&Fleet::Halt)->confirmed());
   Advance(1s);
   EXPECT_EQ(ValueOf("tries"), "200");
 }
@@ -188,7 +188,7 @@ TEST_F(HaltingTest, AnEndlessRetryYieldsAndCanBeHalted) {
 TEST_F(HaltingTest, ACleanUpOnHaltIsSentOnceTheActionHasStopped) {
   FakeRobot& robot = Connect("Drive Beep:INSTANT");
   Launch("<TryCatch catch_on_halt='true'><Drive/><Beep tone='low'/></TryCatch>");
-  Call(&UnloadTree);
+  Call(&Fleet::UnloadTree);
   EXPECT_THAT(robot.Heard(), ElementsAre("start Drive", "halt Drive"));
   ConfirmHalt(robot, "Drive");
   EXPECT_EQ(robot.last_start.at("Beep").inputs().fields().at("tone").string_value(), "low");
@@ -198,7 +198,7 @@ TEST_F(HaltingTest, AStartThatWaitedIsCheckedAgainstWhatHasChangedMeanwhile) {
   FakeRobot& robot = Connect("Drive");
   Load(kGuardedDrive, kClear);
   TickStatus();
-  Call(&Halt);
+  Call(&Fleet::Halt);
   TickStatus();
   Set("Clear:false");
   robot.Heard();

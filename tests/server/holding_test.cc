@@ -9,7 +9,7 @@ TEST_F(HoldingTest, BatteryNotLowIsNotTrueBeforeTheFirstReading) {
   FakeRobot& robot = Connect("Drive");
   Launch("<ReactiveSequence><Inverter><Condition ID='Low'/></Inverter><Drive/></ReactiveSequence>");
   EXPECT_THAT(robot.Heard(), IsEmpty());
-  const auto tree = Call(&GetTree);
+  const auto tree = Call(&Fleet::GetTree);
   EXPECT_EQ(tree->state(), v1::Tree::HELD);
   EXPECT_EQ(tree->waiting_for(0).kind(), WaitingFor::MISSING_VALUE);
   EXPECT_EQ(tree->waiting_for(0).message(), "Low was never written");
@@ -75,13 +75,13 @@ TEST_F(HoldingTest, PausingStopsTheRobotAndResumingRepeatsNoFinishedStep) {
   Launch("<Sequence _onHalted='halted := true'><Pick/><Drive/></Sequence>");
   Finish(robot, "Pick");
   const std::string first = robot.IdOf("Drive");
-  const auto pause = Call(&Pause, "hold_id:'alarm'");
+  const auto pause = Call(&Fleet::Pause, "hold_id:'alarm'");
   EXPECT_FALSE(pause.ready());
   ConfirmHalt(robot, "Drive", "progress:{metres:3}");
   EXPECT_TRUE(pause->confirmed());
   EXPECT_THAT(robot.Heard(), ElementsAre("start Pick", "start Drive", "halt Drive"));
 
-  Call(&Resume, "hold_id:'alarm'");
+  Call(&Fleet::Resume, "hold_id:'alarm'");
   EXPECT_THAT(robot.Heard(), ElementsAre("start Drive"));
   const v1::StartAction& resumed = robot.last_start.at("Drive");
   EXPECT_EQ(resumed.resumes_execution_id(), first);
@@ -91,24 +91,24 @@ TEST_F(HoldingTest, PausingStopsTheRobotAndResumingRepeatsNoFinishedStep) {
 
 TEST_F(HoldingTest, ResumeLiftsOnlyItsOwnHoldAndASelectorCoversLaterTrees) {
   FakeRobot& robot = Connect("Drive");
-  Call(&Pause, "hold_id:'fire',selector:'site=north'");
+  Call(&Fleet::Pause, "hold_id:'fire',selector:'site=north'");
   Launch("<Drive/>", "labels:{site:'north'}");
-  Call(&Pause, "hold_id:'technician',reason:'new wheel'");
-  EXPECT_EQ(Call(&ListHolds)->holds_size(), 2);
-  Call(&Resume, "hold_id:'fire',tree_id:''");
+  Call(&Fleet::Pause, "hold_id:'technician',reason:'new wheel'");
+  EXPECT_EQ(Call(&Fleet::ListHolds)->holds_size(), 2);
+  Call(&Fleet::Resume, "hold_id:'fire',tree_id:''");
   EXPECT_THAT(robot.Heard(), IsEmpty());
-  EXPECT_EQ(Call(&GetTree)->waiting_for(0).message(), "paused by technician: new wheel");
-  EXPECT_EQ(Call(&Resume, "hold_id:'fire',tree_id:''").code(), Code::kNotFound);
-  Call(&Resume, "hold_id:'technician'");
+  EXPECT_EQ(Call(&Fleet::GetTree)->waiting_for(0).message(), "paused by technician: new wheel");
+  EXPECT_EQ(Call(&Fleet::Resume, "hold_id:'fire',tree_id:''").code(), Code::kNotFound);
+  Call(&Fleet::Resume, "hold_id:'technician'");
   EXPECT_THAT(robot.Heard(), ElementsAre("start Drive"));
 }
 
 TEST_F(HoldingTest, PauseFreezesTimersAndOtherHoldsDoNot) {
   Launch("<Timeout msec='1000'><Condition ID='Unfed'/></Timeout>");
   Advance(400ms);
-  Call(&Pause, "hold_id:'lunch'");
+  Call(&Fleet::Pause, "hold_id:'lunch'");
   Advance(60s);
-  Call(&Resume, "hold_id:'lunch'");
+  Call(&Fleet::Resume, "hold_id:'lunch'");
   Advance(599ms);
   EXPECT_EQ(RunState(), v1::RunRecord::ACTIVE);
   Advance(1ms);
@@ -118,9 +118,9 @@ TEST_F(HoldingTest, PauseFreezesTimersAndOtherHoldsDoNot) {
 TEST_F(HoldingTest, AnActionThatFinishedBeforeTheHoldReachedItKeepsItsResult) {
   FakeRobot& robot = Connect("Pick");
   Launch("<Pick/>");
-  Call(&Pause, "hold_id:'alarm'");
+  Call(&Fleet::Pause, "hold_id:'alarm'");
   Finish(robot, "Pick");
-  Call(&Resume, "hold_id:'alarm'");
+  Call(&Fleet::Resume, "hold_id:'alarm'");
   EXPECT_EQ(RunState(), v1::RunRecord::SUCCEEDED);
 }
 
@@ -129,10 +129,10 @@ class InterruptedTest : public FleetTest {
   FakeRobot& Interrupt(const std::string& offer) {
     FakeRobot& robot = Connect(offer);
     Launch("<BackUp moved='{moved}'/>");
-    Call(&Pause, "hold_id:'alarm'");
+    Call(&Fleet::Pause, "hold_id:'alarm'");
     ConfirmHalt(robot, "BackUp");
     robot.Heard();
-    Call(&Resume, "hold_id:'alarm'");
+    Call(&Fleet::Resume, "hold_id:'alarm'");
     return robot;
   }
 };
@@ -142,21 +142,21 @@ TEST_F(InterruptedTest, ByDefaultItWaitsForADecision) {
   Advance(60s);
   EXPECT_THAT(robot.Heard(), IsEmpty());
   EXPECT_THAT(Waits(), ElementsAre(WaitingFor::DECISION));
-  Call(&Resolve, "outcome:'RETRY'");
+  Call(&Fleet::Resolve, "outcome:'RETRY'");
   EXPECT_THAT(robot.Heard(), ElementsAre("start BackUp"));
-  EXPECT_EQ(Call(&Resolve, "outcome:'RETRY'").code(), Code::kFailedPrecondition);
+  EXPECT_EQ(Call(&Fleet::Resolve, "outcome:'RETRY'").code(), Code::kFailedPrecondition);
 }
 
 TEST_F(InterruptedTest, ResolvingItAsSucceededWritesTheGivenOutputs) {
   Interrupt("BackUp");
-  Call(&Resolve, "outcome:'SUCCEEDED',outputs:{moved:0.25}");
+  Call(&Fleet::Resolve, "outcome:'SUCCEEDED',outputs:{moved:0.25}");
   EXPECT_EQ(RunState(), v1::RunRecord::SUCCEEDED);
   EXPECT_EQ(ValueOf("moved"), "0.25");
 }
 
 TEST_F(InterruptedTest, AnOfferMayHaveItFail) {
   Interrupt("BackUp:FAIL");
-  EXPECT_EQ(Call(&GetRun)->failure().message(), "interrupted: paused by alarm");
+  EXPECT_EQ(Call(&Fleet::GetRun)->failure().message(), "interrupted: paused by alarm");
 }
 
 TEST_F(HoldingTest, AControllerThatStopsTickingHoldsTheTree) {

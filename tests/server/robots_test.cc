@@ -16,13 +16,13 @@ TEST_F(RobotsTest, ADeadExecutorIsNoticedAndTheOthersActionsAreHalted) {
   EXPECT_THAT(base.Heard(), ElementsAre("halt Drive"));
   EXPECT_THAT(Waits(), testing::Contains(WaitingFor::LOST_EXECUTOR));
   EXPECT_EQ(arm.closed.code(), Code::kUnavailable);
-  EXPECT_TRUE(Call(&ListExecutors)->executors(0).lost());
+  EXPECT_TRUE(Call(&Fleet::ListExecutors)->executors(0).lost());
 }
 
 TEST_F(RobotsTest, AnIdleExecutorIsForgottenWithItsLease) {
   Disconnect(Connect("Drive"));
   Advance(2s);
-  EXPECT_THAT(Call(&ListExecutors)->executors(), IsEmpty());
+  EXPECT_THAT(Call(&Fleet::ListExecutors)->executors(), IsEmpty());
   Launch("<Drive/>");
   EXPECT_THAT(Waits(), ElementsAre(WaitingFor::NO_EXECUTOR));
   EXPECT_THAT(Connect("Drive").Heard(), ElementsAre("start Drive"));
@@ -85,7 +85,7 @@ TEST_F(RobotsTest, WhatNoTreeWantsIsHaltedAndBlocksStarts) {
 TEST_F(RobotsTest, OnlyItsOwnExecutorConfirmsAHalt) {
   FakeRobot& robot = Connect("Drive");
   Launch("<Drive/>");
-  const auto halt = Call(&Halt);
+  const auto halt = Call(&Fleet::Halt);
   Say(Connect("Drive"), ReportOf(robot, "Drive", "state:'HALTED'"));
   EXPECT_FALSE(halt.ready());
 }
@@ -107,8 +107,8 @@ TEST_F(RobotsTest, OutputsOfARunningActionReachAnothersInputs) {
   Say(robot, ReportOf(robot, "Plan", "state:'RUNNING',outputs:{out:'north'},progress:{step:2}"));
   EXPECT_EQ(robot.last_update.execution_id(), robot.IdOf("Follow"));
   EXPECT_EQ(robot.last_update.inputs().fields().at("path").string_value(), "north");
-  EXPECT_EQ(Call(&GetTree)->running(0).progress().fields().at("step").number_value(), 2);
-  EXPECT_EQ(Call(&GetBlackboard)->entries(0).writer(), "node Plan");
+  EXPECT_EQ(Call(&Fleet::GetTree)->running(0).progress().fields().at("step").number_value(), 2);
+  EXPECT_EQ(Call(&Fleet::GetBlackboard)->entries(0).writer(), "node Plan");
 }
 
 TEST_F(RobotsTest, AStartHasThePortsAsItsLeafSawThemAndAnUpdateHasTheRest) {
@@ -125,7 +125,7 @@ TEST_F(RobotsTest, ABadHelloIsRefusedWithItsCause) {
   EXPECT_THAT(Connect("Drive", "lease:'0.01s'").closed.ToString(), HasSubstr("lease"));
   EXPECT_THAT(Connect("", "offers:[{leaf:'Drive',halt_timeout:'1s'}]").closed.ToString(),
               HasSubstr("longer than the lease"));
-  EXPECT_THAT(Call(&ListExecutors)->executors(), IsEmpty());
+  EXPECT_THAT(Call(&Fleet::ListExecutors)->executors(), IsEmpty());
 }
 
 TEST_F(RobotsTest, ASelectorReachesOnlyTheTreesOfTheRobotsToken) {
@@ -148,7 +148,7 @@ TEST_F(RobotsTest, ReadingsThatComeBeforeTheTreeAreKeptAndBeatItsFirstValues) {
   Advance(400ms);
   Load(kGuardedDrive, kClear);
   EXPECT_EQ(ValueOf("Clear"), "false");
-  const auto board = Call(&GetBlackboard);
+  const auto board = Call(&Fleet::GetBlackboard);
   EXPECT_EQ(board->entries(0).writer(), "feeder lidar");
   EXPECT_EQ(board->entries(0).age().nanos(), 400'000'000);
   EXPECT_EQ(board->entries(0).expires_in().nanos(), 600'000'000);
@@ -160,9 +160,9 @@ TEST_F(RobotsTest, AMessageOfSlowReadingsIsTakenASliceAtATime) {
   FromJson("readings:[{tree_id:'t',values:{x:1}},{selector:'*',values:{x:2}}]", request);
   const StreamId feed = OpenFeed();
   stopwatch_step_ = kSlice;
-  EXPECT_EQ(fleet_->feeds.OnMessage(feed, request), 1);
+  EXPECT_EQ(fleet_->OnFeedMessage(request, feeders_.at(feed)), 1);
   EXPECT_EQ(ValueOf("x"), "1");
-  EXPECT_EQ(fleet_->feeds.OnMessage(feed, request, 1), std::nullopt);
+  EXPECT_EQ(fleet_->OnFeedMessage(request, feeders_.at(feed), 1), std::nullopt);
   EXPECT_EQ(ValueOf("x"), "2");
 }
 

@@ -8,7 +8,6 @@
 #include <fstream>
 #include <iterator>
 
-#include "server/fleet/restore.h"
 #include "tests/server/fleet_rig.h"
 
 namespace grove::fleet {
@@ -55,8 +54,8 @@ class SqliteStoreTest : public FleetTest {
     absl::Status status;
     {
       const auto store = store::OpenSqliteStore(directory_);
-      Fleet fleet(fleet_->environment, {}, true, 1);
-      status = store.ok() ? RestoreFleet(fleet, **store, sources_, {}) : store.status();
+      Fleet fleet(*this, {}, true, 1);
+      status = store.ok() ? fleet.Restore(**store, {}) : store.status();
     }
     EXPECT_TRUE(Bytes() == before);
     return status.ToString();
@@ -112,7 +111,7 @@ TEST_F(SqliteStoreTest, WritesFailWhileTheDiskIsFullAndNothingIsLostAfterwards) 
   const rlimit full = {1, before.rlim_max};
   const auto handler = std::signal(SIGXFSZ, SIG_IGN);
   setrlimit(RLIMIT_FSIZE, &full);
-  const Code code = Call(&SetBlackboard, "values:{x:1}").code();
+  const Code code = Call(&Fleet::SetBlackboard, "values:{x:1}").code();
   setrlimit(RLIMIT_FSIZE, &before);
   std::signal(SIGXFSZ, handler);
   EXPECT_EQ(code, Code::kUnavailable);
@@ -129,8 +128,8 @@ TEST_F(SqliteStoreTest, WritesFailWhileTheDiskIsFullAndNothingIsLostAfterwards) 
 TEST_F(SqliteStoreTest, AVersion1MissionInMidRunOpensAndFinishes) {
   std::filesystem::copy_file(GROVE_SOURCE_DIR "/tests/server/data/version1.db", database_);
   Open();
-  EXPECT_EQ(Call(&GetRun, "run_id:'order-1'")->failure().message(), "bin is empty");
-  EXPECT_EQ(Call(&ListTrees, "selector:'site=north'")->trees_size(), 1);
+  EXPECT_EQ(Call(&Fleet::GetRun, "run_id:'order-1'")->failure().message(), "bin is empty");
+  EXPECT_EQ(Call(&Fleet::ListTrees, "selector:'site=north'")->trees_size(), 1);
   EXPECT_EQ(ValueOf("picked"), "2");
   EXPECT_EQ(ValueOf("Clear"), "none");
   EXPECT_THAT(Waits(), ElementsAre(WaitingFor::PAUSE, WaitingFor::EXPIRED_VALUE,
@@ -140,7 +139,7 @@ TEST_F(SqliteStoreTest, AVersion1MissionInMidRunOpensAndFinishes) {
   Advance(2s);
   Reconnect(robot);
   Set("Clear:true", "ttl:'60s'");
-  Call(&Resume, "hold_id:'inspection',tree_id:''");
+  Call(&Fleet::Resume, "hold_id:'inspection',tree_id:''");
   const v1::StartAction& pick = robot.last_start.at("Pick");
   EXPECT_EQ(pick.inputs().fields().at("shelf").string_value(), "C");
   EXPECT_EQ(pick.resumes_progress().fields().at("reach").number_value(), 0.5);
@@ -148,7 +147,7 @@ TEST_F(SqliteStoreTest, AVersion1MissionInMidRunOpensAndFinishes) {
   Advance(100ms);
   Finish(robot, "Deliver");
   EXPECT_THAT(robot.Heard(), ElementsAre("start Pick", "start Deliver"));
-  EXPECT_EQ(Call(&GetRun, "run_id:'order-2'")->state(), v1::RunRecord::SUCCEEDED);
+  EXPECT_EQ(Call(&Fleet::GetRun, "run_id:'order-2'")->state(), v1::RunRecord::SUCCEEDED);
   EXPECT_EQ(ValueOf("picked"), "3");
 }
 

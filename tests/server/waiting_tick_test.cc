@@ -9,10 +9,10 @@ class WaitingTickTest : public FleetTest {
   Pending<v1::TickResponse> WaitBesideDrive() {
     Load("<ReactiveSequence><Clear/><Check speed='{speed}'/><Drive/></ReactiveSequence>",
          "values:{Clear:true,speed:1}");
-    Call(&Tick);
+    Call(&Fleet::Tick);
     Finish(robot_, "Check");
     EXPECT_THAT(robot_.Heard(), ElementsAre("start Check", "start Drive"));
-    Pending<v1::TickResponse> tick = Call(&Tick);
+    Pending<v1::TickResponse> tick = Call(&Fleet::Tick);
     EXPECT_THAT(robot_.Heard(), ElementsAre("start Check"));
     EXPECT_FALSE(tick.ready());
     return tick;
@@ -36,7 +36,7 @@ TEST_F(WaitingTickTest, NoAnswerHoldsTheTreeAndALateOneIsDiscarded) {
   EXPECT_EQ(tick->waiting_for(0).kind(), WaitingFor::NO_ANSWER);
   EXPECT_THAT(robot_.Heard(), ElementsAre("halt Drive"));
   const v1::Report late = ReportOf(robot_, "Check", "state:'FINISHED',status:'FAILURE'");
-  const auto next = Call(&Tick);
+  const auto next = Call(&Fleet::Tick);
   Say(robot_, late);
   EXPECT_FALSE(next.ready());
 }
@@ -50,8 +50,8 @@ TEST_F(WaitingTickTest, AFlippedConditionDropsIt) {
 
 TEST_F(WaitingTickTest, HaltDropsItAndThoseQueuedBehindIt) {
   const auto tick = WaitBesideDrive();
-  const auto queued = Call(&Tick);
-  Call(&Halt);
+  const auto queued = Call(&Fleet::Tick);
+  Call(&Fleet::Halt);
   EXPECT_EQ(tick->status(), v1::IDLE);
   EXPECT_EQ(queued->status(), v1::IDLE);
   EXPECT_THAT(robot_.Heard(), ElementsAre("halt Drive"));
@@ -59,18 +59,18 @@ TEST_F(WaitingTickTest, HaltDropsItAndThoseQueuedBehindIt) {
 
 TEST_F(WaitingTickTest, TheQueueBehindItIsBounded) {
   WaitBesideDrive();
-  for (size_t i = 0; i < limits_.queued_ticks; ++i) EXPECT_FALSE(Call(&Tick).ready());
-  EXPECT_EQ(Call(&Tick, "values:{speed:9}").code(), Code::kResourceExhausted);
+  for (size_t i = 0; i < limits_.queued_ticks; ++i) EXPECT_FALSE(Call(&Fleet::Tick).ready());
+  EXPECT_EQ(Call(&Fleet::Tick, "values:{speed:9}").code(), Code::kResourceExhausted);
   EXPECT_EQ(ValueOf("speed"), "1");
 }
 
 TEST_F(WaitingTickTest, OtherWritesApplyAfterItAndAreStoredMeanwhile) {
   Load("<Sequence><Check/><Script code='seen := speed'/></Sequence>", "values:{speed:1}");
-  Call(&Tick);
+  Call(&Fleet::Tick);
   Set("speed:2");
   Finish(robot_, "Check");
   EXPECT_EQ(ValueOf("seen"), "1");
-  Call(&Tick);
+  Call(&Fleet::Tick);
   Set("speed:3");
   Restart();
   EXPECT_EQ(ValueOf("speed"), "3");
@@ -78,7 +78,7 @@ TEST_F(WaitingTickTest, OtherWritesApplyAfterItAndAreStoredMeanwhile) {
 
 TEST_F(WaitingTickTest, ItDoesNotGoOnToReadAGuardsOldValue) {
   Load("<Sequence><Check/><Clear/><Beep/></Sequence>", kClear);
-  const auto tick = Call(&Tick);
+  const auto tick = Call(&Fleet::Tick);
   Set("Clear:false");
   Finish(robot_, "Check");
   EXPECT_EQ(tick->status(), v1::FAILURE);
@@ -129,7 +129,7 @@ TEST_F(WaitingTickTest, AnActionWhoseGuardNoTickCanReachIsHalted) {
 TEST_F(WaitingTickTest, TwoLongActionsInAReactiveNodeAreWarnedOf) {
   Launch("<ReactiveSequence><Dock/><Drive/></ReactiveSequence>");
   Finish(robot_, "Dock");
-  EXPECT_THAT(Call(&GetTree)->events(),
+  EXPECT_THAT(Call(&Fleet::GetTree)->events(),
               testing::Contains(
                   testing::Property(&v1::Event::message, HasSubstr("offer Dock as a query"))));
 }

@@ -10,13 +10,13 @@ class WatchTest : public FleetTest {
   void Watch(const std::string& json) {
     v1::WatchRequest request;
     FromJson(json, request);
-    ASSERT_EQ(fleet_->watchers.Open(kWatch, request), absl::OkStatus());
+    ASSERT_EQ(fleet_->OpenWatch(kWatch, request), absl::OkStatus());
   }
 
   // All that is ready, merged into one.
   v1::WatchResponse Drain() {
     v1::WatchResponse all;
-    while (const auto next = fleet_->watchers.Pull(kWatch)) all.MergeFrom(*next);
+    while (const auto next = fleet_->PullWatch(kWatch)) all.MergeFrom(*next);
     return all;
   }
 };
@@ -60,7 +60,7 @@ TEST_F(WatchTest, ASlowReaderGetsAGapAndANewSnapshot) {
   EXPECT_TRUE(after.snapshot());
   EXPECT_THAT(after.events(), IsEmpty());
   EXPECT_EQ(after.trees(0).run_id(), "#50");
-  EXPECT_EQ(Call(&GetTree)->events_size(), 32);
+  EXPECT_EQ(Call(&Fleet::GetTree)->events_size(), 32);
 }
 
 TEST_F(WatchTest, ASelectorsSnapshotComesInPagesAndTreesMayLeaveIt) {
@@ -68,12 +68,12 @@ TEST_F(WatchTest, ASelectorsSnapshotComesInPagesAndTreesMayLeaveIt) {
     Load("<Drive/>", "tree_id:'t" + std::to_string(i) + "',labels:{site:'north'}");
   }
   Watch("selector:'site=north'");
-  const v1::WatchResponse first = fleet_->watchers.Pull(kWatch).value();
+  const v1::WatchResponse first = fleet_->PullWatch(kWatch).value();
   EXPECT_FALSE(first.snapshot_complete());
   EXPECT_EQ(first.trees_size() + Drain().trees_size(), 250);
 
   Load("<Drive/>", "tree_id:'t1',labels:{site:'south'},replace:true");
-  Call(&UnloadTree, "tree_id:'t2'");
+  Call(&Fleet::UnloadTree, "tree_id:'t2'");
   EXPECT_THAT(Drain().removed_tree_ids(), ElementsAre("t1", "t2"));
 }
 

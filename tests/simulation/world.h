@@ -9,7 +9,7 @@
 #include <string>
 #include <utility>
 
-#include "server/fleet/base.h"
+#include "server/fleet/base/types.h"
 
 namespace grove::simulation {
 

@@ -1,0 +1,103 @@
+#include "server/fleet/api/describe.h"
+
+#include "server/fleet/base/text.h"
+#include "server/fleet/values/convert.h"
+
+namespace grove::fleet::api {
+namespace {
+
+v1::Execution::State StateOf(const Execution& execution) {
+  if (execution.unsent() != nullptr) return v1::Execution::PENDING;
+  if (execution.in<phase::Started>()) return v1::Execution::STARTED;
+  return execution.in<phase::Stopping>() ? v1::Execution::STOPPING : v1::Execution::INTERRUPTED;
+}
+
+void DescribeNode(const Mission& mission, NodeId id, v1::Node& out) {
+  constexpr size_t kTextBytes = 256;
+  constexpr size_t kAttributes = 128;
+  const engine::NodeInfo info = mission.program().node(id);
+  out.set_id(id);
+  if (info.parent != kNoNode) out.set_parent(info.parent);
+  out.set_type(Cut(info.type, kTextBytes));
+  out.set_name(Cut(info.name, kTextBytes));
+  out.set_status(ToProto(mission.tree().shown(id)));
+  out.set_file(Cut(info.file, kTextBytes));
+  out.set_line(info.line);
+  for (const auto& [name, value] :
+       info.attributes.first(std::min(info.attributes.size(), kAttributes))) {
+    (*out.mutable_attributes())[Cut(name, kTextBytes)] = Cut(value, kTextBytes);
+  }
+  if (info.leaf == engine::kNoLeaf) return;
+  out.set_custom(true);
+  out.set_kind(ToProto(mission.tree().leaf_kind(info.leaf)));
+  out.set_declared(ToProto(mission.program().leaves()[info.leaf].declared));
+}
+
+}  // namespace
+
+void ListExecutions(const Station& station,
+                    google::protobuf::RepeatedPtrField<v1::Execution>& out) {
+  size_t room = size_t{2} << 20;  // For progress, so that any client can receive the reply.
+  for (const Execution& execution : station.reconciler().executions()) {
+    v1::Execution& entry = *out.Add();
+    entry.set_execution_id(execution.id());
+    entry.set_leaf(execution.leaf);
+    if (execution.awaited_node() != kNoNode) entry.set_node_id(execution.awaited_node());
+    entry.set_executor(execution.executor_id());
+    entry.set_state(StateOf(execution));
+    if (execution.progress.kind() == Value::Kind::kObject &&
+        execution.progress.byte_size() <= room) {
+      room -= execution.progress.byte_size();
+      ToProto(execution.progress.fields(), *entry.mutable_progress());
+    }
+  }
+}
+
+void Summarize(const Station& station, v1::Tree& out) {
+  out.set_tree_id(station.id());
+  for (const std::string& label : station.labels()) {
+    const size_t equals = label.find('=');
+    (*out.mutable_labels())[label.substr(0, equals)] = label.substr(equals + 1);
+  }
+  out.set_state(station.state());
+  ListObstacles(station, *out.mutable_waiting_for());
+  ListExecutions(station, *out.mutable_running());
+  if (station.mission() == nullptr) {
+    out.set_status(v1::IDLE);
+    return out.set_unloaded(true);
+  }
+  const Mission& mission = *station.mission();
+  const v1::RunRecord& run = station.runs().latest();
+  out.set_status(ToProto(mission.status()));
+  out.set_run_id(run.run_id());
+  out.set_server_ticked(mission.server_ticked());
+  if (run.state() == v1::RunRecord::FAULTED && mission.status() == NodeStatus::kFailure) {
+    *out.mutable_fault() = run.failure();
+  }
+  if (const std::optional<Time> last_tick = mission.last_tick()) {
+    *out.mutable_last_tick_time() = station.commons().context.Wall(*last_tick);
+  }
+  if (!mission.definition().source->flaw.empty()) return;
+  out.set_main_tree(Cut(mission.program().main_tree()));
+  out.set_node_count(mission.program().node_count());
+}
+
+void DescribeInFull(const Station& station, NodeId first_node, v1::Tree& out) {
+  constexpr int kNodes = 2000;
+  constexpr size_t kBytes = size_t{1} << 20;
+  Summarize(station, out);
+  size_t bytes = 0;
+  for (NodeId id = first_node; id < out.node_count() && out.nodes_size() < kNodes && bytes < kBytes;
+       ++id) {
+    v1::Node& node = *out.add_nodes();
+    DescribeNode(*station.mission(), id, node);
+    bytes += node.ByteSizeLong();
+  }
+  for (const std::string& serialized : station.journal().events()) {
+    v1::Event& event = *out.add_events();
+    event.ParseFromString(serialized);
+    event.set_tree_id(station.id());
+  }
+}
+
+}  // namespace grove::fleet::api

@@ -1,0 +1,157 @@
+#include "server/fleet/api/feeds.h"
+
+#include <fmt/core.h>
+
+#include <span>
+#include <utility>
+
+#include "server/fleet/base/text.h"
+#include "server/fleet/values/convert.h"
+
+namespace grove::fleet::api {
+namespace {
+
+absl::Status CheckRoomInAll(const State& state, std::span<Station* const> stations,
+                            const Writes& writes) {
+  for (const Station* station : stations) {
+    const absl::Status room =
+        station->mission()->blackboard().CheckRoom(writes, state.context.limits);
+    if (room.ok()) continue;
+    return absl::Status(
+        room.code(), fmt::format("tree {}: {}", Quote(station->id()), std::string(room.message())));
+  }
+  return absl::OkStatus();
+}
+
+// Those of a repeated reading that no one else has overtaken.
+Writes StillNews(const Context& context, const Blackboard& blackboard, Writes writes) {
+  std::erase_if(writes, [&](const Write& write) {
+    // The feeder's clock went on while the service clock stood still.
+    Time taken = write.provenance.written;
+    if (taken < context.started) taken = std::min(taken + context.downtime, context.started);
+    return blackboard.WrittenByAnotherSince(write.key, *write.provenance.writer, taken);
+  });
+  return writes;
+}
+
+absl::Status ApplyReading(State& state, const Feed& feed, const v1::Reading& reading,
+                          const Caller& caller) {
+  const Context& context = state.context;
+  GROVE_ASSIGN_OR_RETURN(const Target target, Target::Parse(reading.tree_id(), reading.selector()));
+  const Time taken = reading.has_taken_at()
+                         ? std::min(context.now, context.started + FromProto(reading.taken_at()))
+                         : context.now;
+  GROVE_ASSIGN_OR_RETURN(const Writes writes,
+                         ParseWrites(reading, taken, feed.writer, caller, context.limits));
+  const auto write_to = [&](std::span<Station* const> stations) {
+    GROVE_RETURN_IF_ERROR(CheckRoomInAll(state, stations, writes));
+    for (Station* station : stations) {
+      Station::Edit edit(*station);
+      if (reading.repeated()) {
+        edit.mission().Write(StillNews(context, edit.mission().blackboard(), writes));
+      } else {
+        edit.mission().Write(writes);
+      }
+    }
+    return absl::OkStatus();
+  };
+
+  if (target.tree_id.empty()) {
+    std::vector<Station*> stations = state.stations.LoadedMatching(target.selector);
+    std::erase_if(stations,
+                  [&](const Station* each) { return !caller.principal->Covers(each->id()); });
+    return write_to(stations);
+  }
+  GROVE_RETURN_IF_ERROR(CheckScope(*caller.principal, target.tree_id));
+  Station* station = state.stations.Find(target.tree_id);
+  if (station != nullptr && station->mission() != nullptr) return write_to({&station, 1});
+  return state.early_readings.Keep(target.tree_id, writes, *feed.writer, context.limits);
+}
+
+absl::StatusOr<const Feed*> OpenFeed(State& state, const v1::FeedRequest& request,
+                                     const Caller& caller) {
+  const std::string& name = request.feeder_id();
+  if (!name.empty()) GROVE_RETURN_IF_ERROR(CheckName("feeder_id", name));
+  Feed feed{.writer = std::make_shared<const Writer>(
+                Writer{name.empty() ? "feeder" : "feeder " + name, true, caller.principal->name}),
+            .attempt = request.attempt()};
+  if (!request.process_id().empty()) {
+    GROVE_RETURN_IF_ERROR(CheckName("process_id", request.process_id()));
+    feed.process = fmt::format("{}\n{}\n{}", caller.principal->name, name, request.process_id());
+    if (const auto found = state.feed_by_process.find(feed.process);
+        found != state.feed_by_process.end()) {
+      const StreamId other = found->second;
+      const absl::Status superseded = absl::AbortedError("this feeder has opened a newer stream");
+      if (state.feeds.at(other).attempt > feed.attempt) return superseded;
+      OnFeedClosed(state, other);
+      state.context.environment.Close(other, superseded);
+    }
+    state.feed_by_process[feed.process] = caller.id;
+  }
+  return &(state.feeds[caller.id] = std::move(feed));
+}
+
+}  // namespace
+
+absl::Status SetBlackboard(State& state, const v1::SetBlackboardRequest& request,
+                           const Caller& caller, const Reply<v1::SetBlackboardResponse>& reply) {
+  GROVE_ASSIGN_OR_RETURN(const Target target, Target::Parse(request.tree_id(), request.selector()));
+  GROVE_ASSIGN_OR_RETURN(
+      const Writes writes,
+      ParseWrites(request, state.context.now, ControllerOf(caller), caller, state.context.limits));
+  std::vector<Station*> stations;
+  if (target.tree_id.empty()) {
+    stations = state.stations.LoadedMatching(target.selector);
+  } else {
+    GROVE_ASSIGN_OR_RETURN(stations.emplace_back(), state.stations.FindLoaded(target.tree_id));
+  }
+  GROVE_RETURN_IF_ERROR(CheckRoomInAll(state, stations, writes));
+
+  v1::SetBlackboardResponse response;
+  Ticket ticket = 0;
+  for (Station* station : stations) {
+    const bool erased = Station::Edit(*station).mission().Write(writes).erased;
+    if (!request.has_ttl() || erased) ticket = std::max(ticket, station->ticket());
+    response.add_tree_ids(station->id());
+  }
+  ReplyWhenStored(state, ticket, std::move(response), reply);
+  return absl::OkStatus();
+}
+
+std::optional<int> OnFeedMessage(State& state, const v1::FeedRequest& request, const Caller& caller,
+                                 int first) {
+  constexpr int kMostRejections = 16;
+  Context& context = state.context;
+  const auto known = state.feeds.find(caller.id);
+  const bool greeting = known == state.feeds.end();
+  const absl::StatusOr<const Feed*> feed =
+      greeting ? OpenFeed(state, request, caller) : &known->second;
+  if (!feed.ok()) {
+    context.environment.Close(caller.id, feed.status());
+    return std::nullopt;
+  }
+
+  v1::FeedResponse response;
+  const Duration slice_end = context.ReadStopwatch() + kSlice;
+  int next = first;
+  while (next < request.readings_size() && (next == first || context.ReadStopwatch() < slice_end)) {
+    const absl::Status status = ApplyReading(state, **feed, request.readings(next++), caller);
+    if (!status.ok() && response.rejected_size() < kMostRejections) {
+      *response.add_rejected() = ToProto(status);
+    }
+  }
+  const bool whole = next == request.readings_size();
+  if (whole) response.set_sequence(request.sequence());
+  if (greeting || response.sequence() != 0 || !response.rejected().empty()) {
+    *response.mutable_clock() = ToProto(context.now - context.started);
+    context.environment.Send(caller.id, response);
+  }
+  return whole ? std::nullopt : std::optional(next);
+}
+
+void OnFeedClosed(State& state, StreamId stream) {
+  const auto entry = state.feeds.extract(stream);
+  if (!entry.empty()) state.feed_by_process.erase(entry.mapped().process);
+}
+
+}  // namespace grove::fleet::api

@@ -1,0 +1,55 @@
+#include "server/fleet/api/overview.h"
+
+#include "server/fleet/api/describe.h"
+#include "server/fleet/values/convert.h"
+#include "server/status_macros.h"
+
+namespace grove::fleet::api {
+namespace {
+
+constexpr size_t kLookedAtPerTurn = 1000;
+
+}  // namespace
+
+absl::StatusOr<bool> Survey(const State& state, const std::string& selector, std::string& after,
+                            std::vector<TreeBrief>& found) {
+  GROVE_ASSIGN_OR_RETURN(const Selector parsed, Selector::Parse(selector));
+  const TreeSet& candidates = state.commons.listed.Candidates(parsed);
+  auto next = candidates.upper_bound(after);
+  for (size_t looked = 0; looked < kLookedAtPerTurn; ++looked, ++next) {
+    if (next == candidates.end()) return false;
+    const Station& station = Stations::Of(**next);
+    if (!parsed.Matches(station.labels())) continue;
+    found.push_back({station.id(), station.state(), station.obstacles().kinds});
+  }
+  after = (*std::prev(next))->id();
+  return true;
+}
+
+absl::StatusOr<TreeGlimpse> Glimpse(const State& state, const std::string& tree_id,
+                                    bool with_statuses) {
+  GROVE_ASSIGN_OR_RETURN(const Station* station, state.stations.FindListed(tree_id));
+  TreeGlimpse glimpse{.run = station->runs().latest(), .events = station->journal().events()};
+  Summarize(*station, glimpse.tree);
+  const Mission* mission = station->mission();
+  if (mission == nullptr) return glimpse;
+  glimpse.digest = mission->definition().source->digest;
+  if (with_statuses) glimpse.statuses.resize(glimpse.tree.node_count());
+  for (NodeId node = 0; node < glimpse.statuses.size(); ++node) {
+    glimpse.statuses[node] = static_cast<char>('0' + ToProto(mission->tree().shown(node)));
+  }
+  return glimpse;
+}
+
+bool CountExecutors(const State& state, std::string& after, ExecutorCounts& counts) {
+  for (size_t looked = 0; looked < kLookedAtPerTurn; ++looked) {
+    const Executor* executor = state.commons.executors.After(after);
+    if (executor == nullptr) return false;
+    ++(executor->lost() ? counts.lost
+                        : (executor->connected() ? counts.connected : counts.disconnected));
+    after = executor->id;
+  }
+  return true;
+}
+
+}  // namespace grove::fleet::api

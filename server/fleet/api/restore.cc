@@ -1,0 +1,71 @@
+#include "server/fleet/api/restore.h"
+
+#include "absl/strings/numbers.h"
+#include "server/fleet/durable/scan.h"
+#include "server/fleet/values/row_values.h"
+#include "server/status_macros.h"
+
+namespace grove::fleet::api {
+namespace {
+
+using store::Table;
+using RunsByTree = absl::flat_hash_map<std::string, std::vector<RunLog::Run>>;
+
+absl::Status RestoreClock(Context& context, store::Store& store, Duration unix_time) {
+  GROVE_RETURN_IF_ERROR(ScanRows<stored::Clock>(
+      store, Table::kClock, [&](const std::string& /*key*/, const stored::Clock& row) {
+        context.now = context.started = TimeOfStored(row.now_at());
+        if (row.unix_ns() != 0) {
+          context.downtime = std::max(Duration::zero(), unix_time - Duration(row.unix_ns()));
+        }
+        return absl::OkStatus();
+      }));
+  context.wall_offset = unix_time - context.now.time_since_epoch();
+  return absl::OkStatus();
+}
+
+absl::Status ReadRuns(store::Store& store, RunsByTree& runs) {
+  return ScanRows<v1::RunRecord>(store, Table::kRuns,
+                                 [&](const std::string& key, const v1::RunRecord& record) {
+                                   const size_t newline = key.find('\n');
+                                   uint64_t number = 0;
+                                   if (!absl::SimpleAtoi(key.substr(newline + 1), &number)) {
+                                     return absl::DataLossError("it has no number");
+                                   }
+                                   runs[key.substr(0, newline)].push_back(
+                                       {.number = number, .record = record, .has_row = true});
+                                   return absl::OkStatus();
+                                 });
+}
+
+}  // namespace
+
+absl::Status Restore(State& state, store::Store& store, Duration unix_time) {
+  GROVE_RETURN_IF_ERROR(RestoreClock(state.context, store, unix_time));
+  absl::flat_hash_map<std::string, std::shared_ptr<const Source>> sources;
+  GROVE_RETURN_IF_ERROR(ScanRows<stored::Source>(
+      store, Table::kSources, [&](const std::string& digest, const stored::Source& row) {
+        sources[digest] = state.sources.Restore(digest, row);
+        return absl::OkStatus();
+      }));
+  RunsByTree runs;
+  GROVE_RETURN_IF_ERROR(ReadRuns(store, runs));
+  GROVE_RETURN_IF_ERROR(state.commons.pauses.Restore(store));
+  GROVE_RETURN_IF_ERROR(state.commons.large_values.BeginRestore(store));
+  GROVE_RETURN_IF_ERROR(ScanRows<stored::Station>(
+      store, Table::kTrees, [&](const std::string& id, const stored::Station& row) {
+        const std::shared_ptr<const Source>& source = sources[row.mission().source()];
+        std::vector<RunLog::Run> own_runs;
+        if (row.has_mission()) {
+          if (source == nullptr) return absl::DataLossError("its XML is missing");
+          if (auto found = runs.extract(id)) own_runs = std::move(found.mapped());
+        }
+        return Station::Edit(state.stations.FindOrAdd(id))
+            .Restore(row, source, std::move(own_runs));
+      }));
+  state.commons.large_values.EndRestore();
+  if (runs.empty()) return absl::OkStatus();
+  return absl::DataLossError("there are runs of " + Quote(runs.begin()->first) + ", and no tree");
+}
+
+}  // namespace grove::fleet::api

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "grove/v1/state.pb.h"
+
+// What the dashboard and the metrics see beyond the API. Each is cheap to copy out.
+namespace grove::fleet {
+
+struct TreeBrief {
+  std::string id;
+  v1::Tree::State state = v1::Tree::STATE_UNSPECIFIED;
+  uint32_t reasons = 0;  // A bit for each v1::WaitingFor::Kind.
+};
+
+struct TreeGlimpse {
+  v1::Tree tree;  // With no nodes or events.
+  v1::RunRecord run;
+  std::string digest;               // Of its source.
+  std::string statuses;             // For each node, the digit of its v1::NodeStatus.
+  std::vector<std::string> events;  // Serialized.
+};
+
+// How many of each the fleet keeps in memory.
+struct Footprint {
+  size_t stations = 0;
+  size_t executors = 0;
+  size_t early_trees = 0;
+  size_t waits = 0;
+};
+
+struct ExecutorCounts {
+  int connected = 0;
+  int disconnected = 0;
+  int lost = 0;
+};
+
+}  // namespace grove::fleet

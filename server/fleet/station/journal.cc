@@ -1,0 +1,67 @@
+#include "server/fleet/station/journal.h"
+
+#include "server/fleet/values/convert.h"
+
+namespace grove::fleet {
+
+void Journal::Record(v1::Event::Kind kind, v1::Event event) {
+  constexpr size_t kEventsKept = 32;
+  Context& context = commons_.context;
+  event.set_kind(kind);
+  *event.mutable_time() = context.Wall(context.now);
+  if (event.run_id().empty() && runs_.active()) event.set_run_id(runs_.latest().run_id());
+  if (events_.size() == kEventsKept) events_.erase(events_.begin());
+  events_.push_back(event.SerializeAsString());
+  ++context.stats.events_by_kind[kind];
+  event.set_tree_id(tree_.id());
+  context.environment.Log(event);
+  commons_.watchers.OnEvent(tree_, event);
+}
+
+void Journal::Record(v1::Event::Kind kind, std::string message, const engine::Program& program,
+                     NodeId node) {
+  v1::Event event;
+  event.set_message(std::move(message));
+  event.set_node(NodeName(program, node));
+  event.set_node_id(node);
+  Record(kind, std::move(event));
+}
+
+void Journal::RecordNodeStatus(const engine::Program& program, NodeId node, NodeStatus status) {
+  if (!commons_.watchers.FollowsNodes(tree_)) return;
+  v1::Event event;
+  event.set_kind(v1::Event::NODE_STATUS);
+  *event.mutable_time() = commons_.context.Wall(commons_.context.now);
+  event.set_tree_id(tree_.id());
+  event.set_run_id(runs_.latest().run_id());
+  event.set_node(NodeName(program, node));
+  event.set_node_id(node);
+  event.set_status(ToProto(status));
+  commons_.watchers.OnNodeStatus(tree_, std::move(event));
+}
+
+void Journal::BeginRun(const std::string& run_id) {
+  const Context& context = commons_.context;
+  runs_.Begin(run_id, context.Wall(context.now), context.limits.runs);
+  Record(v1::Event::RUN_STARTED);
+}
+
+void Journal::EndRun(const v1::RunRecord& end) {
+  const v1::RunRecord& run = runs_.End(end, commons_.context.Wall(commons_.context.now));
+  const std::string& detail = run.has_failure() ? run.failure().message() : run.reason();
+  v1::Event event;
+  event.set_run_id(run.run_id());
+  event.set_message(v1::RunRecord::State_Name(run.state()) + (detail.empty() ? "" : ": ") + detail);
+  if (run.has_failure()) {
+    event.set_node(run.failure().node());
+    event.set_node_id(run.failure().node_id());
+  }
+  Record(v1::Event::RUN_ENDED, std::move(event));
+}
+
+void Journal::Clear() {
+  runs_.Clear();
+  events_ = {};
+}
+
+}  // namespace grove::fleet

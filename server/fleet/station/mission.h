@@ -1,0 +1,194 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "grove/engine/tree.h"
+#include "server/fleet/station/journal.h"
+#include "server/fleet/station/mission_states.h"
+#include "server/fleet/station/reconciler.h"
+#include "server/fleet/values/blackboard.h"
+
+namespace grove::stored {
+class Mission;
+}
+
+namespace grove::fleet {
+
+class RowReader;
+class RowWriter;
+
+// A loaded tree, and when it ticks. Its methods note what has happened; its station then calls
+// CatchUp and Step, which alone run ticks.
+class Mission final : private engine::Host {
+ public:
+  // What ended the last tick with no status.
+  struct Unknown {
+    v1::WaitingFor::Kind kind = v1::WaitingFor::KIND_UNSPECIFIED;
+    NodeId node = kNoNode;
+    SlotId slot = kNoSlot;
+    std::string key;
+    Time since;
+    bool after_restart = false;  // It is something that had not come back yet.
+  };
+
+  // A caller of Tick. `done` gets the run as it stands when the tick ends or is dropped.
+  struct TickCall {
+    bool exactly_once = false;
+    std::function<void(const v1::RunRecord&)> done;
+  };
+
+  Mission(Commons& commons, Journal& journal, Reconciler& reconciler, Definition definition);
+  Mission(const Mission&) = delete;
+  Mission& operator=(const Mission&) = delete;
+  ~Mission() override;
+
+  const Definition& definition() const { return definition_; }
+  const engine::Program& program() const { return *definition_.source->program; }
+  const engine::Tree& tree() const { return tree_; }
+  const Blackboard& blackboard() const { return blackboard_; }
+  const Drive& drive() const { return drive_; }
+
+  NodeStatus status() const { return status_; }
+  std::optional<Time> last_tick() const { return last_tick_; }
+  bool has_run() const { return drive_.index() >= Drive(drive::ByHand{}).index(); }
+  bool server_ticked() const { return std::holds_alternative<drive::ByServer>(drive_); }
+  bool waiting() const { return !std::holds_alternative<tick::None>(tick_); }
+  size_t queued_ticks() const { return calls_.size(); }
+  // Whether executors and feeders still have time to come back after a restart.
+  bool in_grace() const { return Now() < grace_until_; }
+  const Unknown* unknown() const { return unknown_.get(); }
+  bool HasArrived(const Unknown& unknown) const;
+  Time next_deadline() const;
+
+  // From clients.
+  Blackboard::Effect Write(const Writes& writes);
+  // It is then ticked by hand.
+  void BeginRun(const std::string& run_id);
+  // These two require a run.
+  void HandToServer(Duration period);
+  void Tick(TickCall call);
+  // True once, if the last run ended in a tick that no caller of Tick saw.
+  bool TakeOwedOutcome();
+  // `state` is HALTED or REPLACED.
+  void Halt(v1::RunRecord::State state, const std::string& reason);
+  void SetPaused(bool paused);
+
+  // From the reconciler.
+  void Finish(effect::GiveResult result);
+  void WriteOutputs(NodeId node, const PortValues& outputs);
+  void Fault(NodeId node, const std::string& message);
+  void RestartAnswerTimer();
+  // Asks for a tick: Wake only if the server ticks the run, TickSoon even if a controller does.
+  void Wake();
+  void TickSoon() { tick_at_ = Now(); }
+
+  // Acts on the deadlines that have passed.
+  void CatchUp();
+  // Answers callers, and runs or drops at most one tick. Returns whether it did, in which case the
+  // reconciler must advance before the next Step. `own_ticks` counts those that no caller asked
+  // for.
+  bool Step(const Situation& situation, int& own_ticks);
+  // Whether what is stored of it has changed since the last call.
+  bool TakeChanged();
+
+  void Save(RowWriter& values, stored::Mission& row) const;
+  // `grace` is how long executors and feeders have to come back. On an error it has kept the root's
+  // values and nothing of the run.
+  absl::Status Restore(const stored::Mission& row, RowReader& values, Duration grace);
+
+ private:
+  // What an executor said of a leaf's FAILURE.
+  struct LeafError {
+    NodeId node = kNoNode;
+    int32_t code = 0;
+    std::string message;
+  };
+  // All that is stored of it beside the tree and its values, in a form that is cheap to compare.
+  struct Summary {
+    bool operator==(const Summary&) const = default;
+
+    Duration period = {};
+    Duration paused_for = {};
+    Time frozen_at;
+    Time unknown_since;
+    NodeId unknown_node = kNoNode;
+    SlotId unknown_slot = kNoSlot;
+    uint8_t unknown_kind = 0;
+    uint8_t drive = 0;
+    NodeStatus status = NodeStatus::kIdle;
+  };
+
+  // In mission_host.cc: what the engine asks and tells.
+  LeafKind Offered(engine::LeafId leaf) override;
+  LeafKind OfferedWhileHalting(NodeId node, engine::LeafId leaf) override;
+  void Begin(NodeId node) override;
+  std::optional<engine::Answer> Ask(NodeId node, LeafKind kind, bool can_wait) override;
+  void Drop(NodeId node, engine::DropCause cause) override;
+  void Wrote(SlotId slot, NodeId node) override;
+  void Shown(NodeId node, NodeStatus status) override;
+  void Want(NodeId node, LeafKind kind);
+  void OweCleanUp(NodeId node);
+  Match CleanerOf(const std::string& leaf) const;
+  void WarnOfRivals();
+  const std::string& LeafName(NodeId node) const;
+  bool HasRoomForAction() const;
+
+  // In mission_ticks.cc.
+  void RunTick(bool exactly_once);
+  void ContinueTick();
+  void Conclude(const engine::TickResult& result, Duration began);
+  void MeetUnknown(v1::WaitingFor::Kind kind, NodeId node, SlotId slot);
+  // Three ways to end a waiting tick: since what it read has changed, since it cannot get its
+  // answer, and what both have in common.
+  void StartTickOver();
+  void GiveUpTick();
+  void DropTick();
+  void TickEnded();
+  void AnswerCallers(size_t count);
+  void PollLater();
+  void CheckNodeBytes(NodeId node);
+
+  void React(const Blackboard::Effect& effect);
+  void HaltTree(const std::string& reason);
+  void EndRun(v1::RunRecord::State state, NodeId node, const std::string& message);
+  void NoteDeadline();
+  Summary Summarize() const;
+  bool frozen() const { return frozen_at_ != kNever; }
+  Time Now() const { return commons_.context.now; }
+  // Stands still under Pause.
+  Time TreeNow() const { return std::min(Now(), frozen_at_) - paused_for_; }
+
+  Commons& commons_;
+  Journal& journal_;
+  Reconciler& reconciler_;
+  const Definition definition_;
+  engine::Tree tree_;
+  Blackboard blackboard_{tree_};
+
+  Drive drive_;
+  TickState tick_;
+  std::vector<TickCall> calls_;
+  size_t calls_served_ = 0;  // 1 if the first of them owns the current or the last tick.
+  std::unique_ptr<Unknown> unknown_;
+  std::vector<LeafError> errors_;
+  const std::string* halt_reason_ = nullptr;  // During HaltTree.
+
+  Duration paused_for_ = {};
+  Time frozen_at_ = kNever;
+  std::optional<Time> last_tick_;
+  Time tick_at_ = kNever;
+  Time starting_over_since_ = kNever;  // With no tick coming to its end.
+  Time timer_at_ = kNever;             // On the tree's clock.
+  Time grace_until_;
+
+  Summary summary_;  // As of the last TakeChanged.
+  NodeId last_writer_ = kNoNode;
+  NodeStatus status_ = NodeStatus::kIdle;
+  bool tree_changed_ = true;  // Or its values, since the last TakeChanged.
+  bool warned_of_rivals_ = false;
+};
+
+}  // namespace grove::fleet

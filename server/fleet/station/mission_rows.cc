@@ -1,0 +1,149 @@
+// How a mission becomes part of a stored row, and comes back from one.
+
+#include <fmt/core.h>
+
+#include "server/fleet/base/text.h"
+#include "server/fleet/station/mission.h"
+#include "server/fleet/values/convert.h"
+#include "server/fleet/values/row_values.h"
+#include "server/status_macros.h"
+
+namespace grove::fleet {
+namespace {
+
+// Leaves out the values that have a ttl, and takes in the writes that are put off.
+void SaveValues(const Mission& mission, engine::Snapshot& snapshot, RowWriter& values,
+                stored::Mission& row) {
+  const engine::Tree& tree = mission.tree();
+  std::erase_if(snapshot.entries, [](const auto& entry) { return entry.scope.empty(); });
+  for (SlotId slot = 0; slot < tree.slot_count(); ++slot) {
+    if (tree.slot_scope(slot) != kNoNode) continue;
+    const Blackboard::Entry latest = mission.blackboard().Latest(slot);
+    if (latest.value == nullptr && !latest.expired) continue;
+    const Provenance& provenance = *latest.provenance;
+    engine::Snapshot::Entry& entry = snapshot.entries.emplace_back();
+    entry.key = tree.slot_key(slot);
+    if (!provenance.has_ttl() && !latest.expired) entry.value = *latest.value;
+
+    stored::Provenance& out = *row.add_provenance();
+    out.set_key(entry.key);
+    out.set_written_at(ToStored(provenance.written));
+    if (provenance.node != kNoNode) out.set_node(mission.program().PathOf(provenance.node));
+    if (provenance.writer == nullptr) {
+      out.set_seeded(provenance.seeded);
+      continue;
+    }
+    out.set_writer(provenance.writer->name);
+    out.set_fed(provenance.writer->feeder);
+    out.set_token(provenance.writer->token);
+    out.set_has_ttl(provenance.has_ttl());
+    if (provenance.on_expiry) {
+      out.set_on_expiry_row(
+          values.Put(*provenance.on_expiry, [&] { return out.mutable_on_expiry(); }));
+    }
+  }
+}
+
+Provenance RestoreProvenance(const stored::Provenance& row, RowReader& values, Time grace_until) {
+  Provenance provenance{.written = TimeOfStored(row.written_at()),
+                        .seeded = row.seeded() || !row.writer().empty()};
+  if (row.has_ttl()) {
+    provenance.expires = grace_until;
+    provenance.expiry = Provenance::Expiry::kAwaited;
+  }
+  if (row.has_on_expiry() || !row.on_expiry_row().empty()) {
+    provenance.on_expiry = values.Get(row.on_expiry(), row.on_expiry_row());
+  }
+  if (!row.writer().empty()) {
+    provenance.writer =
+        std::make_shared<const Writer>(Writer{row.writer(), row.fed(), row.token()});
+  }
+  return provenance;
+}
+
+}  // namespace
+
+void Mission::Save(RowWriter& values, stored::Mission& row) const {
+  row.set_source(definition_.source->digest);
+  row.set_fingerprint(definition_.fingerprint);
+  row.set_replaced(definition_.replaced);
+  row.set_tick_timeout_ns(definition_.tick_timeout.count());
+  row.set_answer_timeout_ns(definition_.answer_timeout.count());
+
+  engine::Snapshot snapshot = tree_.Save();
+  SaveValues(*this, snapshot, values, row);
+  values.Put(snapshot, row);
+
+  row.set_status(ToProto(status_));
+  if (server_ticked()) row.set_period_ns(std::get<drive::ByServer>(drive_).period.count());
+  row.set_tick_timed_out(std::holds_alternative<drive::TimedOut>(drive_));
+  row.set_end_unreported(std::holds_alternative<drive::OutcomeOwed>(drive_));
+  row.set_paused_ns(paused_for_.count());
+  if (frozen()) row.set_frozen_at(ToStored(frozen_at_));
+  if (unknown_ != nullptr) {
+    stored::Mission::Unknown& out = *row.mutable_unknown();
+    out.set_kind(unknown_->kind);
+    out.set_node(program().PathOf(unknown_->node));
+    out.set_key(unknown_->key);
+    out.set_since_at(ToStored(unknown_->since));
+  }
+  for (const LeafError& error : errors_) {
+    stored::Mission::Error& out = *row.add_errors();
+    out.set_node(program().PathOf(error.node));
+    out.set_code(error.code);
+    out.set_message(error.message);
+  }
+}
+
+absl::Status Mission::Restore(const stored::Mission& row, RowReader& values, Duration grace) {
+  engine::Snapshot snapshot = values.Get(row);
+  absl::StatusOr<engine::Tree> tree = absl::DataLossError(definition_.source->flaw);
+  if (definition_.source->flaw.empty()) {
+    tree = engine::Tree::Restore(definition_.source->program, snapshot);
+  }
+  absl::Status fits = tree.status();
+  if (!fits.ok()) {
+    std::erase_if(snapshot.entries, [](const auto& entry) { return !entry.scope.empty(); });
+    tree = engine::Tree::Restore(definition_.source->program, {.entries = snapshot.entries});
+  }
+  if (tree.ok()) tree_ = *std::move(tree);
+
+  grace_until_ = Now() + grace;
+  for (const stored::Provenance& kept : row.provenance()) {
+    Provenance provenance = RestoreProvenance(kept, values, grace_until_);
+    if (kept.has_node() && fits.ok()) provenance.node = program().FindPath(kept.node());
+    blackboard_.Describe(tree_.AddRootSlot(kept.key()), std::move(provenance));
+  }
+
+  status_ = FromProto(row.status());
+  if (!journal_.runs().active()) {
+    if (row.end_unreported()) drive_ = drive::OutcomeOwed{};
+  } else if (row.period_ns() != 0) {
+    drive_ = drive::ByServer{Duration(row.period_ns())};
+  } else if (row.tick_timed_out()) {
+    drive_ = drive::TimedOut{Now()};
+  } else {
+    drive_ = drive::ByHand{std::max(Now(), grace_until_ - definition_.tick_timeout)};
+  }
+  paused_for_ = Duration(row.paused_ns());
+  if (row.has_frozen_at()) frozen_at_ = TimeOfStored(row.frozen_at());
+  if (!fits.ok()) return fits;
+
+  const stored::Mission::Unknown& unknown = row.unknown();
+  if (const NodeId node = program().FindPath(unknown.node());
+      row.has_unknown() && node != kNoNode) {
+    unknown_ =
+        std::make_unique<Unknown>(Unknown{unknown.kind(), node, tree_.FindRootSlot(unknown.key()),
+                                          unknown.key(), TimeOfStored(unknown.since_at()), true});
+  }
+  for (const stored::Mission::Error& error : row.errors()) {
+    const NodeId node = program().FindPath(error.node());
+    if (node != kNoNode) errors_.push_back({node, error.code(), error.message()});
+  }
+  NoteDeadline();
+  Wake();
+  TakeChanged();
+  return absl::OkStatus();
+}
+
+}  // namespace grove::fleet

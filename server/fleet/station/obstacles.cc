@@ -1,0 +1,252 @@
+#include "server/fleet/station/obstacles.h"
+
+#include <fmt/core.h>
+
+#include "server/fleet/base/text.h"
+#include "server/fleet/station/station.h"
+
+namespace grove::fleet {
+namespace {
+
+using v1::WaitingFor;
+using Visit = absl::FunctionRef<void(const Obstacle&)>;
+
+// Instant actions get past what the last tick met: one of them may be what writes the missing key.
+constexpr uint8_t kHoldsActions = kBarsActions | kHaltsActions;
+constexpr uint8_t kHoldsAll = kHoldsActions | kBarsInstants | kHaltsInstants;
+
+// In the grace after a restart, what has not come back yet starts nothing and stops nothing.
+uint8_t Excused(uint8_t restraints, bool excused) {
+  return excused ? restraints & (kBarsActions | kBarsInstants) : restraints;
+}
+
+Obstacle OwedBy(const Execution& execution) {
+  const auto* clean_up = std::get_if<role::CleanUp>(&execution.role);
+  return {.kind = WaitingFor::HALT_CONFIRMATION,
+          .since = clean_up != nullptr ? clean_up->owed_since : execution.since,
+          .node = execution.awaited_node(),
+          .execution = &execution};
+}
+
+void VisitExecution(const Station& station, const Execution& execution, Visit visit) {
+  const auto report = [&](WaitingFor::Kind kind, uint8_t restraints, Time since) {
+    visit({kind, restraints, since, execution.awaited_node(), {}, &execution});
+  };
+  const Commons& commons = station.commons();
+  const Executor* executor = execution.executor();
+  if (executor != nullptr && executor->lost()) {
+    report(WaitingFor::LOST_EXECUTOR, kHoldsAll, executor->heard + executor->service.lease);
+  }
+  if (execution.in<phase::Interrupted>()) {
+    // One that the tree has moved on from holds it only once it comes back to that node.
+    const NodeId left = execution.abandoned_node();
+    const bool holds = left == kNoNode || station.reconciler().AwaitedAt(left) != nullptr;
+    visit({WaitingFor::DECISION,
+           holds ? kHoldsAll : uint8_t{0},
+           execution.since,
+           std::min(left, execution.awaited_node()),
+           {},
+           &execution});
+  } else if (execution.owed()) {
+    visit(OwedBy(execution));
+  } else if (execution.unsent() != nullptr) {
+    if (executor == nullptr) {
+      executor = commons.executors
+                     .Best(station, execution.leaf, execution.offer.kind, execution.executor_id())
+                     .executor;
+    }
+    if (executor == nullptr) {
+      report(WaitingFor::NO_EXECUTOR, Excused(kHoldsActions, station.mission()->in_grace()),
+             execution.since);
+    } else if (!executor->connected()) {
+      report(WaitingFor::NO_EXECUTOR, 0, execution.since);
+    } else if (!commons.ledger.health().ok() && !commons.ledger.IsStored(station.ticket())) {
+      report(WaitingFor::STORAGE, 0, execution.since);
+    }
+  }
+}
+
+void VisitMission(const Station& station, const Mission& mission, Visit visit) {
+  const Context& context = station.commons().context;
+  if (!mission.definition().source->flaw.empty()) {
+    return visit({WaitingFor::STORAGE, kHoldsAll, context.started});
+  }
+  if (!mission.has_run()) return;
+  if (const auto* timed_out = std::get_if<drive::TimedOut>(&mission.drive())) {
+    visit({WaitingFor::TICK_TIMEOUT, kHoldsAll, timed_out->since});
+  }
+
+  const engine::Tree& tree = mission.tree();
+  const Mission::Unknown* unknown = mission.unknown();
+  for (const engine::Unknown& input : tree.ExpiredInputs()) {
+    const Provenance& provenance = mission.blackboard().provenance(input.slot);
+    visit({WaitingFor::EXPIRED_VALUE, Excused(kHoldsAll, provenance.awaited()),
+           provenance.awaited() ? provenance.written : std::min(provenance.expires, context.now),
+           input.node, tree.slot_key(input.slot)});
+    if (unknown != nullptr && unknown->slot == input.slot) unknown = nullptr;
+  }
+  if (unknown == nullptr) return;
+  // Once what was missing is there, the hold lasts only until a tick has seen it.
+  const bool arrived = mission.HasArrived(*unknown);
+  visit({arrived ? WaitingFor::TICK : unknown->kind,
+         Excused(kHoldsActions, unknown->after_restart && (arrived || mission.in_grace())),
+         unknown->since, unknown->node, unknown->key});
+}
+
+// With `pauses` at 0, one nameless obstacle stands for them all, and none is looked up.
+void ForEachObstacle(const Station& station, int pauses, Visit visit) {
+  bool any = false;
+  const auto note = [&](const Obstacle& obstacle) {
+    any = true;
+    visit(obstacle);
+  };
+  const Mission* mission = station.mission();
+  if (station.paused() && (mission != nullptr || !station.reconciler().confirmed())) {
+    if (pauses == 0) {
+      note({.kind = WaitingFor::PAUSE, .restraints = kHoldsAll});
+    } else {
+      station.commons().pauses.AnyCovering(
+          station, station.former_labels(), [&](const Pause& pause) {
+            note({.kind = WaitingFor::PAUSE, .restraints = kHoldsAll, .pause = &pause.hold});
+            return --pauses == 0;
+          });
+    }
+  }
+  if (mission != nullptr) VisitMission(station, *mission, note);
+  for (const Execution& execution : station.reconciler().executions()) {
+    VisitExecution(station, execution, note);
+  }
+  if (any || mission == nullptr || mission->server_ticked() || mission->waiting()) return;
+  for (const Execution& execution : station.reconciler().executions()) {
+    if (execution.unsent() != nullptr && NeedsTick(execution.unsent()->clearance)) {
+      visit({WaitingFor::TICK, 0, execution.since, execution.awaited_node()});
+    }
+  }
+}
+
+bool IsOverdue(const Station& station, const Obstacle& obstacle) {
+  return obstacle.kind == WaitingFor::HALT_CONFIRMATION &&
+         obstacle.execution->due() <= station.commons().context.now;
+}
+
+bool MakesHeld(const Station& station, const Obstacle& obstacle) {
+  return obstacle.restraints != 0 || obstacle.kind == WaitingFor::STORAGE ||
+         IsOverdue(station, obstacle);
+}
+
+std::string ExplainOwed(const Station& station, const Execution& execution,
+                        const WaitingFor& wait) {
+  const char* overdue = wait.overdue() ? "; overdue: check the robot, then Resolve" : "";
+  if (!execution.cleans_up()) {
+    return fmt::format("executor {} has not confirmed that {} has stopped{}", wait.executor(),
+                       wait.node(), overdue);
+  }
+  if (execution.unsent() == nullptr) {
+    return fmt::format("executor {} has not finished the clean-up {}{}", wait.executor(),
+                       wait.node(), overdue);
+  }
+  return fmt::format("the clean-up {} has not begun{}", wait.node(),
+                     station.paused() ? ", and waits for Resume" : overdue);
+}
+
+std::string Explain(const Station& station, const Obstacle& obstacle, const WaitingFor& wait) {
+  const std::string& node = wait.node();
+  const std::string value =
+      node == wait.key() ? node : fmt::format("{}, which {} needs,", Quote(wait.key()), node);
+  switch (obstacle.kind) {
+    case WaitingFor::MISSING_VALUE:
+      return value + " was never written";
+    case WaitingFor::EXPIRED_VALUE:
+      return value + " has expired";
+    case WaitingFor::NO_EXECUTOR:
+      if (!wait.executor().empty()) {
+        return fmt::format("{} waits for executor {} to connect", node, wait.executor());
+      }
+      return fmt::format("no connected executor offers {}{}", node,
+                         wait.key().empty() ? "" : ", and no value has that key");
+    case WaitingFor::NO_ANSWER:
+      return fmt::format("{} did not answer within answer_timeout", node);
+    case WaitingFor::LOST_EXECUTOR:
+      return fmt::format("the lease of executor {} ran out during {}", wait.executor(), node);
+    case WaitingFor::PAUSE:
+      return fmt::format("paused by {}{}{}", wait.hold_id(),
+                         obstacle.pause->reason().empty() ? "" : ": ", obstacle.pause->reason());
+    case WaitingFor::TICK_TIMEOUT:
+      return "no Tick came within tick_timeout";
+    case WaitingFor::DECISION:
+      return fmt::format("{} was interrupted ({}); Resolve it as retry, succeeded or failed", node,
+                         std::get<phase::Interrupted>(obstacle.execution->phase).reason);
+    case WaitingFor::HALT_CONFIRMATION:
+      return ExplainOwed(station, *obstacle.execution, wait);
+    case WaitingFor::STORAGE:
+      if (obstacle.execution != nullptr) {
+        return std::string(station.commons().ledger.health().message());
+      }
+      return station.mission()->definition().source->flaw + "; replace or unload the tree";
+    default:
+      return fmt::format("{} waits for the next tick", node);
+  }
+}
+
+WaitingFor Describe(const Station& station, const Obstacle& obstacle) {
+  WaitingFor wait;
+  wait.set_kind(obstacle.kind);
+  wait.set_key(std::string(obstacle.key));
+  if (obstacle.node != kNoNode) {
+    wait.set_node(NodeName(station.mission()->program(), obstacle.node));
+    wait.set_node_id(obstacle.node);
+  }
+  if (const Execution* execution = obstacle.execution) {
+    if (obstacle.node == kNoNode) wait.set_node(execution->leaf);
+    wait.set_executor(execution->executor_id());
+    wait.set_execution_id(execution->id());
+    wait.set_overdue(IsOverdue(station, obstacle));
+    wait.set_clean_up(execution->cleans_up());
+  }
+  if (obstacle.pause != nullptr) wait.set_hold_id(obstacle.pause->hold_id());
+  *wait.mutable_since() = obstacle.pause != nullptr
+                              ? obstacle.pause->since()
+                              : station.commons().context.Wall(obstacle.since);
+  wait.set_message(Explain(station, obstacle, wait));
+  return wait;
+}
+
+}  // namespace
+
+ObstacleSum SumObstacles(const Station& station) {
+  ObstacleSum sum;
+  ForEachObstacle(station, 0, [&](const Obstacle& obstacle) {
+    sum.restraints |= obstacle.restraints;
+    sum.kinds |= 1U << obstacle.kind;
+    if (MakesHeld(station, obstacle)) sum.held_kinds |= 1U << obstacle.kind;
+  });
+  return sum;
+}
+
+std::string ExplainObstacles(const Station& station, uint8_t restraint) {
+  constexpr int kPauses = 4;
+  constexpr size_t kEnough = 512;
+  std::string text;
+  ForEachObstacle(station, kPauses, [&](const Obstacle& obstacle) {
+    const bool counts =
+        restraint == 0 ? MakesHeld(station, obstacle) : (obstacle.restraints & restraint) != 0;
+    if (!counts || text.size() > kEnough) return;
+    text += (text.empty() ? "" : "; ") + Describe(station, obstacle).message();
+  });
+  return Cut(text);
+}
+
+void ListObstacles(const Station& station, WaitingList& out) {
+  constexpr int kMost = 64;
+  ForEachObstacle(station, kMost / 2, [&](const Obstacle& obstacle) {
+    if (out.size() < kMost) *out.Add() = Describe(station, obstacle);
+  });
+}
+
+void ListOwed(const Station& station, WaitingList& out) {
+  for (const Execution& execution : station.reconciler().executions()) {
+    if (execution.owed()) *out.Add() = Describe(station, OwedBy(execution));
+  }
+}
+
+}  // namespace grove::fleet

@@ -1,0 +1,144 @@
+#include "server/fleet/station/reconciler.h"
+
+#include <algorithm>
+
+namespace grove::fleet {
+
+bool Reconciler::confirmed() const { return std::ranges::none_of(executions_, &Execution::owed); }
+
+bool Reconciler::AwaitsTick() const {
+  return std::ranges::any_of(executions_, [](const Execution& execution) {
+    const phase::Unsent* unsent = execution.unsent();
+    return unsent != nullptr && !execution.instant() && NeedsTick(unsent->clearance);
+  });
+}
+
+bool Reconciler::HasRunningAction() const {
+  return std::ranges::any_of(executions_, [](const Execution& execution) {
+    return execution.in<phase::Started>() && !execution.instant();
+  });
+}
+
+size_t Reconciler::WantedCount() const {
+  return std::ranges::count_if(executions_, [](const Execution& execution) {
+    return !std::holds_alternative<role::Abandoned>(execution.role);
+  });
+}
+
+const Execution* Reconciler::AwaitedAt(NodeId node) const {
+  if (node == kNoNode) return nullptr;
+  const auto found = std::ranges::find(executions_, node, &Execution::awaited_node);
+  return found == executions_.end() ? nullptr : &*found;
+}
+
+bool Reconciler::WasAsked(NodeId node) const {
+  const Execution* execution = AwaitedAt(node);
+  return execution == nullptr || execution->unsent() == nullptr;
+}
+
+bool Reconciler::CanAnswer(const Situation& situation) const {
+  if (question_ != nullptr && question_->node == situation.waiting_at) return true;
+  const Execution* execution = AwaitedAt(situation.waiting_at);
+  if (execution == nullptr) return false;
+  if (execution->unsent() == nullptr) return execution->in<phase::Started>();
+  if ((situation.restraints & kBarsInstants) != 0) return false;
+  return execution->in<phase::Assigned>() ||
+         situation.lookups.Serving(execution->leaf, execution->offer.kind, execution->executor_id())
+                 .executor != nullptr;
+}
+
+Time Reconciler::next_deadline() const {
+  Time deadline = kNever;
+  for (const Execution& execution : executions_) {
+    if (execution.due() > overdue_until_) deadline = std::min(deadline, execution.due());
+  }
+  return deadline;
+}
+
+void Reconciler::Want(Execution wanted) {
+  executions_.push_back(std::move(wanted));
+  effects_.emplace_back(effect::Store{});
+}
+
+void Reconciler::Ask(NodeId node, std::string leaf, std::string run_id) {
+  question_ = std::make_unique<Question>(Question{node, std::move(leaf), std::move(run_id)});
+}
+
+void Reconciler::Drop(NodeId node, const std::string& reason, Time now) {
+  const auto execution = std::ranges::find(executions_, node, &Execution::awaited_node);
+  if (execution == executions_.end()) return;  // It had finished.
+  if (execution->unsent() != nullptr) return End(execution);
+  execution->role = role::Abandoned{node};
+  effects_.emplace_back(effect::Store{});
+  if (execution->in<phase::Started>()) Stop(*execution, StopCause::kTreeMovedOn, reason, now);
+}
+
+void Reconciler::EndRun(const std::string& reason, Time now) {
+  question_ = nullptr;
+  for (auto next = executions_.begin(); next != executions_.end();) {
+    const NodeId node = (next++)->awaited_node();
+    if (node != kNoNode) Drop(node, reason, now);
+  }
+  for (auto next = executions_.begin(); next != executions_.end();) {
+    const Iterator execution = next++;
+    if (execution->abandoned_node() == kNoNode) continue;
+    execution->role = role::Abandoned{};
+    effects_.emplace_back(effect::Store{});
+    if (execution->in<phase::Interrupted>()) End(execution);
+  }
+}
+
+void Reconciler::TickBegan() {
+  clearance_of_started_ = After(clearance_of_started_, ClearanceEvent::kTickBegan);
+  for (Execution& execution : executions_) {
+    if (phase::Unsent* unsent = execution.unsent()) {
+      *unsent = {After(unsent->clearance, ClearanceEvent::kTickBegan), std::nullopt};
+    }
+  }
+}
+
+void Reconciler::ClientWrote() {
+  inputs_changed_ = true;
+  for (Execution& execution : executions_) {
+    if (phase::Unsent* unsent = execution.unsent()) unsent->inputs.reset();
+  }
+}
+
+void Reconciler::Clear(ClearanceEvent event) {
+  clearance_of_started_ = After(clearance_of_started_, event);
+  for (Execution& execution : executions_) {
+    if (phase::Unsent* unsent = execution.unsent()) {
+      unsent->clearance = After(unsent->clearance, event);
+    }
+  }
+}
+
+void Reconciler::Enter(Execution& execution, Execution::Phase phase, Time now) {
+  execution.phase = std::move(phase);
+  execution.since = now;
+  effects_.emplace_back(effect::Store{});
+}
+
+void Reconciler::Stop(Execution& execution, StopCause cause, std::string reason, Time now) {
+  Enter(execution, phase::Stopping{*execution.placement(), cause, std::move(reason)}, now);
+}
+
+void Reconciler::Renew(Execution& execution, Time now) {
+  const bool bound = !execution.resumes.empty() || execution.cleans_up();
+  if (execution.resumes.empty()) execution.progress = {};
+  Enter(execution, phase::Pending{{}, bound ? execution.executor_id() : ""}, now);
+}
+
+void Reconciler::End(Iterator execution) {
+  executions_.erase(execution);
+  effects_.emplace_back(effect::Store{});
+}
+
+void Reconciler::Record(v1::Event::Kind kind, const Execution& execution, std::string message,
+                        v1::NodeStatus status) {
+  const NodeId node = std::min(execution.awaited_node(), execution.abandoned_node());
+  effects_.emplace_back(effect::Record{kind, execution.id(), node, execution.leaf, execution.run_id,
+                                       std::move(message), status});
+}
+
+}  // namespace grove::fleet

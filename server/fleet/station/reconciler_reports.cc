@@ -1,0 +1,257 @@
+// The part of the reconciler that takes what executors and people say of executions.
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "server/fleet/base/text.h"
+#include "server/fleet/station/reconciler.h"
+#include "server/fleet/values/convert.h"
+
+namespace grove::fleet {
+namespace {
+
+constexpr const char* kStoppedByExecutor = "its executor stopped it";
+
+}  // namespace
+
+void Reconciler::OnHello(const Executor& executor, std::span<const Report> reports,
+                         const Situation& situation) {
+  for (auto next = executions_.begin(); next != executions_.end();) {
+    const Iterator execution = next++;
+    if (execution->executor() != &executor) continue;
+    if (auto* started = std::get_if<phase::Started>(&execution->phase)) {
+      started->inputs.clear();  // An Update may have been lost.
+      inputs_changed_ = true;
+    }
+    if (std::ranges::count(reports, execution->id(), &Report::id) == 0) {
+      OnUnlisted(execution, situation);
+    }
+  }
+
+  for (const Report& report : reports) {
+    const bool known = std::ranges::any_of(executions_, [&](const Execution& execution) {
+      return execution.executor() == &executor && execution.id() == report.id;
+    });
+    if (!known && !report.ended()) {
+      Want({.role = role::Abandoned{},
+            .phase = phase::Stopping{{&executor, report.id, executor.processes.front()},
+                                     StopCause::kTreeMovedOn,
+                                     "no tree wants it"},
+            .since = situation.now,
+            .leaf = "an action",
+            .offer = {.halt_timeout = kLeasesPerHaltTimeout * executor.service.lease}});
+    }
+    OnReport(executor, report, situation);
+  }
+}
+
+void Reconciler::OnUnlisted(Iterator execution, const Situation& situation) {
+  const Placement placement = *execution->placement();
+  const bool restarted = placement.process != placement.executor->processes.front();
+  if (restarted && !execution->in<phase::Assigned>()) {
+    constexpr const char* kReason = "its executor restarted, so its outcome is unknown";
+    if (auto* stopping = std::get_if<phase::Stopping>(&execution->phase))
+      stopping->reason = kReason;
+    return OnEnd(execution, {.state = v1::Report::HALTED}, kReason, situation.now);
+  }
+  // An executor lists all that it has seen, so this one never began.
+  if (execution->in<phase::Stopping>()) {
+    return OnEnd(execution, {.state = v1::Report::NOT_STARTED}, "", situation.now);
+  }
+  if (restarted || placement.executor->OfferOf(execution->leaf, execution->offer.kind) == nullptr) {
+    return Renew(*execution, situation.now);
+  }
+  if (execution->in<phase::Started>()) {
+    execution->phase = phase::Assigned{{clearance_of_started_}, placement, 0};
+    effects_.emplace_back(effect::Show{});
+  }
+}
+
+void Reconciler::OnReport(const Executor& executor, const Report& report,
+                          const Situation& situation) {
+  if (report.id.starts_with(kQueryPrefix)) return OnAnswer(executor, report);
+  const auto execution = std::ranges::find_if(executions_, [&](const Execution& candidate) {
+    return candidate.executor() == &executor && candidate.id() == report.id;
+  });
+  if (execution == executions_.end()) {
+    const bool changed = std::ranges::any_of(effects_, [](const Effect& earlier) {
+      return std::holds_alternative<effect::Store>(earlier);
+    });
+    const SaveNumber save = changed ? situation.next_save : situation.last_save;
+    if (report.ended()) Acknowledge(executor, report.id, save, situation.limits);
+    return;
+  }
+
+  if (report.progress) NoteProgress(*execution, *report.progress, situation.limits);
+  if (execution->in<phase::Assigned>()) execution->phase = phase::Started{*execution->placement()};
+  if (execution->in<phase::Started>() && report.halt_requested) {
+    Stop(*execution, StopCause::kForgottenHalt, "it was halted just before the server restarted",
+         situation.now);
+  } else if (execution->in<phase::Started>() && report.state == v1::Report::STOPPING) {
+    Stop(*execution, StopCause::kInterruption, kStoppedByExecutor, situation.now);
+  }
+
+  if (report.ended()) {
+    OnEnd(execution, report, kStoppedByExecutor, situation.now);
+    Acknowledge(executor, report.id, situation.next_save, situation.limits);
+  } else if (execution->in<phase::Started>() && !execution->instant()) {
+    if (!report.outputs.ok()) {
+      Record(v1::Event::WARNING, *execution, std::string(report.outputs.status().message()));
+    } else if (!report.outputs->empty()) {
+      effects_.emplace_back(effect::WriteOutputs{execution->awaited_node(), *report.outputs});
+    }
+  }
+}
+
+void Reconciler::NoteProgress(Execution& execution, const Value& progress, const Limits& limits) {
+  size_t bytes = progress.byte_size();
+  for (const Execution& other : executions_) {
+    if (&other != &execution) bytes += other.progress.byte_size();
+  }
+  if (bytes > limits.blackboard_bytes) return;
+  execution.progress = progress;
+  effects_.emplace_back(effect::Show{});
+}
+
+void Reconciler::OnAnswer(const Executor& executor, const Report& report) {
+  if (question_ == nullptr || report.state != v1::Report::FINISHED || report.id != question_->id ||
+      executor.stream != question_->stream) {
+    return;
+  }
+  GiveResult(std::exchange(question_, nullptr)->node, report);
+}
+
+// `own_reason` is why it was cut short, if the server had not asked for that.
+void Reconciler::OnEnd(Iterator execution, const Report& report, const std::string& own_reason,
+                       Time now) {
+  StopCause cause = StopCause::kInterruption;
+  std::string reason = own_reason;
+  if (const auto* stopping = std::get_if<phase::Stopping>(&execution->phase)) {
+    // If no Halt had reached it, what cut it short was not the tree's wish.
+    if (stopping->cause != StopCause::kTreeMovedOn || report.halt_requested)
+      cause = stopping->cause;
+    if (stopping->cause != StopCause::kTreeMovedOn) reason = stopping->reason;
+    effects_.emplace_back(effect::CountConfirmation{now - execution->since});
+    Record(v1::Event::HALT_CONFIRMED, *execution, "confirmed by " + execution->executor_id());
+  }
+  effects_.emplace_back(effect::Wake{});
+
+  const bool finished = report.state == v1::Report::FINISHED;
+  if (report.state == v1::Report::HALTED ||
+      (cause == StopCause::kForgottenHalt && !(finished && execution->cleans_up()))) {
+    return Interrupt(execution, cause, reason, now);
+  }
+  if (std::holds_alternative<role::Abandoned>(execution->role)) return End(execution);
+  if (!finished) return Renew(*execution, now);
+  Record(v1::Event::ACTION_FINISHED, *execution, report.error_message, ToProto(report.status));
+  if (!execution->cleans_up()) GiveResult(execution->awaited_node(), report);
+  End(execution);
+}
+
+void Reconciler::Interrupt(Iterator execution, StopCause cause, const std::string& reason,
+                           Time now) {
+  const v1::Offer::OnInterrupt policy =
+      cause == StopCause::kForgottenHalt ? v1::Offer::ASK : execution->offer.on_interrupt;
+  if (const auto* abandoned = std::get_if<role::Abandoned>(&execution->role)) {
+    const bool in_doubt =
+        abandoned->node != kNoNode && cause != StopCause::kTreeMovedOn && policy == v1::Offer::ASK;
+    if (!in_doubt) return End(execution);
+  }
+  Record(v1::Event::INTERRUPTED, *execution, reason);
+  if (policy == v1::Offer::RESUME) {
+    execution->resumes = execution->id();
+    return Renew(*execution, now);
+  }
+  if (policy == v1::Offer::ASK) {
+    return Enter(*execution, phase::Interrupted{execution->id(), execution->executor_id(), reason},
+                 now);
+  }
+  if (!execution->cleans_up()) {
+    GiveResult(execution->awaited_node(), {.error_message = Cut("interrupted: " + reason)});
+  }
+  End(execution);
+}
+
+void Reconciler::GiveResult(NodeId node, const Report& report) {
+  if (!report.outputs.ok()) {
+    return GiveResult(node, {.error_message = std::string(report.outputs.status().message())});
+  }
+  effects_.emplace_back(effect::GiveResult{
+      node, {report.status, *report.outputs}, report.error_code, report.error_message});
+}
+
+void Reconciler::Acknowledge(const Executor& executor, const std::string& id, SaveNumber save,
+                             const Limits& limits) {
+  // Past this, the executor keeps the report and lists it in its next Hello.
+  if (acknowledgements_.size() >= 4 * limits.actions) return;
+  acknowledgements_.push_back({save, executor.stream, id});
+}
+
+void Reconciler::OnLeaseLost(const Executor& executor, Time now) {
+  for (Execution& execution : executions_) {
+    if (execution.executor() != &executor) continue;
+    if (execution.in<phase::Assigned>()) {
+      Renew(execution, now);
+    } else if (execution.in<phase::Started>()) {
+      Stop(execution, StopCause::kInterruption,
+           fmt::format("the lease of executor {} ran out", executor.id), now);
+    }
+  }
+}
+
+absl::StatusOr<std::string> Reconciler::Resolve(const std::string& id,
+                                                v1::ResolveRequest::Outcome outcome,
+                                                PortValues outputs, const Situation& situation) {
+  // A clean-up that has not left has no ID to give, and is settled only if nothing else is open.
+  const auto is_open = [&](const Execution& execution) {
+    if (!id.empty()) {
+      return execution.id() == id && (execution.owed() || execution.in<phase::Interrupted>());
+    }
+    return execution.in<phase::Stopping>() || execution.in<phase::Interrupted>();
+  };
+  if (std::ranges::count_if(executions_, is_open) > 1 && id.empty()) {
+    return absl::InvalidArgumentError(
+        "several executions await settling: give the execution_id from waiting_for");
+  }
+  auto execution = std::ranges::find_if(executions_, is_open);
+  if (execution == executions_.end() && id.empty()) {
+    execution = std::ranges::find_if(executions_, &Execution::cleans_up);
+  }
+  if (execution == executions_.end()) {
+    return absl::FailedPreconditionError(fmt::format("no execution{} is interrupted or unconfirmed",
+                                                     id.empty() ? "" : " " + Quote(id)));
+  }
+
+  std::string settled = execution->id();
+  Record(v1::Event::RESOLVED, *execution, v1::ResolveRequest::Outcome_Name(outcome));
+  effects_.emplace_back(effect::Wake{});
+  if (const Executor* executor = execution->executor()) {
+    Acknowledge(*executor, settled, situation.next_save, situation.limits);
+  }
+  const auto* stopping = std::get_if<phase::Stopping>(&execution->phase);
+  const bool tree_wished_it = stopping != nullptr && stopping->cause == StopCause::kTreeMovedOn;
+  if (std::holds_alternative<role::Abandoned>(execution->role)) {
+    // The outcome is for its node, if the tree has come back to that.
+    const NodeId node = tree_wished_it ? kNoNode : execution->abandoned_node();
+    End(execution);
+    if (AwaitedAt(node) == nullptr || AwaitedAt(node)->unsent() == nullptr) return settled;
+    execution = std::ranges::find(executions_, node, &Execution::awaited_node);
+  }
+  if (outcome == v1::ResolveRequest::RETRY) {
+    execution->resumes.clear();
+    Renew(*execution, situation.now);
+    return settled;
+  }
+  if (!execution->cleans_up()) {
+    const bool succeeded = outcome == v1::ResolveRequest::SUCCEEDED;
+    GiveResult(execution->awaited_node(),
+               {.status = succeeded ? NodeStatus::kSuccess : NodeStatus::kFailure,
+                .outputs = std::move(outputs),
+                .error_message = "resolved as failed"});
+  }
+  End(execution);
+  return settled;
+}
+
+}  // namespace grove::fleet

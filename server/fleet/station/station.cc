@@ -1,0 +1,177 @@
+#include "server/fleet/station/station.h"
+
+#include <fmt/core.h>
+
+#include <utility>
+
+#include "server/fleet/base/check.h"
+#include "server/fleet/base/text.h"
+
+namespace grove::fleet {
+
+Station::Station(Commons& commons, std::string id)
+    : Labelled(std::move(id)), Alarm(commons.context.alarms), commons_(commons) {}
+
+bool Station::SeeksExecutor() const {
+  return obstacles_.kinds != 0 || (mission_ != nullptr && mission_->waiting()) ||
+         std::ranges::any_of(reconciler_.executions(), [](const Execution& execution) {
+           return execution.unsent() != nullptr;
+         });
+}
+
+bool Station::IsVacant() const {
+  return !HasRow() && reconciler_.idle() && commons_.ledger.IsStored(ticket());
+}
+
+void Station::Ring() { fleet::Settle(*this); }
+void Station::CommitEnded() { fleet::Settle(*this); }
+
+void Station::Mark() {
+  commons_.ledger.Mark(*this);
+  commons_.watchers.OnChange(*this);
+}
+
+void Station::FollowPauses() {
+  const Pauses& pauses = commons_.pauses;
+  if (std::exchange(pauses_version_, pauses.version()) == pauses.version()) return;
+  const auto unneeded = [&](const FormerLabels& former) { return !pauses.IsNeeded(former); };
+  if (std::erase_if(former_labels_, unneeded) > 0) {
+    if (former_labels_.empty()) commons_.relabelled.erase(this);
+    Mark();
+  }
+  paused_ = pauses.AnyCovering(*this, former_labels_, [](const Pause&) { return true; });
+  if (mission_ != nullptr) mission_->SetPaused(paused_);
+}
+
+void Station::Relabel(Labels labels) {
+  if (labels != labels_) {
+    Mark();  // While the watchers of its old labels still hear of it.
+    if (listed()) commons_.listed.Remove(*this);
+    const Labels old = std::exchange(labels_, std::move(labels));
+    if (listed()) commons_.listed.Add(*this);
+    commons_.pauses.Relabel(*this, old, former_labels_);
+    if (!former_labels_.empty()) commons_.relabelled.insert(this);
+  }
+  pauses_version_ = 0;
+  FollowPauses();
+}
+
+Situation Station::Assess(uint8_t restraints) const {
+  return {.lookups = *this,
+          .limits = commons_.context.limits,
+          .now = commons_.context.now,
+          .restraints = restraints,
+          .waiting_at = mission_ != nullptr ? mission_->tree().waiting_at() : kNoNode,
+          .next_save = saves_begun() + 1,
+          .last_save = saves_begun() + (marked() ? 1 : 0),
+          .stored_save = commons_.ledger.durable() ? saves_stored() : UINT64_MAX};
+}
+
+void Station::Settle() {
+  if (reconciler_.has_effects()) Flush();  // A result that has come counts before a deadline does.
+  if (mission_ != nullptr) mission_->CatchUp();
+  ObstacleSum obstacles;
+  for (int own_ticks = 0;;) {
+    obstacles = SumObstacles(*this);
+    const Situation situation = Assess(obstacles.restraints);
+    reconciler_.Advance(situation);
+    const bool advanced = reconciler_.has_effects();
+    if (Flush()) continue;
+    if (advanced) obstacles = SumObstacles(*this);
+    obstructed_ = obstacles.kinds != 0;
+    if (mission_ == nullptr || !mission_->Step(situation, own_ticks)) break;
+  }
+  GROVE_CHECK(!reconciler_.has_effects());
+
+  Publish(obstacles);
+  if (!run_waits_.empty() && !runs().active()) run_waits_.SignalAll();
+  if (!confirmation_waits_.empty() && reconciler_.confirmed()) confirmation_waits_.SignalAll();
+  if (obstacles.kinds != 0) RingBy(reconciler_.next_deadline());
+  if (mission_ != nullptr) return RingBy(mission_->next_deadline());
+  if (!listed() && !labels_.empty()) Relabel({});
+  if (IsVacant()) commons_.vacated.push_back(id());
+}
+
+void Station::Publish(const ObstacleSum& obstacles) {
+  v1::Tree::State state = runs().active() ? v1::Tree::ACTIVE : v1::Tree::READY;
+  if (obstacles.held_kinds != 0 || mission_ == nullptr) state = v1::Tree::HELD;
+  if (mission_ == nullptr && reconciler_.confirmed()) state = v1::Tree::STATE_UNSPECIFIED;
+  const ObstacleSum old = std::exchange(obstacles_, obstacles);
+  if (state == state_ && obstacles.kinds == old.kinds && obstacles.held_kinds == old.held_kinds) {
+    return;
+  }
+
+  Stats& stats = commons_.context.stats;
+  const bool was_listed = listed();
+  if (was_listed) --stats.trees_by_state[state_];
+  state_ = state;
+  if (listed()) ++stats.trees_by_state[state_];
+  if (listed() && !was_listed) commons_.listed.Add(*this);
+  if (!listed() && was_listed) commons_.listed.Remove(*this);
+  for (size_t kind = 0; kind < stats.trees_by_wait.size(); ++kind) {
+    stats.trees_by_wait[kind] += int64_t{(obstacles.kinds >> kind) & 1} - ((old.kinds >> kind) & 1);
+  }
+  commons_.watchers.OnChange(*this);
+  if ((obstacles.held_kinds & ~old.held_kinds & ~(1U << v1::WaitingFor::TICK)) != 0) {
+    v1::Event event;
+    event.set_message(ExplainObstacles(*this));
+    journal_.Record(v1::Event::HELD, std::move(event));
+  } else if (obstacles.held_kinds == 0 && old.held_kinds != 0 && listed()) {
+    journal_.Record(v1::Event::RELEASED);
+  }
+}
+
+Station::Edit::Edit(Station& station) : station_(station) { station_.FollowPauses(); }
+
+void Station::Edit::Load(Definition definition, Labels labels, const Writes& values) {
+  v1::Event event;
+  if (station_.mission_ != nullptr) {
+    event.set_message("replaced");
+    mission().Halt(v1::RunRecord::REPLACED, "the tree was replaced");
+    station_.Settle();  // Its callers are answered while it still exists.
+  }
+  station_.mission_ = std::make_unique<Mission>(station_.commons_, station_.journal_,
+                                                station_.reconciler_, std::move(definition));
+  station_.Relabel(std::move(labels));
+  mission().Write(values);
+  station_.journal_.Record(v1::Event::LOADED, std::move(event));
+}
+
+void Station::Edit::Unload() {
+  mission().Halt(v1::RunRecord::HALTED, "the tree was unloaded");
+  station_.Settle();
+  station_.journal_.Record(v1::Event::UNLOADED);
+  station_.mission_ = nullptr;
+  station_.journal_.Clear();
+  station_.Mark();
+}
+
+void Station::Edit::OnHello(const Executor& executor, std::span<const Report> reports) {
+  station_.reconciler_.OnHello(executor, reports, station_.Assess());
+  Wake();
+}
+
+void Station::Edit::Wake() {
+  if (station_.mission_ != nullptr) mission().Wake();
+}
+
+void Station::Edit::OnReport(const Executor& executor, const Report& report) {
+  station_.reconciler_.OnReport(executor, report, station_.Assess());
+}
+
+void Station::Edit::OnLeaseLost(const Executor& executor) {
+  station_.reconciler_.OnLeaseLost(executor, station_.commons_.context.now);
+}
+
+absl::StatusOr<std::string> Station::Edit::Resolve(const std::string& execution_id,
+                                                   v1::ResolveRequest::Outcome outcome,
+                                                   PortValues outputs) {
+  absl::StatusOr<std::string> settled =
+      station_.reconciler_.Resolve(execution_id, outcome, std::move(outputs), station_.Assess());
+  if (settled.ok()) return settled;
+  return absl::Status(
+      settled.status().code(),
+      fmt::format("tree {}: {}", Quote(station_.id()), std::string(settled.status().message())));
+}
+
+}  // namespace grove::fleet

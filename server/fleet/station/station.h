@@ -1,0 +1,145 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "server/fleet/station/journal.h"
+#include "server/fleet/station/mission.h"
+#include "server/fleet/station/obstacles.h"
+#include "server/fleet/station/reconciler.h"
+
+namespace grove::stored {
+class Station;
+}
+
+namespace grove::fleet {
+
+// All that belongs to one tree ID. It outlives `replace`, and an unload too for as long as it owes
+// a stop or a Pause keeps it. It can be changed only through an Edit.
+class Station final : public Labelled, public Durable, private Alarm, private Lookups {
+ public:
+  class Edit;
+
+  Station(Commons& commons, std::string id);
+
+  const Commons& commons() const { return commons_; }
+  // Null if no tree is loaded.
+  const Mission* mission() const { return mission_.get(); }
+  const Reconciler& reconciler() const { return reconciler_; }
+  const Journal& journal() const { return journal_; }
+  const RunLog& runs() const { return journal_.runs(); }
+  const std::vector<FormerLabels>& former_labels() const { return former_labels_; }
+
+  // As of the last Edit.
+  bool paused() const { return paused_; }
+  // Unspecified if it is not listed.
+  v1::Tree::State state() const { return state_; }
+  bool listed() const { return state_ != v1::Tree::STATE_UNSPECIFIED; }
+  const ObstacleSum& obstacles() const { return obstacles_; }
+  // Whether it had any obstacle when its reconciler last advanced, which may be within an Edit.
+  bool obstructed() const { return obstructed_; }
+
+  // Whether an executor that comes or goes could matter to it.
+  bool SeeksExecutor() const;
+  // Whether nothing would be lost with it.
+  bool IsVacant() const;
+
+  // Signalled once it owes no stop and no clean-up, and once it has no run.
+  WaitList& confirmation_waits() { return confirmation_waits_; }
+  WaitList& run_waits() { return run_waits_; }
+
+  // What Save would store now, or nothing for no row.
+  std::optional<stored::Station> PreviewRow() const;
+
+ private:
+  void Ring() override;
+  void CommitEnded() override;
+
+  // In station.cc: what ends each Edit.
+  void FollowPauses();
+  void Settle();
+  Situation Assess(uint8_t restraints = 0) const;
+  void Publish(const ObstacleSum& obstacles);
+  void Relabel(Labels labels);
+  void Mark();
+
+  // In station_effects.cc: the reconciler's side.
+  Match Serving(const std::string& leaf, LeafKind kind, const std::string& only) const override;
+  const Executor* Named(const std::string& executor_id) const override;
+  bool IsOpen(StreamId stream) const override;
+  PortValues Inputs(NodeId node) const override;
+  std::string WhyHeld() const override;
+  std::string NewId() const override;
+  // Carries out the reconciler's effects, and marks the station if anything stored has changed.
+  // Returns whether that has changed the mission.
+  bool Flush();
+  bool CarryOut(Effect& asked);
+  void SendStart(const effect::SendStart& asked);
+  void TrackExecutors();
+
+  // In station_rows.cc.
+  void Save(store::Batch& batch) override;
+  bool HasRow() const;
+  void FillRow(RowWriter& values, stored::Station& row) const;
+
+  Commons& commons_;
+  Journal journal_{commons_, *this};
+  Reconciler reconciler_;
+  std::unique_ptr<Mission> mission_;
+  std::vector<FormerLabels> former_labels_;
+  std::vector<const Executor*> executors_;  // Those whose `busy_in` has it.
+  std::vector<std::string> cleaners_;       // Those under which Commons::owing has it.
+  WaitList confirmation_waits_;
+  WaitList run_waits_;
+
+  // What its row refers to.
+  std::shared_ptr<const Source> stored_source_;
+  LargeValues::References stored_values_;
+
+  uint64_t pauses_version_ = 0;
+  ObstacleSum obstacles_;
+  v1::Tree::State state_ = v1::Tree::STATE_UNSPECIFIED;
+  bool paused_ = false;
+  bool obstructed_ = false;
+};
+
+// The one way to change a station. On the way in it catches up with the Pauses. On the way out it
+// acts on deadlines, reconciles and ticks until there is nothing more to do, marks the station if
+// anything that is stored has changed, and tells watchers. An empty Edit does just that.
+class Station::Edit {
+ public:
+  explicit Edit(Station& station);
+  Edit(const Edit&) = delete;
+  Edit& operator=(const Edit&) = delete;
+  ~Edit() { station_.Settle(); }
+
+  // Requires a loaded tree.
+  Mission& mission() { return *station_.mission_; }
+  // Halts and replaces any tree that is loaded.
+  void Load(Definition definition, Labels labels, const Writes& values);
+  void Unload();
+  // Something has come that the tree may be waiting for.
+  void Wake();
+  // What is shown of it has changed, though it has not.
+  void Show() { station_.commons_.watchers.OnChange(station_); }
+
+  void OnHello(const Executor& executor, std::span<const Report> reports);
+  void OnReport(const Executor& executor, const Report& report);
+  void OnLeaseLost(const Executor& executor);
+  absl::StatusOr<std::string> Resolve(const std::string& execution_id,
+                                      v1::ResolveRequest::Outcome outcome, PortValues outputs);
+
+  // Into a new station. `source` is null if the row has no mission. `runs` are oldest first.
+  absl::Status Restore(const stored::Station& row, std::shared_ptr<const Source> source,
+                       std::vector<RunLog::Run> runs);
+
+ private:
+  Station& station_;
+};
+
+// Brings a station up to date with the time, the Pauses and its executors.
+inline void Settle(Station& station) { const Station::Edit edit(station); }
+
+}  // namespace grove::fleet

@@ -1,0 +1,237 @@
+#include "server/fleet/values/blackboard.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/container/flat_hash_set.h"
+
+namespace grove::fleet {
+namespace {
+
+using Expiry = Provenance::Expiry;
+
+size_t BytesOf(const Value* value, const Provenance& provenance) {
+  return (value != nullptr ? value->byte_size() : 0) +
+         (provenance.on_expiry ? provenance.on_expiry->byte_size() : 0);
+}
+
+}  // namespace
+
+const Provenance& Blackboard::provenance(SlotId slot) const {
+  static const Provenance kNone;
+  return slot < provenance_.size() ? provenance_[slot] : kNone;
+}
+
+Blackboard::Entry Blackboard::Latest(SlotId slot) const {
+  const auto write = std::ranges::find(put_off_, slot, &PutOff::slot);
+  if (write != put_off_.end()) return {&write->value, &write->provenance, false};
+  return {tree_.Get(slot), &provenance(slot), tree_.expired(slot)};
+}
+
+Writes Blackboard::ClientValues(Time now) const {
+  Writes writes;
+  for (SlotId slot = 0; slot < tree_.slot_count(); ++slot) {
+    const Entry entry = Latest(slot);
+    if (!entry.provenance->seeded || (entry.value == nullptr && !entry.expired)) continue;
+    Write& write = writes.emplace_back(Write{std::string(tree_.slot_key(slot)),
+                                             entry.value != nullptr ? *entry.value : Value(),
+                                             *entry.provenance});
+    write.provenance.node = kNoNode;
+    if (write.provenance.awaited()) write.provenance.expires = now;
+  }
+  return writes;
+}
+
+absl::Status Blackboard::CheckRoom(const Writes& writes, const Limits& limits) const {
+  if (writes.empty()) return absl::OkStatus();
+  const auto is_own = [&writer = *writes.front().provenance.writer](const Entry& entry) {
+    return entry.provenance != nullptr && entry.provenance->writer != nullptr &&
+           entry.provenance->writer->SharesAllowanceWith(writer);
+  };
+  size_t keys = 0;
+  ptrdiff_t bytes = 0;
+  for (const Write& write : writes) {
+    bytes += static_cast<ptrdiff_t>(write.bytes());
+    const SlotId slot = tree_.FindRootSlot(write.key);
+    const Entry old = slot == kNoSlot ? Entry() : Latest(slot);
+    if (is_own(old)) {
+      bytes -= static_cast<ptrdiff_t>(BytesOf(old.value, *old.provenance));
+    } else {
+      ++keys;
+    }
+  }
+  if (keys == 0 && bytes <= 0) return absl::OkStatus();
+  for (SlotId slot = 0; slot < tree_.slot_count(); ++slot) {
+    const Entry entry = Latest(slot);
+    if (!is_own(entry)) continue;
+    ++keys;
+    bytes += static_cast<ptrdiff_t>(BytesOf(entry.value, *entry.provenance));
+  }
+  return CheckAllowance(keys, bytes, limits);
+}
+
+bool Blackboard::WrittenByAnotherSince(const std::string& key, const Writer& writer,
+                                       Time time) const {
+  const SlotId slot = tree_.FindRootSlot(key);
+  if (slot == kNoSlot) return false;
+  const Entry entry = Latest(slot);
+  const Writer* last = entry.provenance->writer.get();
+  return entry.value != nullptr && !entry.expired && entry.provenance->written > time &&
+         (last == nullptr || last->name != writer.name || last->token != writer.token);
+}
+
+bool Blackboard::HasFresh(SlotId slot, const Value& value) const {
+  const Value* old = tree_.Get(slot);
+  return old != nullptr && !tree_.expired(slot) && *old == value;
+}
+
+Blackboard::Timing Blackboard::TimingOf(const Writes& writes, Time now) const {
+  bool changes_guard = false;
+  bool changes_read = !put_off_.empty();  // They must not overtake earlier writes.
+  for (const Write& write : writes) {
+    const SlotId slot = tree_.FindRootSlot(write.key);
+    const bool stale = write.provenance.expires <= now;
+    if (slot == kNoSlot || (!stale && HasFresh(slot, write.value))) continue;
+    // A bool that a script reads is as much a guard as a fed condition.
+    changes_guard |= stale || tree_.IsCondition(slot) || write.value.kind() == Value::Kind::kBool;
+    changes_read |= tree_.WasRead(slot);
+  }
+  if (!changes_guard) return Timing::kAfterTick;
+  return changes_read ? Timing::kDropsTick : Timing::kNow;
+}
+
+bool Blackboard::IsDue(SlotId slot, Time now) const {
+  return provenance_[slot].expiry != Expiry::kLapsed && provenance_[slot].expires <= now;
+}
+
+bool Blackboard::ReadValueExpires(Time now) const {
+  for (SlotId slot = 0; slot < provenance_.size(); ++slot) {
+    if (IsDue(slot, now) && tree_.WasRead(slot)) return true;
+  }
+  return false;
+}
+
+void Blackboard::Put(SlotId slot, const Value& given, Provenance provenance, Time now,
+                     Timing timing, Effect& effect) {
+  const Entry old = Latest(slot);
+  // With the old one kept, every later comparison is by address, and nothing is stored again.
+  const bool same = old.value != nullptr && *old.value == given;
+  const Value value = same ? *old.value : given;
+  if (old.provenance->on_expiry == provenance.on_expiry) {
+    provenance.on_expiry = old.provenance->on_expiry;
+  }
+  provenance.seeded |= provenance.writer != nullptr || old.provenance->seeded;
+  if (provenance.writer == nullptr && !same) node_bytes_ += value.byte_size();
+  const bool was_stored = old.value != nullptr && !old.provenance->has_ttl();
+  if (provenance.has_ttl()) {
+    effect.store |= !old.provenance->has_ttl() || old.provenance->on_expiry != provenance.on_expiry;
+    effect.erased |= was_stored;
+  } else {
+    effect.store |= !was_stored || !same ||
+                    (old.provenance->writer == nullptr) != (provenance.writer == nullptr);
+  }
+
+  Time since = now;
+  if (const auto earlier = std::ranges::find(put_off_, slot, &PutOff::slot);
+      earlier != put_off_.end()) {
+    since = earlier->since;
+    put_off_.erase(earlier);
+  }
+  if (timing != Timing::kAfterTick || HasFresh(slot, value)) {
+    return Apply(slot, value, provenance, now, effect);
+  }
+  put_off_.push_back({slot, value, std::move(provenance), since});
+  effect.changed_read |= tree_.WasRead(slot);
+}
+
+void Blackboard::Flush(Time now, Effect& effect) {
+  for (const PutOff& write : put_off_)
+    Apply(write.slot, write.value, write.provenance, now, effect);
+  put_off_.clear();
+}
+
+Time Blackboard::OldestPutOff() const {
+  Time oldest = kNever;
+  for (const PutOff& write : put_off_) {
+    if (tree_.WasRead(write.slot)) oldest = std::min(oldest, write.since);
+  }
+  return oldest;
+}
+
+void Blackboard::ExpireDue(Time now, Effect& effect) {
+  next_expiry_ = kNever;
+  for (SlotId slot = 0; slot < provenance_.size(); ++slot) {
+    if (!IsDue(slot, now)) {
+      if (provenance_[slot].expiry == Expiry::kLapsed) continue;
+      next_expiry_ = std::min(next_expiry_, provenance_[slot].expires);
+    } else if (const auto newer = std::ranges::find(put_off_, slot, &PutOff::slot);
+               newer != put_off_.end()) {
+      Apply(slot, newer->value, newer->provenance, now, effect);
+      put_off_.erase(newer);
+    } else {
+      const Value* old = tree_.Get(slot);
+      Apply(slot, old != nullptr ? Value(*old) : Value(), Provenance(provenance_[slot]), now,
+            effect);
+    }
+  }
+}
+
+void Blackboard::Apply(SlotId slot, const Value& value, const Provenance& provenance, Time now,
+                       Effect& effect) {
+  const bool lapsed = provenance.expires <= now;
+  if (lapsed && !provenance.on_expiry) {
+    if (!tree_.expired(slot)) NoteChange(slot, effect);
+    tree_.Set(slot, value);
+    tree_.Expire(slot);
+  } else {
+    const Value& fresh = lapsed ? *provenance.on_expiry : value;
+    if (!HasFresh(slot, fresh)) NoteChange(slot, effect);
+    effect.rewrote_read |= tree_.WasRead(slot);
+    tree_.Set(slot, fresh);
+  }
+  Provenance applied = provenance;
+  applied.expiry = lapsed ? Expiry::kLapsed : Expiry::kAhead;
+  Describe(slot, std::move(applied));
+}
+
+void Blackboard::NoteChange(SlotId slot, Effect& effect) const {
+  effect.changed = true;
+  effect.changed_read |= tree_.WasRead(slot);
+}
+
+void Blackboard::NodeWrote(SlotId slot, NodeId node, Time now) {
+  if (const Value* value = tree_.Get(slot)) node_bytes_ += value->byte_size();
+  Describe(slot, {.written = now, .node = node, .seeded = provenance(slot).seeded});
+}
+
+bool Blackboard::NodesHoldMoreThan(size_t limit) {
+  if (node_bytes_ <= limit) return false;
+  node_bytes_ = 0;
+  absl::flat_hash_set<const void*> counted;
+  for (SlotId slot = 0; slot < tree_.slot_count(); ++slot) {
+    const Value* value = tree_.Get(slot);
+    if (value == nullptr || provenance(slot).writer != nullptr) continue;
+    if (value->identity() == nullptr || counted.insert(value->identity()).second) {
+      node_bytes_ += value->byte_size();
+    }
+  }
+  return node_bytes_ > limit;
+}
+
+void Blackboard::ForgetNodeValues() {
+  for (SlotId slot = 0; slot < tree_.slot_count(); ++slot) {
+    if (provenance(slot).seeded) continue;
+    tree_.Unset(slot);
+    if (slot < provenance_.size()) provenance_[slot] = {};
+  }
+}
+
+void Blackboard::Describe(SlotId slot, Provenance provenance) {
+  if (slot >= provenance_.size()) provenance_.resize(tree_.slot_count());
+  if (provenance.expiry != Expiry::kLapsed) {
+    next_expiry_ = std::min(next_expiry_, provenance.expires);
+  }
+  provenance_[slot] = std::move(provenance);
+}
+
+}  // namespace grove::fleet
