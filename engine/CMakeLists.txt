@@ -16,6 +16,8 @@ add_library(grove_engine STATIC
   nodes/kind.cc
   nodes/loops.cc
   nodes/nav2.cc
+  nodes/nav2_controllers.cc
+  nodes/nav2_geometry.cc
   nodes/parallels.cc
   nodes/sequences.cc
   nodes/timers.cc
@@ -32,11 +34,14 @@ add_library(grove_engine STATIC
   xml/definitions.cc
   xml/dialect.cc
   xml/document.cc
+  xml/expander.cc
   xml/includes.cc
   xml/library.cc
   xml/linker.cc
   xml/lint.cc
+  xml/remarks.cc
   xml/report.cc
+  xml/templates.cc
 )
 add_library(Grove::engine ALIAS grove_engine)
 set_target_properties(grove_engine PROPERTIES EXPORT_NAME engine POSITION_INDEPENDENT_CODE ON)

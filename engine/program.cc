@@ -1,6 +1,7 @@
 #include "grove/engine/program.h"
 
 #include "grove/engine/internal/code.h"
+#include "grove/engine/internal/text.h"
 
 namespace grove::engine {
 
@@ -23,6 +24,15 @@ NodeInfo Program::node(NodeId id) const {
 }
 
 std::span<const LeafInfo> Program::leaves() const { return code_->leaves; }
+
+std::string Program::PlaceOf(NodeId id) const {
+  const internal::Node& node = code_->nodes[id];
+  std::string place = internal::Cat(node.definition->file, ":", node.definition->line);
+  if (node.scope == kNoNode) return place;
+  return internal::Cat(place, ", in the subtree ",
+                       internal::Excerpt(code_->nodes[node.scope].definition->name));
+}
+
 std::string Program::PathOf(NodeId id) const { return code_->PathOf(id); }
 NodeId Program::FindPath(std::string_view path) const { return code_->FindPath(path); }
 

@@ -45,8 +45,12 @@ class Program {
   // Indexed by LeafId.
   std::span<const LeafInfo> leaves() const;
 
+  // For people: "tree.xml:12", and ", in the subtree GoTo" if it is in one.
+  std::string PlaceOf(NodeId id) const;
+
   // A name for the node that depends on the XML alone, never on how it was compiled: the child
   // indexes from the root, through subtrees, such as "/2/0". It is part of the stored format.
+  // The child of a ForEach or the like is "/1", as under a gate, and nothing has the path "/0".
   std::string PathOf(NodeId id) const;
   // kNoNode if no node has that path.
   NodeId FindPath(std::string_view path) const;

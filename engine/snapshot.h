@@ -23,7 +23,7 @@ struct Snapshot {
     std::vector<std::pair<std::string, Value>> values;      // Such as a loop's remaining queue.
   };
   struct Entry {
-    std::string scope;  // The path of the SubTree node that owns it; empty for the root.
+    std::string scope;  // The path of the SubTree or other node that owns it; empty for the root.
     std::string key;
     std::optional<Value> value;  // Empty if it has expired.
   };

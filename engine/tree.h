@@ -161,7 +161,7 @@ class Tree {
   SlotId FindRootSlot(std::string_view key) const;  // kNoSlot if there is none.
   SlotId AddRootSlot(std::string_view key);         // Finds or adds.
   std::string_view slot_key(SlotId slot) const;
-  NodeId slot_scope(SlotId slot) const;  // The SubTree that owns it; kNoNode for the root.
+  NodeId slot_scope(SlotId slot) const;  // The node that owns it; kNoNode for the root.
   // Null if never written. An expired value is still returned. Valid until the tree changes.
   const Value* Get(SlotId slot) const;
   // Writes any kind of value, and makes the slot fresh.

@@ -29,6 +29,7 @@ class Blackboard {
  public:
   explicit Blackboard(const Code& code);
 
+  const Code& code() const { return *code_; }
   SlotId size() const { return slots_.size(); }
   const Slot& operator[](SlotId slot) const { return slots_[slot]; }
   const SlotInfo& info(SlotId slot) const;

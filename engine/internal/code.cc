@@ -47,6 +47,33 @@ SlotId Node::BoundSlot(std::string_view port_name) const {
   return kNoSlot;
 }
 
+std::string PrivateKeyName(uint32_t depth, std::string_view key) {
+  return Cat("__", depth, "_", key);
+}
+
+NodeId Node::OwnerOfPrivateKey(std::string_view key) const {
+  if (definition->template_depth == 0 || !key.starts_with("__")) return kNoNode;
+  uint32_t depth = 0;
+  std::from_chars(key.data() + 2, key.data() + key.size(), depth);
+  if (depth == 0 || depth > definition->template_depth) return kNoNode;
+  const Node* owner = this;
+  while (owner->parent != nullptr && owner->parent->definition->scope == nullptr &&
+         owner->parent->definition->template_depth >= depth) {
+    owner = owner->parent;
+  }
+  return owner->id;
+}
+
+std::optional<double> Code::FindEnum(std::string_view name) const {
+  const auto found = enums.find(name);
+  return found == enums.end() ? std::nullopt : std::optional(found->second);
+}
+
+std::optional<double> Code::NumberOrEnum(const Value& value) const {
+  const std::optional<double> number = ToNumber(value);
+  return number || !IsText(value) ? number : FindEnum(value.text());
+}
+
 Address Code::Locate(NodeId scope, std::string_view key) const {
   while (!key.starts_with('@')) {
     if (scope == kNoNode) return {scope, key};
@@ -54,6 +81,8 @@ Address Code::Locate(NodeId scope, std::string_view key) const {
     if (const auto remap = rules.remaps.find(key); remap != rules.remaps.end()) {
       if (remap->second.outer_key.empty()) return {scope, key};
       key = remap->second.outer_key;
+      if (const NodeId owner = nodes[scope].OwnerOfPrivateKey(key); owner != kNoNode)
+        return {owner, key};
     } else if (rules.inherit == Scope::Inherit::kNothing ||
                (rules.inherit == Scope::Inherit::kPublicKeys && key.starts_with('_'))) {
       return {scope, key};
@@ -67,7 +96,7 @@ std::string Code::PathOf(NodeId id) const {
   if (id == 0) return "/";
   std::string path;
   for (const Node* node = &nodes[id]; node->parent != nullptr; node = node->parent) {
-    path.insert(0, Cat("/", node->ordinal));
+    path.insert(0, Cat("/", node->ordinal + node->parent->first_path_index()));
   }
   return path;
 }
@@ -80,6 +109,7 @@ NodeId Code::FindPath(std::string_view path) const {
     uint32_t ordinal = 0;
     const std::from_chars_result read =
         std::from_chars(path.data() + 1, path.data() + path.size(), ordinal);
+    ordinal -= node->first_path_index();
     if (read.ec != std::errc() || ordinal >= node->child_count) return kNoNode;
     node = &node->child(ordinal);
     path.remove_prefix(read.ptr - path.data());

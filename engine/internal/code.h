@@ -5,6 +5,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <span>
 #include <string>
 #include <string_view>
@@ -38,6 +39,11 @@ inline bool IsKeyName(std::string_view name) {
   return !name.empty() && name != "@" && name.size() <= kMaxNameBytes;
 }
 
+// The name of `key` as a private key of the `depth`th of the template uses around a node.
+std::string PrivateKeyName(uint32_t depth, std::string_view key);
+
+using Enums = std::map<std::string, double, std::less<>>;
+
 struct Port {
   std::string name;
   Value literal;  // In the port's type. Null if the port is bound or left out.
@@ -47,12 +53,14 @@ struct Port {
   bool read_once = false;
   std::unique_ptr<const Script> script;
 
-  bool reads_key() const { return key != kNoKey && type != PortType::kOutput; }
+  bool reads_key() const { return key != kNoKey && type < PortType::kOutput; }
 };
 
 struct Key {
   std::string name;
   bool declared = false;  // By a binding, which lets a script's `=` write it.
+  enum class Owner : uint8_t { kScope, kNode, kParent };
+  Owner owner = Owner::kScope;
 };
 
 // How the keys within a SubTree resolve.
@@ -74,6 +82,9 @@ struct Definition {
   std::string_view file;
   int line = 0;
   Declared declared = Declared::kNothing;
+  uint32_t template_depth =
+      0;                  // How many uses of templates it is part of, or beneath, in its tree.
+  bool was_leaf = false;  // Stored state may be that of a custom leaf in this SubTree's place.
   std::vector<std::pair<std::string, std::string>> attributes;
   std::vector<Port> ports;  // Of a built-in, one for each of `kind->ports`.
   std::vector<Key> keys;
@@ -117,6 +128,10 @@ struct Node {
   const Node& first_child() const { return this[1]; }
   const Node& child(uint32_t index) const { return *children[index]; }
   bool Contains(NodeId other) const { return other >= id && other < end; }
+  // What the path of its first child ends in.
+  uint32_t first_path_index() const { return kind->replaces_gate && kind->asks.empty() ? 1 : 0; }
+  // The top node of the template use whose private key this is; kNoNode for any other key.
+  NodeId OwnerOfPrivateKey(std::string_view key) const;
   SlotId BoundSlot(std::string_view port_name) const;  // kNoSlot if it is not bound.
 };
 
@@ -147,7 +162,15 @@ struct Code {
   std::string PathOf(NodeId id) const;
   NodeId FindPath(std::string_view path) const;
 
+  // ToNumber, which also takes a text that is the name of an enum.
+  std::optional<double> NumberOrEnum(const Value& value) const;
+  std::optional<double> FindEnum(std::string_view name) const;
+
   std::string main_tree;
+  Enums enums;
+  std::map<std::string, Value> root_defaults;  // From the main tree's own model.
+  // Leaves that stored state may name, though a built-in or a SubTree stands in their place.
+  std::set<std::string, std::less<>> replaced_leaves;
   std::deque<std::string> file_names;
   std::deque<Definition> definitions;
   std::vector<Node> nodes;

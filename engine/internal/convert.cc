@@ -120,6 +120,8 @@ std::optional<Value> Convert(const Value& value, PortType type) {
       return ToQueue(value, PortType::kBool);
     case PortType::kTextQueue:
       return ToQueue(value, PortType::kText);
+    case PortType::kList:
+      return value.kind() == Value::Kind::kList ? value : ToQueue(value, PortType::kAny);
     default:
       return value;
   }
@@ -145,6 +147,8 @@ std::string_view Describe(PortType type) {
       return "a list of booleans, such as true;false";
     case PortType::kTextQueue:
       return "a list of texts, such as dock;bay";
+    case PortType::kList:
+      return "a list, or texts such as dock;bay";
     case PortType::kScript:
       return "a script";
     case PortType::kKey:

@@ -25,11 +25,17 @@ enum class PortType : uint8_t {
   kNumberQueue,
   kBoolQueue,
   kTextQueue,
+  kList,  // Of anything. A text is split at ";".
   kScript,
   kKey,      // "key" or "{key}": that key itself.
   kKeyName,  // "key" is that key, and "{other}" the key whose name `other` holds.
   kOutput,
+  // No XML gives these two. Each is bound to a key that belongs to the node alone.
+  kKept,    // What the node remembers.
+  kAnswer,  // An output of the leaf that asks the robot.
 };
+
+inline bool IsOwnKey(PortType type) { return type >= PortType::kKept; }
 
 inline bool IsNumeric(const Value& value) {
   return value.kind() == Value::Kind::kNumber || value.kind() == Value::Kind::kBool;

@@ -154,6 +154,10 @@ class Machine {
   bool Execute(const Node& node, const Script& script, std::string_view attribute);
 
   void Write(const Node& node, SlotId slot, Value value);
+  // Does nothing if the port is not bound.
+  void WritePort(const Node& node, size_t index, const Value& value) {
+    if (node.ports[index].key != kNoKey) Write(node, node.slots[node.ports[index].key], value);
+  }
   void Unset(const Node& node, SlotId slot);
   // The slot for a key whose name a tick has made up; kNoSlot if there are too many such.
   SlotId FindOrAddKey(Address address);

@@ -12,6 +12,8 @@ constexpr std::string_view kDeadline = "deadline";
 constexpr std::string_view kTimerFired = "timer_fired";
 constexpr std::string_view kSawLastWrite = "saw_last_write";
 constexpr std::string_view kUnsetKey = "unset_key";  // A SubTree's literal that has been removed.
+constexpr std::string_view kUnsetDefault = "unset_default";  // Likewise, of the main tree.
+constexpr std::string_view kGatePosition = "child";
 constexpr std::string_view kPendingFault = "pending_fault";  // Its message.
 constexpr std::string_view kFailedLast = "failed_last";
 
@@ -51,6 +53,14 @@ void SaveUnsetLiterals(const Blackboard& board, const Node& subtree, Snapshot::N
   }
 }
 
+void SaveUnsetDefaults(const Blackboard& board, Snapshot::Node& saved) {
+  for (const auto& [key, literal] : board.code().root_defaults) {
+    const Slot& slot = board[board.Find({kNoNode, key})];
+    if (!slot.has_value && !slot.expired)
+      saved.values.emplace_back(kUnsetDefault, Value::Text(key));
+  }
+}
+
 // A large value that only equals the literal is saved, which is quicker than comparing it.
 bool IsInitial(const SlotInfo& info, const Value& value) {
   constexpr size_t kMostComparingWork = 16;
@@ -67,6 +77,7 @@ absl::Status RestoreLeafKinds(const Snapshot& snapshot, Machine& machine) {
   for (const LeafInfo& leaf : machine.code().leaves) ids.emplace(leaf.name, ids.size());
   for (const auto& [name, kind] : snapshot.leaf_kinds) {
     const auto found = ids.find(name);
+    if (found == ids.end() && machine.code().replaced_leaves.contains(name)) continue;
     if (found == ids.end() || kind > LeafKind::kQuery ||
         machine.leaf_kind(found->second) != LeafKind::kUnbound) {
       return Misfit(Cat("the leaf ", Quote(name)));
@@ -79,7 +90,9 @@ absl::Status RestoreLeafKinds(const Snapshot& snapshot, Machine& machine) {
 absl::Status RestoreEntry(const Snapshot::Entry& entry, Machine& machine) {
   const Code& code = machine.code();
   const NodeId scope = entry.scope.empty() ? kNoNode : code.FindPath(entry.scope);
-  if (!entry.scope.empty() && (scope == kNoNode || !code.nodes[scope].definition->scope)) {
+  const bool owned = scope != kNoNode && (code.nodes[scope].definition->scope != nullptr ||
+                                          code.slot_at.contains({scope, entry.key}));
+  if (!entry.scope.empty() && !owned) {
     return Misfit(Cat("there is no SubTree at ", Quote(entry.scope)));
   }
   const SlotId slot = machine.board().FindOrAdd({scope, entry.key});
@@ -114,16 +127,16 @@ bool RestoreCounter(Machine& machine, const Node& node, std::string_view name, i
   } else if (name == kind.stored.flag) {
     progress.flag = value != 0;
   } else {
-    return false;
+    return kind.replaces_gate && name == kGatePosition;
   }
   return true;
 }
 
 bool RestoreValue(Machine& machine, const Node& node, std::string_view name, const Value& value) {
-  if (name == kUnsetKey && IsText(value)) {
-    const SlotId slot = machine.board().Find({node.id, value.text()});
+  if ((name == kUnsetKey || name == kUnsetDefault) && IsText(value)) {
+    const SlotId slot = machine.board().Find({name == kUnsetKey ? node.id : kNoNode, value.text()});
     if (slot != kNoSlot) machine.board().Unset(slot);
-    return slot != kNoSlot;
+    return slot != kNoSlot || node.definition->scope != nullptr;
   }
   if (name == kPendingFault && IsText(value)) {
     machine.Fail(node, value.text());
@@ -152,9 +165,17 @@ bool RestoreNode(const Snapshot::Node& saved, const Node& node, Machine& machine
       machine.leaf_kind(node.leaf) != LeafKind::kInstant) {
     return false;
   }
-  if (saved.result == kIdle) return true;
+  if (saved.result == kIdle || node.definition->was_leaf) return true;
   machine.Finish(node, {saved.result, saved.outputs});
   return running_leaf && Ended(saved.result);
+}
+
+// Whether `path` is that of a gate's leaf, where a built-in with no leaf stands for the gate.
+bool IsReplacedGateLeaf(const Code& code, std::string_view path) {
+  if (!path.ends_with("/0")) return false;
+  path.remove_suffix(2);
+  const NodeId parent = path.empty() ? 0 : code.FindPath(path);
+  return parent != kNoNode && code.nodes[parent].first_path_index() == 1;
 }
 
 }  // namespace
@@ -173,11 +194,12 @@ Snapshot SaveMachine(Machine& machine) {
   for (NodeId id = 0; id < progress.size(); ++id) {
     const bool subtree = next_subtree != code.subtrees.end() && *next_subtree == id;
     if (subtree) ++next_subtree;
-    if (progress[id] == Progress() && !subtree && id != faulty && id != failed) continue;
+    if (progress[id] == Progress() && !subtree && id != 0 && id != faulty && id != failed) continue;
     const Node& node = code.nodes[id];
     Snapshot::Node saved;
     SaveProgress(machine, node, progress[id], saved);
     if (subtree) SaveUnsetLiterals(board, node, saved);
+    if (id == 0) SaveUnsetDefaults(board, saved);
     if (id == faulty) saved.values.emplace_back(kPendingFault, Value::Text(fault->message));
     if (id == failed) saved.counters.emplace_back(kFailedLast, 1);
     if (saved.status == kIdle && saved.counters.empty() && saved.values.empty()) continue;
@@ -207,6 +229,7 @@ absl::Status RestoreMachine(const Snapshot& snapshot, Machine& machine) {
   if (!status.ok()) return status;
   for (const Snapshot::Node& saved : snapshot.nodes) {
     const NodeId id = code.FindPath(saved.path);
+    if (id == kNoNode && IsReplacedGateLeaf(code, saved.path)) continue;
     if (id == kNoNode || !RestoreNode(saved, code.nodes[id], machine)) {
       return Misfit(Cat("the node at ", Quote(saved.path)));
     }

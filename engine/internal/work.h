@@ -30,7 +30,8 @@ inline size_t EqualityWork(const Value& a, const Value& b) {
 
 // Of Convert(value, type).
 inline size_t ConversionWork(const Value& value, PortType type) {
-  const bool shares = type == PortType::kAny || type == PortType::kText;
+  const bool shares = type == PortType::kAny || type == PortType::kText ||
+                      (type == PortType::kList && !IsText(value));
   return shares || value.identity() == nullptr ? 0 : value.byte_size() / kParsedBytesPerWorkUnit;
 }
 

@@ -45,15 +45,19 @@ struct SetBlackboard {
   static constexpr std::array kPorts = {PortSpec{"value"},
                                         PortSpec{"output_key", PortType::kKeyName}};
 
+  template <bool kVersion3>
   static Step Tick(Machine& machine, const Node& node) {
     const std::optional<SlotId> slot = NamedSlot(machine, node, 1, true);
     const std::optional<Value> value = slot ? machine.ReadOptionalPort(node, 0) : std::nullopt;
     if (!value) return kStop;
     const KeyIndex source = node.ports[0].key;
-    if (source != kNoKey && !machine.board()[node.slots[source]].has_value) return Return(kFailure);
+    if (source != kNoKey && !machine.board()[node.slots[source]].has_value) {
+      if (kVersion3) machine.Unset(node, *slot);  // It copies the lack of a value.
+      return Return(kVersion3 ? kSuccess : kFailure);
+    }
 
     const Slot& old = machine.board()[*slot];
-    std::optional<Value> stored = IsText(*value) ? KeepKind(old, *value) : value;
+    std::optional<Value> stored = IsText(*value) ? KeepKind(machine.code(), old, *value) : value;
     if (!stored) {
       return machine.Fail(node,
                           Cat("the key ", Quote(machine.board().info(*slot).address.key), " holds ",
@@ -122,13 +126,19 @@ struct Updated {
   }
 };
 
+constexpr NodeKind kSetBlackboardV3 = {
+    .name = "SetBlackboard", .ports = SetBlackboard::kPorts, .tick = SetBlackboard::Tick<true>};
+
 constexpr std::array kBlackboardKinds = {
     NodeKind{.name = "Script", .ports = kScriptPorts, .tick = TickScript, .since_v4 = true},
     NodeKind{.name = "ScriptCondition",
              .ports = kScriptPorts,
              .tick = TickScriptCondition,
              .since_v4 = true},
-    NodeKind{.name = "SetBlackboard", .ports = SetBlackboard::kPorts, .tick = SetBlackboard::Tick},
+    NodeKind{.name = "SetBlackboard",
+             .ports = SetBlackboard::kPorts,
+             .tick = SetBlackboard::Tick<false>,
+             .in_v3 = &kSetBlackboardV3},
     NodeKind{.name = "UnsetBlackboard",
              .ports = UnsetBlackboard::kPorts,
              .tick = UnsetBlackboard::Tick,

@@ -61,20 +61,30 @@ struct Switch {
     return {name, PortType::kAny, PortSpec::kOptional};
   }
 
-  static std::optional<double> AsNumber(const Value& value, const Value& other) {
+  static std::optional<double> AsNumber(const Code& code, const Value& value, const Value& other) {
     if (IsNumeric(value)) return value.number();
     if (!IsText(value)) return std::nullopt;
+    if (const std::optional<double> constant = code.FindEnum(value.text())) return constant;
     if (other.kind() == Value::Kind::kBool) return ParseBool(value.text());
     return ParseNumber(value.text());
   }
 
   static bool Matches(Machine& machine, const Value& a, const Value& b) {
     if (IsText(a) && machine.Equal(a, b)) return true;
-    const std::optional<double> left = AsNumber(a, b);
-    const std::optional<double> right = left ? AsNumber(b, a) : std::nullopt;
+    const std::optional<double> left = AsNumber(machine.code(), a, b);
+    const std::optional<double> right = left ? AsNumber(machine.code(), b, a) : std::nullopt;
     return right && NearlyEqual(*left, *right);
   }
 
+  // Version 3's rule. A bool is what a client wrote, so it matches any spelling of itself.
+  static bool MatchesAsText(Machine& machine, const Value& a, const Value& b) {
+    if (a.kind() == Value::Kind::kBool) return Matches(machine, a, b);
+    const std::optional<Value> left = Convert(a, PortType::kText);
+    const std::optional<Value> right = Convert(b, PortType::kText);
+    return left && right && machine.Equal(*left, *right);
+  }
+
+  template <auto kMatches>
   static Step Tick(Machine& machine, const Node& node) {
     const std::optional<Value> variable = machine.ReadOptionalPort(node, 0);
     if (!variable) return kStop;
@@ -82,7 +92,7 @@ struct Switch {
     for (; chosen + 1 < node.child_count; ++chosen) {
       const std::optional<Value> option = machine.ReadOptionalPort(node, chosen + 1);
       if (!option) return kStop;
-      if (Matches(machine, *variable, *option)) break;
+      if (kMatches(machine, *variable, *option)) break;
     }
     if (const uint32_t before = machine.progress(node).position; before != chosen) {
       machine.Reset(node.child(before), node);
@@ -91,15 +101,18 @@ struct Switch {
     return Enter(node.child(chosen));
   }
 
-  static constexpr NodeKind Kind(std::string_view name, std::span<const PortSpec> ports) {
+  template <auto kMatches>
+  static constexpr NodeKind Kind(std::string_view name, std::span<const PortSpec> ports,
+                                 const NodeKind* in_v3) {
     const auto children = static_cast<uint32_t>(ports.size());
     return {.name = name,
             .min_children = children,
             .max_children = children,
             .ports = ports,
-            .tick = Tick,
+            .tick = Tick<kMatches>,
             .resume = PassResult,
-            .stored = {.position = "child"}};
+            .stored = {.position = "child"},
+            .in_v3 = in_v3};
   }
 };
 
@@ -108,15 +121,19 @@ constexpr std::array kSwitchPorts = {Switch::Case("variable"), Switch::Case("cas
                                      Switch::Case("case_4"),   Switch::Case("case_5"),
                                      Switch::Case("case_6")};
 
-constexpr std::array kBranchKinds = {
-    IfThenElse::kKind,
-    WhileDoElse::kKind,
-    Switch::Kind("Switch2", std::span(kSwitchPorts).first(3)),
-    Switch::Kind("Switch3", std::span(kSwitchPorts).first(4)),
-    Switch::Kind("Switch4", std::span(kSwitchPorts).first(5)),
-    Switch::Kind("Switch5", std::span(kSwitchPorts).first(6)),
-    Switch::Kind("Switch6", kSwitchPorts),
-};
+constexpr std::array<std::string_view, 5> kSwitchNames = {"Switch2", "Switch3", "Switch4",
+                                                          "Switch5", "Switch6"};
+
+template <size_t kCases>
+constexpr NodeKind kSwitchV3 = Switch::Kind<Switch::MatchesAsText>(
+    kSwitchNames[kCases - 2], std::span(kSwitchPorts).first(kCases + 1), nullptr);
+template <size_t kCases>
+constexpr NodeKind kSwitch = Switch::Kind<Switch::Matches>(kSwitchV3<kCases>.name,
+                                                           kSwitchV3<kCases>.ports,
+                                                           &kSwitchV3<kCases>);
+
+constexpr std::array kBranchKinds = {IfThenElse::kKind, WhileDoElse::kKind, kSwitch<2>, kSwitch<3>,
+                                     kSwitch<4>,        kSwitch<5>,         kSwitch<6>};
 
 }  // namespace
 

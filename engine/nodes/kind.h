@@ -97,16 +97,30 @@ struct NodeKind {
   bool reactive = false;         // A running child displaces every other.
   uint32_t children_always_run = 0;  // How many of the first children run whenever it succeeds.
 
+  // The ID of a leaf that goes ahead of its children, to ask the robot what it alone knows.
+  std::string_view asks = {};
+  // Stored state may be that of a gate of this name, a Sequence of a leaf and the child. So the
+  // child's path ends in /1 even if the node asks nothing.
+  bool replaces_gate = false;
+
   // A user's own node may bear the name of one that is either of these.
   bool since_v4 = false;
   bool from_nav2 = false;
   bool v3_only = false;
   const NodeKind* in_v3 = nullptr;  // What the name means in a version 3 file, if that differs.
   const NodeKind* in_v4 = nullptr;
+
+  // Whether BehaviorTree.CPP itself has it, so that no tree or template may take its name.
+  bool reserved() const { return !v3_only && !from_nav2 && !replaces_gate; }
 };
 
 constexpr NodeKind Decorator(NodeKind kind) {
   kind.min_children = kind.max_children = 1;
+  return kind;
+}
+
+constexpr NodeKind ReplacingGate(NodeKind kind) {
+  kind.replaces_gate = true;
   return kind;
 }
 
@@ -131,6 +145,7 @@ const NodeKind* FindKind(std::string_view name);
 std::span<const std::string_view> KindNames(bool with_children);
 
 const NodeKind& CustomLeafKind();
+const NodeKind& Version3ParallelKind();
 
 // One family each, for FindKind.
 std::span<const NodeKind> BlackboardKinds();
@@ -138,6 +153,7 @@ std::span<const NodeKind> BranchKinds();
 std::span<const NodeKind> DecoratorKinds();
 std::span<const NodeKind> LoopKinds();
 std::span<const NodeKind> Nav2Kinds();
+std::span<const NodeKind> Nav2ControllerKinds();
 std::span<const NodeKind> ParallelKinds();
 std::span<const NodeKind> SequenceKinds();
 std::span<const NodeKind> TimerKinds();

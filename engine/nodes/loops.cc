@@ -85,7 +85,7 @@ struct Loop {
     Progress& progress = machine.Edit(node);
     const Value& item = queue->items()[progress.position++];
     progress.flag = true;
-    if (node.ports[1].key != kNoKey) machine.Write(node, node.slots[node.ports[1].key], item);
+    machine.WritePort(node, 1, item);
     return Enter(node.first_child());
   }
 
@@ -107,6 +107,50 @@ struct Loop {
   }
 };
 
+// A Sequence or a Fallback of a list's items. `position` counts the items taken and `count` those
+// skipped, and `flag` is set until the child is done with the last.
+template <NodeStatus kGoOn>
+struct ForEach {
+  static constexpr std::array kPorts = {
+      PortSpec{"vector_in", PortType::kList, PortSpec::kRequired, true},
+      PortSpec{"out", PortType::kOutput, PortSpec::kOptional},
+      PortSpec{"index", PortType::kOutput, PortSpec::kOptional}};
+
+  static Step Tick(Machine& machine, const Node& node) {
+    if (machine.progress(node).flag) return Enter(node.first_child());
+    const Value* list = Loop<PortType::kList>::Queue(machine, node);
+    if (list == nullptr) return kStop;
+    Progress& progress = machine.Edit(node);
+    const uint32_t index = progress.position;
+    if (index >= list->items().size())
+      return Return(index > 0 && progress.count == index ? kSkipped : kGoOn);
+    if (index > 0 && machine.must_yield()) return machine.Yield();
+    ++progress.position;
+    progress.flag = true;
+    machine.WritePort(node, 1, list->items()[index]);
+    machine.WritePort(node, 2, Value::Number(index));
+    return Enter(node.first_child());
+  }
+
+  static Step Resume(Machine& machine, const Node& node, const Node& /*child*/, NodeStatus status) {
+    if (status != kGoOn && status != kSkipped) return Return(status);
+    Progress& progress = machine.Edit(node);
+    if (status == kSkipped) ++progress.count;
+    progress.flag = false;
+    return Tick(machine, node);
+  }
+
+  static constexpr NodeKind Kind(std::string_view name) {
+    return Decorator(
+        {.name = name,
+         .ports = kPorts,
+         .tick = Tick,
+         .resume = Resume,
+         .stored = {.position = "taken", .count = "skipped", .flag = "busy", .value = "list"},
+         .replaces_gate = true});
+  }
+};
+
 constexpr NodeKind kRepeatV3 = Counted<kSuccess, false>::Kind("Repeat");
 constexpr NodeKind kRetryV3 = Counted<kFailure, false>::Kind("RetryUntilSuccessful");
 constexpr NodeKind kRetry = Counted<kFailure, true>::Kind("RetryUntilSuccessful", &kRetryV3);
@@ -119,6 +163,10 @@ constexpr std::array kLoopKinds = {
                .tick = EnterFirstChild,
                .resume = KeepRunning,
                .revisit = Revisit::kAlways}),
+    ForEach<kSuccess>::Kind("ForEach"),
+    ForEach<kFailure>::Kind("ForEachUntilSuccess"),
+    ReplacingGate(Counted<kSuccess, true>::Kind("RepeatUnlessFailureEachTick")),
+    ReplacingGate(Counted<kSuccess, false>::Kind("RepeatUnlessFailureWithinTick")),
     Loop<PortType::kIntegerQueue>::Kind("LoopInt"),
     Loop<PortType::kNumberQueue>::Kind("LoopDouble"),
     Loop<PortType::kBoolQueue>::Kind("LoopBool"),

@@ -126,6 +126,54 @@ struct ParallelAll {
   }
 };
 
+// Version 3 counts afresh on each tick, so a child that has ended counts only once the tick has
+// passed it, and a threshold of 0 is never reached. In the Scratch, `limit` holds both thresholds,
+// `tally` the successes so far and `second_limit` the failures.
+struct ParallelV3 {
+  static Step Tick(Machine& machine, const Node& node) {
+    const std::optional<double> successes = ReadCount(machine, node, 0);
+    const std::optional<double> failures = successes ? ReadCount(machine, node, 1) : std::nullopt;
+    if (!failures) return kStop;
+    machine.CountWork(node.child_count);
+    machine.scratch(node) = {.limit =
+                                 static_cast<int32_t>(Resolve(*successes, node.child_count) << 16 |
+                                                      Resolve(*failures, node.child_count))};
+    return From(machine, node, &node.first_child());
+  }
+
+  static NodeStatus Count(Machine& machine, const Node& node, NodeStatus status) {
+    Scratch& scratch = machine.scratch(node);
+    const uint32_t needed = static_cast<uint32_t>(scratch.limit) >> 16;
+    const uint32_t too_many = static_cast<uint32_t>(scratch.limit) & UINT16_MAX;
+    if (status == kRunning) return kRunning;
+    if (status != kFailure) return ++scratch.tally == needed ? kSuccess : kRunning;
+    const uint32_t failures = ++scratch.second_limit;
+    return failures == too_many || failures > node.child_count - needed ? kFailure : kRunning;
+  }
+
+  static Step From(Machine& machine, const Node& node, const Node* child) {
+    for (; child != nullptr; child = child->next) {
+      const NodeStatus status = machine.progress(*child).status;
+      if (!Ended(status)) return Enter(*child);
+      if (const NodeStatus result = Count(machine, node, status); result != kRunning)
+        return Return(result);
+    }
+    return Return(kRunning);
+  }
+
+  static Step Resume(Machine& machine, const Node& node, const Node& child, NodeStatus status) {
+    const NodeStatus result = Count(machine, node, status);
+    return result == kRunning ? From(machine, node, child.next) : Return(result);
+  }
+};
+
+constexpr NodeKind kParallelV3 = [] {
+  NodeKind kind = SideBySide<Parallel>::Kind("Parallel", Parallel::kPorts);
+  kind.tick = ParallelV3::Tick;
+  kind.resume = ParallelV3::Resume;
+  return kind;
+}();
+
 constexpr std::array kParallelKinds = {
     SideBySide<Parallel>::Kind("Parallel", Parallel::kPorts),
     SinceVersion4(SideBySide<ParallelAll>::Kind("ParallelAll", ParallelAll::kPorts)),
@@ -135,5 +183,6 @@ constexpr std::array kParallelKinds = {
 }  // namespace
 
 std::span<const NodeKind> ParallelKinds() { return kParallelKinds; }
+const NodeKind& Version3ParallelKind() { return kParallelV3; }
 
 }  // namespace grove::engine::internal

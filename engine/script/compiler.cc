@@ -250,12 +250,20 @@ class Compiler {
 }  // namespace
 
 std::variant<Script, ScriptError> CompileScript(
-    std::string_view source, const std::function<KeyIndex(std::string_view)>& index_of_key) {
+    std::string_view source, const std::function<KeyIndex(std::string_view)>& index_of_key,
+    const std::function<std::optional<double>(std::string_view)>& find_enum) {
   if (source.size() > kMaxScriptBytes) {
     return ScriptError{1, Cat("a script has at most ", kMaxScriptBytes, " bytes")};
   }
   std::variant<std::vector<Token>, ScriptError> tokens = Tokenize(source);
   if (auto* error = std::get_if<ScriptError>(&tokens)) return std::move(*error);
+  for (Token& token : std::get<std::vector<Token>>(tokens)) {
+    if (token.kind != Token::Kind::kName) continue;
+    if (const std::optional<double> constant = find_enum(token.text)) {
+      token.kind = Token::Kind::kLiteral;
+      token.literal = Value::Number(*constant);
+    }
+  }
   return Compiler(std::get<std::vector<Token>>(tokens), index_of_key).Compile();
 }
 

@@ -25,9 +25,9 @@ int64_t Bitwise(Op op, int64_t a, int64_t b) {
 
 }  // namespace
 
-std::optional<Value> KeepKind(const Slot& old, const Value& value) {
+std::optional<Value> KeepKind(const Code& code, const Slot& old, const Value& value) {
   if (!old.fresh || !IsNumeric(old.value)) return value;
-  const std::optional<double> number = ToNumber(value);
+  const std::optional<double> number = code.NumberOrEnum(value);
   if (!number) return std::nullopt;
   const bool stays_bool = old.value.kind() == Value::Kind::kBool && (*number == 0 || *number == 1);
   return stays_bool ? Value::Bool(*number != 0) : Value::Number(*number);
@@ -93,8 +93,8 @@ inline bool Interpreter::Compare(const Instruction& instruction, const Value& a,
     return true;
   }
   work_left_ -= static_cast<int64_t>(ConversionWork(IsText(a) ? a : b, PortType::kNumber));
-  const std::optional<double> left = ToNumber(a);
-  const std::optional<double> right = ToNumber(b);
+  const std::optional<double> left = board_.code().NumberOrEnum(a);
+  const std::optional<double> right = board_.code().NumberOrEnum(b);
   if (!left || !right) {
     return Fail(instruction, Cat("cannot compare ", Describe(a), " with ", Describe(b)));
   }
@@ -163,7 +163,7 @@ bool Interpreter::Store(const Instruction& instruction, const Value& value) {
   if (old.fresh && IsNumeric(old.value)) {
     work_left_ -= static_cast<int64_t>(ConversionWork(value, PortType::kNumber));
   }
-  std::optional<Value> stored = KeepKind(old, value);
+  std::optional<Value> stored = KeepKind(board_.code(), old, value);
   if (!stored || (old.fresh && IsText(old.value) && !IsText(value))) {
     return Fail(instruction, Cat("the key ", Quote(info.address.key), " holds ",
                                  Describe(old.value), ", and cannot take ", Describe(value)));

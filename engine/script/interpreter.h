@@ -10,7 +10,7 @@ namespace grove::engine::internal {
 
 // What to store when `value` is written over `old`, whose kind it keeps: a text is parsed into a
 // number or a bool. Nothing if it does not parse. An expired value is unknown, and so has no kind.
-std::optional<Value> KeepKind(const Slot& old, const Value& value);
+std::optional<Value> KeepKind(const Code& code, const Slot& old, const Value& value);
 
 // Runs one script once. Its writes are left staged in the blackboard, to commit or roll back.
 class Interpreter {

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <variant>
@@ -85,6 +86,7 @@ struct ScriptError {
 };
 
 std::variant<Script, ScriptError> CompileScript(
-    std::string_view source, const std::function<KeyIndex(std::string_view)>& index_of_key);
+    std::string_view source, const std::function<KeyIndex(std::string_view)>& index_of_key,
+    const std::function<std::optional<double>(std::string_view)>& find_enum);
 
 }  // namespace grove::engine::internal

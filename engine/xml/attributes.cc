@@ -7,17 +7,18 @@
 namespace grove::engine::internal {
 namespace {
 
-// A number if the whole text is one, unless that would lose digits of a long identifier.
-Value SubTreeLiteral(std::string_view text) {
-  const std::optional<double> number = ParseNumber(text);
-  const bool only_digits = text.find_first_not_of("-0123456789") == std::string_view::npos;
-  if (!number || (only_digits && std::abs(*number) >= 0x1p53)) return Value::Text(text);
-  return Value::Number(*number);
+// Editors and loggers write these for their own use.
+constexpr auto kEditorAttributes = std::to_array<std::string_view>(
+    {"_collapsed", "_comment", "_description", "_favorite", "_fullPath", "_fullpath", "_hardcoded",
+     "_note", "_subtreeOnly", "_uid"});
+constexpr auto kSubTreeFlags =
+    std::to_array<std::string_view>({"_autoremap", "__autoremap", "__shared_blackboard"});
+
+bool IsOneOf(std::string_view name, std::span<const std::string_view> names) {
+  return std::find(names.begin(), names.end(), name) != names.end();
 }
 
-bool IsQueue(PortType type) {
-  return type >= PortType::kIntegerQueue && type <= PortType::kTextQueue;
-}
+bool IsQueue(PortType type) { return type >= PortType::kIntegerQueue && type <= PortType::kList; }
 
 bool HasTooManyItems(std::string_view queue) {
   return static_cast<size_t>(std::count(queue.begin(), queue.end(), ';')) >= kMaxLiteralItems;
@@ -27,6 +28,7 @@ std::string UnknownPort(const NodeKind& kind, std::string_view name) {
   std::vector<std::string_view> names;
   std::string list;
   for (const PortSpec& port : kind.ports) {
+    if (IsOwnKey(port.type)) continue;
     list += Cat(names.empty() ? "" : ", ", port.name);
     names.push_back(port.name);
   }
@@ -38,6 +40,16 @@ std::string UnknownPort(const NodeKind& kind, std::string_view name) {
 
 }  // namespace
 
+Value SubTreeLiteral(std::string_view text) {
+  const std::optional<double> number = ParseNumber(text);
+  if (!number) return Value::Text(text);
+  const std::string_view digits = text.substr(text.starts_with('-') ? 1 : 0);
+  const size_t whole = std::min(digits.find_first_not_of("0123456789"), digits.size());
+  const bool padded = whole > 1 && digits.front() == '0';
+  const bool too_long = whole == digits.size() && std::abs(*number) >= 0x1p53;
+  return padded || too_long ? Value::Text(text) : Value::Number(*number);
+}
+
 void Ambiguities::Note(const File& file, const Where& where, std::string_view topic,
                        std::string_view in_v3, std::string_view in_v4) {
   if (file.dialect.stated || !noted_.emplace(&file, topic).second) return;
@@ -48,15 +60,18 @@ void Ambiguities::Note(const File& file, const Where& where, std::string_view to
 }
 
 AttributeReader::AttributeReader(const Element& element, const File& file, Definition& definition,
-                                 Report& report, Ambiguities& ambiguities)
+                                 const Code& code, Report& report, Ambiguities& ambiguities)
     : element_(element),
       file_(file),
       definition_(definition),
+      code_(code),
       report_(report),
       ambiguities_(ambiguities),
       attributes_(Attributes(element)) {}
 
-Where AttributeReader::where() const { return {file_.name, definition_.line, definition_.Label()}; }
+Where AttributeReader::where() const {
+  return {definition_.file, definition_.line, definition_.Label()};
+}
 
 void AttributeReader::Keep(Attribute attribute) {
   definition_.attributes.emplace_back(attribute.name, attribute.value);
@@ -67,6 +82,11 @@ KeyIndex AttributeReader::IndexOfKey(std::string_view key, bool declares) {
   if (is_new) definition_.keys.push_back({std::string(key)});
   if (declares) definition_.keys[found->second].declared = true;
   return found->second;
+}
+
+KeyIndex AttributeReader::AddOwnKey(std::string_view name, Key::Owner owner) {
+  definition_.keys.push_back({.name = std::string(name), .owner = owner});
+  return definition_.keys.size() - 1;
 }
 
 std::optional<std::string_view> AttributeReader::Binding(Attribute port) {
@@ -91,7 +111,8 @@ std::optional<std::string_view> AttributeReader::Binding(Attribute port) {
 
 std::unique_ptr<const Script> AttributeReader::ReadScript(Attribute attribute) {
   std::variant<Script, ScriptError> compiled = CompileScript(
-      attribute.value, [this](std::string_view key) { return IndexOfKey(key, false); });
+      attribute.value, [this](std::string_view key) { return IndexOfKey(key, false); },
+      [this](std::string_view name) { return code_.FindEnum(name); });
   if (const auto* error = std::get_if<ScriptError>(&compiled)) {
     report_.Error(where(), Cat(attribute.name, ", column ", error->column, ": ", error->message));
     return nullptr;
@@ -100,33 +121,46 @@ std::unique_ptr<const Script> AttributeReader::ReadScript(Attribute attribute) {
 }
 
 void AttributeReader::ReadHooks() {
+  const bool subtree = definition_.type == "SubTree";
   for (const Attribute attribute : attributes_) {
     if (!attribute.name.starts_with('_')) continue;
     const auto* hook = std::find(kHookNames.begin(), kHookNames.end(), attribute.name);
     if (hook != kHookNames.end()) {
       Keep(attribute);
       definition_.hooks[hook - kHookNames.begin()] = ReadScript(attribute);
-    } else if (report_.WantsWarning()) {
-      const std::string advice = report_.Suggest(attribute.name, kHookNames);
-      if (!advice.empty())
-        report_.Warn(where(), Cat(Excerpt(attribute.name), " is ignored", advice));
+    } else if (report_.WantsWarning() && !IsOneOf(attribute.name, kEditorAttributes) &&
+               !(subtree && IsOneOf(attribute.name, kSubTreeFlags))) {
+      std::string advice = report_.Suggest(attribute.name, kHookNames);
+      if (advice.empty() && subtree) advice = report_.Suggest(attribute.name, kSubTreeFlags);
+      if (advice.empty())
+        advice =
+            ", so it guards nothing; the conditions are _skipIf, _successIf, _failureIf and _while";
+      report_.Warn(where(), Cat(Excerpt(attribute.name), " is ignored", advice));
     }
   }
 }
 
-void AttributeReader::ReadBuiltInPorts() {
+void AttributeReader::ReadBuiltInPorts(const Model* model) {
   const std::span<const PortSpec> specs = definition_.kind->ports;
   std::vector<std::optional<Attribute>> given(specs.size());
   for (const Attribute attribute : attributes_) {
     if (!IsPortName(attribute.name)) continue;
     Keep(attribute);
     const auto spec = std::find_if(specs.begin(), specs.end(), [&](const PortSpec& candidate) {
-      return candidate.name == attribute.name || candidate.v3_name == attribute.name;
+      return !IsOwnKey(candidate.type) &&
+             (candidate.name == attribute.name || candidate.v3_name == attribute.name);
     });
     if (spec == specs.end()) {
       if (!report_.full()) report_.Error(where(), UnknownPort(*definition_.kind, attribute.name));
     } else if (std::exchange(given[spec - specs.begin()], attribute)) {
       report_.Error(where(), Cat(spec->name, " and ", spec->v3_name, " are one port; give one"));
+    }
+  }
+  for (size_t i = 0; i < specs.size() && model != nullptr; ++i) {
+    const auto modelled = model->ports.find(specs[i].name);
+    if (!given[i] && modelled != model->ports.end() && !modelled->second.fallback.empty() &&
+        (specs[i].fallback == PortSpec::kRequired || specs[i].type == PortType::kOutput)) {
+      given[i] = {modelled->first, modelled->second.fallback};
     }
   }
   definition_.ports.resize(specs.size());
@@ -139,9 +173,17 @@ void AttributeReader::ReadBuiltInPort(const PortSpec& spec, std::optional<Attrib
   port.name = given ? given->name : spec.name;
   port.type = spec.type;
   port.read_once = spec.read_once;
+  if (IsOwnKey(spec.type)) {
+    port.key = AddOwnKey(spec.name, Key::Owner::kNode);
+    return;
+  }
   // Version 3's editor writes every port, and leaves empty those that were not filled in.
   if (given && given->value.empty() && spec.fallback != PortSpec::kRequired &&
       spec.type != PortType::kAny && (file_.dialect.v3 || definition_.kind->v3_only)) {
+    if (spec.type == PortType::kInteger) {
+      report_.Warn(where(), Cat(port.name, " is empty, which version 3 throws on; it is taken as ",
+                                spec.fallback));
+    }
     given.reset();
   }
   if (!given && spec.fallback == PortSpec::kRequired) {
@@ -206,6 +248,29 @@ void AttributeReader::ReadCustomPorts(const Model* model) {
   }
 }
 
+void AttributeReader::ReadAskingPorts(const NodeKind& kind) {
+  for (const PortSpec& spec : kind.ports) {
+    const std::string name(spec.name);
+    if (spec.type == PortType::kAnswer) {
+      definition_.ports.push_back(
+          {.name = name, .key = AddOwnKey(name, Key::Owner::kParent), .type = PortType::kOutput});
+    } else if (const auto value = FindAttribute(element_, name.c_str());
+               value && spec.type != PortType::kOutput) {
+      AddCustomPort({spec.name, *value}, nullptr);
+    }
+  }
+}
+
+// Version 3 reads each of its two flags on one of its two tags only.
+bool AttributeReader::ReadVersion3Flag(const char* name, bool of_plus) {
+  if (!ReadFlag(name)) return false;
+  const bool plus = std::string_view(element_.Name()) == "SubTreePlus";
+  if (!file_.dialect.v3 || plus == of_plus) return true;
+  report_.Warn(where(), Cat(name, " is ignored on this tag, as in version 3; write ",
+                            plus ? "__autoremap" : "__shared_blackboard"));
+  return false;
+}
+
 bool AttributeReader::ReadFlag(const char* name) {
   const std::optional<std::string_view> text = FindAttribute(element_, name);
   if (!text) return false;
@@ -218,6 +283,11 @@ bool AttributeReader::ReadFlag(const char* name) {
 void AttributeReader::AddRemap(Attribute attribute, Scope& scope) {
   const bool plus = std::string_view(element_.Name()) == "SubTreePlus";
   std::optional<std::string_view> key = Binding(attribute);
+  if (file_.dialect.v3 && !plus && attribute.value.empty()) return;  // The key has no value.
+  if (file_.dialect.v3 && !plus && key && attribute.value != "=") {
+    report_.Warn(where(), Cat(Quote(attribute.value), " is read as the key ", Quote(*key),
+                              ", though version 3 takes the braces for part of its name"));
+  }
   if (!key && !plus && !attribute.value.empty()) {
     ambiguities_.Note(file_, where(), "a SubTree's port without braces",
                       "names a key of the parent", "is a literal");
@@ -234,8 +304,8 @@ void AttributeReader::AddRemap(Attribute attribute, Scope& scope) {
 void AttributeReader::ReadRemaps(const Model* model) {
   auto scope = std::make_unique<Scope>();
   if (ReadFlag("_autoremap")) scope->inherit = Scope::Inherit::kPublicKeys;
-  const bool shared = ReadFlag("__shared_blackboard");
-  if (ReadFlag("__autoremap") || shared) scope->inherit = Scope::Inherit::kAllKeys;
+  const bool shared = ReadVersion3Flag("__shared_blackboard", false);
+  if (ReadVersion3Flag("__autoremap", true) || shared) scope->inherit = Scope::Inherit::kAllKeys;
 
   for (const Attribute attribute : attributes_) {
     if (!IsPortName(attribute.name)) continue;

@@ -25,16 +25,23 @@ class Ambiguities {
   std::set<std::pair<const File*, std::string>> noted_;
 };
 
+// A literal for a subtree's key: a number if the whole text is one, unless it is an identifier that
+// would lose digits.
+Value SubTreeLiteral(std::string_view text);
+
 // Compiles the attributes of one element into its Definition.
 class AttributeReader {
  public:
-  AttributeReader(const Element& element, const File& file, Definition& definition, Report& report,
-                  Ambiguities& ambiguities);
+  AttributeReader(const Element& element, const File& file, Definition& definition,
+                  const Code& code, Report& report, Ambiguities& ambiguities);
 
   // Each of these takes the attributes that its name says, and leaves the others.
   void ReadHooks();
-  void ReadBuiltInPorts();
+  void ReadBuiltInPorts(const Model* model);
   void ReadCustomPorts(const Model* model);
+  // For the leaf by which a node of `kind` asks the robot: its inputs, and an output for each
+  // answer.
+  void ReadAskingPorts(const NodeKind& kind);
   void ReadRemaps(const Model* model);
 
  private:
@@ -46,11 +53,14 @@ class AttributeReader {
   void ReadBuiltInPort(const PortSpec& spec, std::optional<Attribute> given, Port& port);
   void AddCustomPort(Attribute attribute, const Model* model);
   bool ReadFlag(const char* name);
+  bool ReadVersion3Flag(const char* name, bool of_plus);
+  KeyIndex AddOwnKey(std::string_view name, Key::Owner owner);
   void AddRemap(Attribute attribute, Scope& scope);
 
   const Element& element_;
   const File& file_;
   Definition& definition_;
+  const Code& code_;
   Report& report_;
   Ambiguities& ambiguities_;
   std::vector<Attribute> attributes_;

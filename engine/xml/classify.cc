@@ -14,20 +14,58 @@ Declared DeclaredBy(std::string_view tag) {
   return tag == "Decorator" ? Declared::kDecorator : Declared::kNothing;
 }
 
-std::string CheckChildCount(uint32_t least, uint32_t most, size_t count) {
-  if (count >= least && count <= most) return "";
-  if (most == 0) return "a leaf has no children; put it and them in a Sequence";
-  std::string wanted = Cat(least, " or ", most, " children");
-  if (most == NodeKind::kMany)
-    wanted = Cat("at least ", least, least == 1 ? " child" : " children");
-  if (most == least) wanted = Cat("exactly ", least, least == 1 ? " child" : " children");
-  return Cat("it must have ", wanted, ", but has ", count,
-             most == 1 && count > 1 ? "; put them in a Sequence" : "");
+const PortSpec* FindWrittenPort(const NodeKind& kind, std::string_view name) {
+  for (const PortSpec& port : kind.ports) {
+    if (port.name == name && !IsOwnKey(port.type)) return &port;
+  }
+  return nullptr;
+}
+
+// Whether a declared decorator, and its model if it has one, could be the built-in `kind`.
+bool FitsBuiltIn(const Element& element, const NodeKind& kind, const Model* model,
+                 Dialect dialect) {
+  if (kind.max_children != 1) return false;
+  for (const Attribute attribute : Attributes(element)) {
+    if (!IsPortName(attribute.name)) continue;
+    const PortSpec* port = FindWrittenPort(kind, attribute.name);
+    if (port == nullptr) return false;
+    const bool number = port->type == PortType::kNumber || port->type == PortType::kInteger;
+    if (number && !BoundKey(attribute, dialect) &&
+        !Convert(Value::Text(attribute.value), port->type))
+      return false;
+  }
+  const auto is_given = [&](const PortSpec& port) {
+    return port.fallback != PortSpec::kRequired ||
+           element.Attribute(std::string(port.name).c_str()) ||
+           (model != nullptr && model->ports.contains(port.name) &&
+            !model->ports.at(port.name).fallback.empty());
+  };
+  const auto is_known = [&](const auto& port) {
+    return FindWrittenPort(kind, port.first) != nullptr;
+  };
+  return std::all_of(kind.ports.begin(), kind.ports.end(), is_given) &&
+         (model == nullptr || std::all_of(model->ports.begin(), model->ports.end(), is_known));
+}
+
+const NodeKind* BuiltInFor(const Element& element, std::string_view id, size_t child_count) {
+  const NodeKind* kind = id == "SubTree" ? nullptr : FindKind(id);
+  // MoveIt Pro had a loop for each type, such as ForEachPoseStamped.
+  if (kind == nullptr && id.starts_with("ForEach") && element.Attribute("vector_in")) {
+    kind = FindKind(id.find("UntilSuccess") == std::string_view::npos ? "ForEach"
+                                                                      : "ForEachUntilSuccess");
+  }
+  const bool own_leaf = kind != nullptr && kind->replaces_gate && child_count == 0 &&
+                        std::string_view(element.Name()) != "Decorator";
+  return own_leaf ? nullptr : kind;
 }
 
 // Whether the element is the user's own node, from before a built-in took its name.
 bool IsUsersOwnNode(const Element& element, size_t child_count, const NodeKind& kind,
                     const Classification& found, Dialect dialect) {
+  if (kind.replaces_gate) {
+    return found.declared == Declared::kDecorator &&
+           !FitsBuiltIn(element, kind, found.model, dialect);
+  }
   if (!kind.since_v4 && !kind.from_nav2) return false;
   const bool declared_leaf =
       found.declared == Declared::kAction || found.declared == Declared::kCondition;
@@ -69,10 +107,14 @@ void ClassifyCustom(std::string_view tag, size_t child_count, bool suggest, Clas
     found.role = Role::kUnsupported;
     std::string advice = suggest ? DidYouMean(found.id, KindNames(true)) : "";
     if (advice.empty() && !control && child_count == 1) {
-      advice = Cat("; to run it as a gate, declare it with <Decorator ID=", Quote(found.id),
-                   "/> in a <TreeNodesModel>");
+      advice =
+          Cat("; define it with a <NodeTemplate> or, to run it as a gate, declare it with "
+              "<Decorator ID=",
+              Quote(found.id), "/> in a <TreeNodesModel>");
     } else if (advice.empty()) {
-      advice = "; custom control nodes cannot run on a server, so use built-in ones";
+      advice =
+          "; custom control nodes cannot run on a server, so define it by built-in ones in a "
+          "<NodeTemplate>";
     }
     found.problem = "no built-in node with children has this name" + advice;
   }
@@ -80,14 +122,30 @@ void ClassifyCustom(std::string_view tag, size_t child_count, bool suggest, Clas
 
 const NodeKind* InDialect(const NodeKind& kind, const Element& element, Dialect dialect) {
   if (kind.name == "Parallel" && element.Attribute("threshold")) return FindKind("ParallelNode");
+  if (kind.name == "Parallel" && dialect.v3 &&
+      (element.Attribute("success_threshold") || element.Attribute("failure_threshold"))) {
+    return &Version3ParallelKind();
+  }
   if (dialect.v3 && kind.in_v3 != nullptr) return kind.in_v3;
   return dialect.surely_v4() && kind.in_v4 != nullptr ? kind.in_v4 : &kind;
 }
 
 }  // namespace
 
-Classification Classify(const Element& element, size_t child_count, const TreeSource& tree,
-                        const Library& library, bool suggest) {
+std::string CheckChildCount(uint32_t least, uint32_t most, size_t count) {
+  if (count >= least && count <= most) return "";
+  if (most == 0) return "a leaf has no children; put it and them in a Sequence";
+  std::string wanted = Cat(least, " or ", most, " children");
+  if (most == NodeKind::kMany)
+    wanted = Cat("at least ", least, least == 1 ? " child" : " children");
+  if (most == least) wanted = Cat("exactly ", least, least == 1 ? " child" : " children");
+  return Cat("it must have ", wanted, ", but has ", count,
+             most == 1 && count > 1 ? "; put them in a Sequence" : "");
+}
+
+Classification Classify(const Element& element, size_t child_count, const Surroundings& around) {
+  const Library& library = around.library;
+  const Dialect dialect = around.dialect;
   const std::string_view tag = element.Name();
   const bool subtree_tag = tag == "SubTree" || tag == "SubTreePlus";
   Classification found{.id = subtree_tag ? FindAttribute(element, "ID").value_or("")
@@ -98,12 +156,14 @@ Classification Classify(const Element& element, size_t child_count, const TreeSo
   }
   found.model = library.FindNodeModel(found.id);
   found.declared = DeclaredBy(IsExplicitTag(tag) || !found.model ? tag : found.model->tag);
-  found.kind = subtree_tag || found.id == "SubTree" ? nullptr : FindKind(found.id);
+  found.kind = subtree_tag ? nullptr : BuiltInFor(element, found.id, child_count);
 
-  // Version 3 lets a tree's ID stand as a tag.
-  const bool names_tree = found.kind == nullptr && !IsExplicitTag(tag) && found.model == nullptr &&
-                          child_count == 0 && found.id != tree.id && library.FindTree(found.id);
-  const Dialect dialect = tree.file->dialect;
+  // Version 3 lets a tree's ID stand as a tag, or as a leaf's ID.
+  const bool leaf_tag =
+      dialect.v3 && around.actions_name_trees && (tag == "Action" || tag == "Condition");
+  const bool names_tree = found.kind == nullptr && (!IsExplicitTag(tag) || leaf_tag) &&
+                          found.model == nullptr && child_count == 0 && found.id != around.tree &&
+                          library.FindTree(found.id);
   if (subtree_tag || names_tree) {
     found.role = Role::kSubTree;
     found.kind = FindKind("SubTree");
@@ -115,7 +175,7 @@ Classification Classify(const Element& element, size_t child_count, const TreeSo
     found.problem =
         CheckChildCount(found.kind->min_children, found.kind->max_children, child_count);
   } else {
-    ClassifyCustom(tag, child_count, suggest, found);
+    ClassifyCustom(tag, child_count, around.suggest, found);
   }
   return found;
 }

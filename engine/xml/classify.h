@@ -26,8 +26,18 @@ struct Classification {
   std::string problem;
 };
 
-// `tree` is the one that holds `element`. Suggestions are left out unless `suggest`.
-Classification Classify(const Element& element, size_t child_count, const TreeSource& tree,
-                        const Library& library, bool suggest);
+// Where an element stands.
+struct Surroundings {
+  const Library& library;
+  std::string_view tree;  // The ID of the one that holds it.
+  Dialect dialect;
+  bool actions_name_trees = true;  // As version 3 has it, for <Action ID=…> and <Condition ID=…>.
+  bool suggest = true;
+};
+
+Classification Classify(const Element& element, size_t child_count, const Surroundings& around);
+
+// What is wrong with having `count` children, if anything.
+std::string CheckChildCount(uint32_t least, uint32_t most, size_t count);
 
 }  // namespace grove::engine::internal

@@ -6,6 +6,8 @@
 #include "grove/engine/internal/text.h"
 #include "grove/engine/xml/attributes.h"
 #include "grove/engine/xml/classify.h"
+#include "grove/engine/xml/expander.h"
+#include "grove/engine/xml/remarks.h"
 
 namespace grove::engine::internal {
 namespace {
@@ -32,8 +34,13 @@ struct Defined {
 
 class Definer {
  public:
-  Definer(const Library& library, bool strict, Code& code, Report& report)
-      : library_(library), strict_(strict), code_(code), report_(report), ambiguities_(report) {}
+  Definer(const Library& library, DefineOptions options, Code& code, Report& report)
+      : library_(library),
+        options_(options),
+        code_(code),
+        report_(report),
+        ambiguities_(report),
+        expander_(library.registrations(), report) {}
 
   // Each tree is defined once, however often it is used.
   Defined DefineTree(const TreeSource& tree, size_t depth) {
@@ -65,14 +72,16 @@ class Definer {
 
   void CheckUnused(const Element& element, const TreeSource& tree) {
     const std::vector<const Element*> children = Children(element);
-    const Classification found = Classify(element, children.size(), tree, library_, false);
+    const Classification found =
+        Classify(element, children.size(), {library_, tree.id, tree.file->dialect, false, false});
     const auto where = [&] {
       return Where{tree.file->name, element.GetLineNum(), Excerpt(found.id)};
     };
-    if (found.role == Role::kUnsupported) {
+    const bool templated = library_.registrations().FindTemplate(TypeOf(element)) != nullptr;
+    if (found.role == Role::kUnsupported && !templated) {
       report_.Warn(where(),
                    Cat("the unused tree ", Quote(tree.id), " could not run: ", found.problem));
-    } else if (!found.problem.empty()) {
+    } else if (!found.problem.empty() && !templated) {
       report_.Error(where(), found.problem);
     }
     for (const Element* child : children) CheckUnused(*child, tree);
@@ -87,18 +96,49 @@ class Definer {
     definition.name = FindAttribute(element, "name").value_or("");
     definition.file = file->second;
     definition.line = element.GetLineNum();
+    if (const Origin* origin = OriginOf(element)) {
+      definition.line = origin->written->GetLineNum();
+      definition.template_depth = origin->template_depth;
+      if (origin->top)
+        definition.name = FindAttribute(*origin->written, "name").value_or(definition.name);
+      if (origin->from_template && definition.name.empty() && type != "SubTree")
+        definition.name = TypeOf(*origin->written);
+    }
     return definition;
   }
 
+  // The file in whose dialect `element` is written.
+  const File& FileOf(const Element& element) const {
+    const Origin* origin = OriginOf(element);
+    return origin != nullptr && origin->from_template ? template_file_ : *tree().file;
+  }
+
+  // Views show the top node of a template as the node that the user wrote.
+  static void ShowAsWritten(const Element& written, Definition& top) {
+    top.type = TypeOf(written);
+    top.name = FindAttribute(written, "name").value_or("");
+    std::erase_if(top.attributes,
+                  [](const auto& attribute) { return IsPortName(attribute.first); });
+    for (const auto [name, value] : Attributes(written)) {
+      if (IsPortName(name)) top.attributes.emplace_back(name, value);
+    }
+  }
+
   AttributeReader Reader(const Element& element, Definition& definition) {
-    return {element, *tree().file, definition, report_, ambiguities_};
+    return {element, FileOf(element), definition, code_, report_, ambiguities_};
   }
 
   Defined DefineNode(const Element& element, size_t depth) {
     if (too_large_ || report_.full()) return {};
+    const Origin* origin = OriginOf(element);
+    if (origin == nullptr && library_.registrations().FindTemplate(TypeOf(element)) != nullptr) {
+      const Element* expanded = expander_.Expand(element, *tree().file);
+      return expanded == nullptr ? Defined() : DefineNode(*expanded, depth);
+    }
     const std::vector<const Element*> children = Children(element);
-    const Classification found =
-        Classify(element, children.size(), tree(), library_, !report_.full());
+    const Classification found = Classify(element, children.size(),
+                                          {library_, tree().id, FileOf(element).dialect,
+                                           options_.actions_name_trees, !report_.full()});
     Definition& definition =
         NewDefinition(element, found.kind, found.role == Role::kSubTree ? "SubTree" : found.id);
     if (found.role == Role::kSubTree && definition.name.empty()) definition.name = found.id;
@@ -121,9 +161,14 @@ class Definer {
       DefineLeaf(found, definition, reader);
     } else if (found.role == Role::kGate) {
       adopt(DefineGate(element, found, definition));
+    } else if (found.role == Role::kBuiltIn && !found.kind->asks.empty()) {
+      adopt(DefineAskingLeaf(element, *found.kind));
     }
     for (const Element* child : children) adopt(DefineNode(*child, depth + 1));
-    if (found.role == Role::kBuiltIn && !too_large_) DefineBuiltIn(definition, reader);
+    if (found.role == Role::kBuiltIn && !too_large_)
+      DefineBuiltIn(element, found, definition, reader);
+    if (origin != nullptr && origin->top && found.role == Role::kBuiltIn)
+      ShowAsWritten(*origin->written, definition);
 
     extent.key_uses += KeyUses(definition);
     compiled_bytes_ += definition.CompiledBytes();
@@ -164,7 +209,7 @@ class Definer {
     if (found.role == Role::kUnsupported) return;
     constexpr std::array<std::string_view, 3> kTags = {"SubTree", "Action", "Condition"};
     const std::string advice = DidYouMean(tag, kTags);
-    if (tree().file->dialect.surely_v4() || !advice.empty()) {
+    if (FileOf(element).dialect.surely_v4() || !advice.empty()) {
       report_.Error(WhereIs(definition),
                     "this tag takes no ID" + (advice.empty() ? "; use name to label it" : advice));
     } else {
@@ -172,24 +217,16 @@ class Definer {
     }
   }
 
-  void DefineBuiltIn(Definition& definition, AttributeReader& reader) {
-    reader.ReadBuiltInPorts();
-    if (definition.kind->check != nullptr) {
-      const std::string problem = definition.kind->check(definition);
+  void DefineBuiltIn(const Element& element, const Classification& found, Definition& definition,
+                     AttributeReader& reader) {
+    const NodeKind& kind = *definition.kind;
+    reader.ReadBuiltInPorts(kind.replaces_gate ? found.model : nullptr);
+    if (kind.check != nullptr) {
+      const std::string problem = kind.check(definition);
       if (!problem.empty()) report_.Error(WhereIs(definition), problem);
     }
-    const File& file = *tree().file;
-    const NodeKind& named = *FindKind(definition.type);
-    if (named.name == "RoundRobin" && definition.attributes.empty()) {
-      ambiguities_.Note(file, WhereIs(definition), "RoundRobin", "wraps around",
-                        "fails after its last child");
-    } else if (named.in_v3 != nullptr && named.max_children == 1 && !file.dialect.stated) {
-      ambiguities_.Note(file, WhereIs(definition), "a Repeat or a RetryUntilSuccessful",
-                        "goes round within one traversal", "lets guards look between rounds");
-    } else if (named.in_v4 == definition.kind) {
-      report_.Warn(WhereIs(definition),
-                   Cat("this is version 3's name; it runs as ", named.in_v4->name));
-    }
+    if (kind.replaces_gate) code_.replaced_leaves.emplace(found.id);
+    RemarkOnBuiltIn(definition, FileOf(element), found.model, report_, ambiguities_);
   }
 
   void DefineLeaf(const Classification& found, Definition& leaf, AttributeReader& reader) {
@@ -200,7 +237,7 @@ class Definer {
     if ((!undeclared && found.kind == nullptr) || !remarked_.insert(found.id).second) return;
 
     const std::string advice = found.kind ? "" : report_.Suggest(found.id, KindNames(false));
-    if (strict_ && undeclared) {
+    if (options_.strict && undeclared) {
       report_.Error(WhereIs(leaf),
                     Cat("it is not declared as an Action or a Condition, by its tag or in a "
                         "<TreeNodesModel>",
@@ -219,11 +256,7 @@ class Definer {
     Definition& leaf = NewDefinition(element, nullptr, found.id);
     AttributeReader reader = Reader(element, leaf);
     DefineLeaf(found, leaf, reader);
-    if (gates_.insert(found.id).second) {
-      report_.Warn(WhereIs(leaf),
-                   "a custom decorator runs as a gate: a leaf of this ID is ticked, "
-                   "and then, if that succeeds, the child");
-    }
+    if (report_.WantsWarning()) report_.Warn(WhereIs(leaf), DescribeGate(leaf));
     gate.kind = FindKind("Sequence");
     gate.type = gate.kind->name;
     if (gate.name.empty()) gate.name = found.id;
@@ -231,14 +264,30 @@ class Definer {
     return {&leaf, {.key_uses = KeyUses(leaf)}};
   }
 
-  Defined DefineSubTree(const Element& element, std::string_view id, const Definition& definition,
+  Defined DefineAskingLeaf(const Element& element, const NodeKind& kind) {
+    Definition& leaf = NewDefinition(element, &CustomLeafKind(), kind.asks);
+    leaf.declared = kind.asks == kind.name ? Declared::kDecorator : Declared::kCondition;
+    Reader(element, leaf).ReadAskingPorts(kind);
+    compiled_bytes_ += leaf.CompiledBytes();
+    return {&leaf, {.key_uses = KeyUses(leaf)}};
+  }
+
+  Defined DefineSubTree(const Element& element, std::string_view id, Definition& definition,
                         size_t depth) {
     const std::optional<std::string_view> name = FindAttribute(element, "name");
-    if (name && tree().file->dialect.surely_v4() &&
+    if (name && OriginOf(element) == nullptr && tree().file->dialect.surely_v4() &&
         !open_.back().subtree_names.insert(*name).second) {
       report_.Error(WhereIs(definition), "another SubTree in this tree has the same name");
     }
-    if (element.Name() == id && !tree().file->dialect.v3) {
+    if (IsExplicitTag(element.Name())) {
+      definition.was_leaf = true;
+      code_.replaced_leaves.emplace(id);
+      ambiguities_.Note(*tree().file, WhereIs(definition), "a leaf whose ID is a tree's",
+                        "runs that tree", "is a leaf");
+    } else if (element.Name() == std::string_view("SubTreePlus") && !FileOf(element).dialect.v3) {
+      report_.Warn(WhereIs(definition),
+                   "SubTreePlus is an old name, which still runs; version 4 has SubTree");
+    } else if (element.Name() == id && !FileOf(element).dialect.v3) {
       report_.Warn(WhereIs(definition),
                    "this tag is the ID of a tree, which it runs; write <SubTree ID=…/> to say so, "
                    "or <Action ID=…/> for a leaf");
@@ -248,7 +297,8 @@ class Definer {
       const std::string advice = library_.SuggestTree(id);
       report_.Error(WhereIs(definition),
                     Cat("there is no tree ", Quote(id),
-                        advice.empty() ? "; include or give the file that defines it" : advice));
+                        advice.empty() ? "; include or give the file that defines it, or its folder"
+                                       : advice));
       return {};
     }
     auto open = std::find_if(open_.begin(), open_.end(),
@@ -263,24 +313,39 @@ class Definer {
   }
 
   const Library& library_;
-  const bool strict_;
+  const DefineOptions options_;
   Code& code_;
   Report& report_;
   Ambiguities ambiguities_;
+  Expander expander_;
+  const File template_file_{.dialect = kTemplateDialect};
   std::vector<OpenTree> open_;
   std::map<const TreeSource*, Defined> defined_;
   std::map<const File*, std::string_view> file_names_;
   std::set<std::string_view> remarked_;  // Leaves, each of which is worth one remark at most.
-  std::set<std::string_view> gates_;
   size_t compiled_bytes_ = 0;
   bool too_large_ = false;
 };
 
+// A default that is a binding names a key of the caller, and the main tree has none.
+void ReadMainDefaults(const Library& library, const TreeSource& main, Code& code) {
+  const Model* model = library.FindSubTreeModel(main.id);
+  if (model == nullptr || main.file->dialect.v3) return;
+  for (const auto& [name, port] : model->ports) {
+    if (IsKeyName(name) && !port.fallback.empty() &&
+        !BoundKey({name, port.fallback}, main.file->dialect)) {
+      code.root_defaults.emplace(name, SubTreeLiteral(port.fallback));
+    }
+  }
+}
+
 }  // namespace
 
-const Definition* Define(const Library& library, const TreeSource& main, bool strict, Code& code,
-                         Report& report) {
-  Definer definer(library, strict, code, report);
+const Definition* Define(const Library& library, const TreeSource& main, DefineOptions options,
+                         Code& code, Report& report) {
+  code.enums = library.registrations().enums();
+  ReadMainDefaults(library, main, code);
+  Definer definer(library, options, code, report);
   const Definition* top = definer.DefineTree(main, 1).definition;
   definer.CheckUnusedTrees();
   return top;

@@ -57,6 +57,10 @@ std::optional<std::string_view> BoundKey(Attribute port, Dialect dialect) {
   if (!dialect.surely_v4() && value.starts_with("${")) value.remove_prefix(1);
   if (value.size() < 3 || value.front() != '{' || value.back() != '}') return std::nullopt;
   const std::string_view key = value.substr(1, value.size() - 2);
+  const bool has_fields = key.find_first_of("\"'") != std::string_view::npos ||
+                          key.find(": ") != std::string_view::npos ||
+                          key.find(',') < key.rfind(':') + 1;
+  if (has_fields || Trim(key).empty()) return std::nullopt;
   return key == "=" ? port.name : key;
 }
 

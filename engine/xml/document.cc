@@ -34,7 +34,7 @@ size_t SkipTag(std::string_view text, size_t& at) {
 
 void Blank(std::string& text, size_t from, size_t to) {
   std::replace_if(
-      &text[from], &text[to], [](char c) { return c != ' '; }, ' ');
+      &text[from], &text[to], [](char c) { return c != '\n'; }, ' ');
 }
 
 // tinyxml2 searches the rest of a value for the end of each "&#".
@@ -48,18 +48,39 @@ size_t FindTooManyOpenReferences(std::string_view text) {
   return at;
 }
 
-struct OverLimit {
+struct Flaw {
   size_t offset = 0;
   std::string message;
 };
 
+std::string_view TagNameAt(std::string_view text, size_t at) {
+  text.remove_prefix(std::min(text.find_first_not_of("/ \t\r\n", at + 1), text.size()));
+  return text.substr(0, text.find_first_of("/> \t\r\n"));
+}
+
+// An end tag that fits an outer element shows that an inner one was left open. Any other is itself
+// the mistake.
+std::optional<Flaw> CheckEndTag(std::string_view text, const std::vector<size_t>& open, size_t at) {
+  const std::string_view name = TagNameAt(text, at);
+  const std::string_view expected = TagNameAt(text, open.back());
+  if (name == expected) return std::nullopt;
+  if (std::any_of(open.begin(), open.end(),
+                  [&](size_t start) { return TagNameAt(text, start) == name; })) {
+    return Flaw{open.back(), Cat("<", Excerpt(expected), "> has no matching end tag before </",
+                                 Excerpt(name), "> on line ", LineAt(text, at))};
+  }
+  return Flaw{at, Cat("</", Excerpt(name), "> does not match <", Excerpt(expected), "> on line ",
+                      LineAt(text, open.back()))};
+}
+
 // Checks the limits before tinyxml2 allocates, or spends quadratic time. Blanks out what it
 // mishandles: <?…?> after a comment is refused, and a stray end tag hides the rest of the file.
-std::optional<OverLimit> PrepareForParser(std::string& text, Allowance& allowance) {
+std::optional<Flaw> PrepareForParser(std::string& text, Allowance& allowance,
+                                     std::optional<Flaw>& mismatch) {
   if (const size_t at = FindTooManyOpenReferences(text); at != std::string::npos) {
-    return OverLimit{at, "too many &# begin no character reference; write &amp;#"};
+    return Flaw{at, "too many &# begin no character reference; write &amp;#"};
   }
-  size_t depth = 0;
+  std::vector<size_t> open;  // Where each start tag is.
   for (size_t at = text.find('<'); at != std::string::npos; at = text.find('<', at)) {
     const size_t start = at;
     const std::string_view rest = std::string_view(text).substr(at);
@@ -75,9 +96,10 @@ std::optional<OverLimit> PrepareForParser(std::string& text, Allowance& allowanc
     } else {
       attributes = SkipTag(text, at);
       if (!Trim(rest.substr(1, at - start - 1)).starts_with('/')) {
-        if (text[at - 1] != '/') ++depth;
-      } else if (depth > 0) {
-        --depth;
+        if (text[at - 1] != '/') open.push_back(start);
+      } else if (!open.empty()) {
+        if (!mismatch) mismatch = CheckEndTag(text, open, start);
+        open.pop_back();
         ++allowance.elements;  // Its start tag has been counted.
       } else {
         Blank(text, start, std::min(at + 1, text.size()));
@@ -85,17 +107,17 @@ std::optional<OverLimit> PrepareForParser(std::string& text, Allowance& allowanc
     }
     allowance.attributes -= static_cast<int64_t>(attributes);
     if (attributes > kMaxAttributes) {
-      return OverLimit{start, Cat("an element may have at most ", kMaxAttributes, " attributes")};
+      return Flaw{start, Cat("an element may have at most ", kMaxAttributes, " attributes")};
     }
     allowance.attribute_pairs -= static_cast<int64_t>(attributes * attributes / 2);
     if (allowance.attribute_pairs < 0) {
-      return OverLimit{
-          start, Cat("too many elements have very many attributes; the files may have at most ",
-                     kMaxAttributePairs, " pairs of attributes that share an element")};
+      return Flaw{start,
+                  Cat("too many elements have very many attributes; the files may have at most ",
+                      kMaxAttributePairs, " pairs of attributes that share an element")};
     }
     if (--allowance.elements < 0 || allowance.attributes < 0) {
-      return OverLimit{start, Cat("the files may have at most ", kMaxElements, " elements and ",
-                                  kMaxAllAttributes, " attributes in all")};
+      return Flaw{start, Cat("the files may have at most ", kMaxElements, " elements and ",
+                             kMaxAllAttributes, " attributes in all")};
     }
   }
   return std::nullopt;
@@ -153,14 +175,19 @@ std::unique_ptr<tinyxml2::XMLDocument> ParseDocument(std::string_view name, std:
     return nullptr;
   }
   std::string prepared(text);
-  if (const std::optional<OverLimit> excess = PrepareForParser(prepared, allowance)) {
+  std::optional<Flaw> mismatch;
+  if (const std::optional<Flaw> excess = PrepareForParser(prepared, allowance, mismatch)) {
     report.Error({name, LineAt(text, excess->offset)}, excess->message);
     return nullptr;
   }
 
   auto document = std::make_unique<tinyxml2::XMLDocument>();
   if (document->Parse(prepared.data(), prepared.size()) != tinyxml2::XML_SUCCESS) {
-    report.Error({name, document->ErrorLineNum()}, "malformed XML: " + Explain(*document));
+    if (mismatch && document->ErrorID() == tinyxml2::XML_ERROR_MISMATCHED_ELEMENT) {
+      report.Error({name, LineAt(text, mismatch->offset)}, "malformed XML: " + mismatch->message);
+    } else {
+      report.Error({name, document->ErrorLineNum()}, "malformed XML: " + Explain(*document));
+    }
   } else if (const Element* root = document->RootElement(); root == nullptr) {
     report.Error({name}, "the file has no XML element");
   } else if (const Element* second = root->NextSiblingElement()) {
@@ -204,6 +231,16 @@ bool IsExplicitTag(std::string_view tag) {
 std::string_view TypeOf(const Element& element) {
   const std::string_view tag = element.Name();
   return IsExplicitTag(tag) ? FindAttribute(element, "ID").value_or("") : tag;
+}
+
+void CollectNodeTypes(const Element& node, std::set<std::string_view>& subtrees,
+                      std::set<std::string_view>& others) {
+  if (const std::string_view tag = node.Name(); tag == "SubTree" || tag == "SubTreePlus") {
+    subtrees.insert(FindAttribute(node, "ID").value_or(""));
+  } else {
+    others.insert(TypeOf(node));
+  }
+  for (const Element* child : Children(node)) CollectNodeTypes(*child, subtrees, others);
 }
 
 bool IsPortName(std::string_view attribute) {

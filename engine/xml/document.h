@@ -4,6 +4,7 @@
 
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -41,6 +42,9 @@ std::optional<std::string_view> FindAttribute(const Element& element, const char
 bool IsExplicitTag(std::string_view tag);
 // The tag, or the `ID` of an explicit one.
 std::string_view TypeOf(const Element& element);
+// Adds the IDs that `node` and its descendants name in SubTree tags, and the types of the others.
+void CollectNodeTypes(const Element& node, std::set<std::string_view>& subtrees,
+                      std::set<std::string_view>& others);
 // Whether an attribute is a port, as opposed to a name, a script or an editor's note.
 bool IsPortName(std::string_view attribute);
 

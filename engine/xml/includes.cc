@@ -13,18 +13,34 @@ std::string IncludedName(std::string_view from, std::string_view path) {
   return (std::filesystem::path(from).parent_path() / portable).lexically_normal().string();
 }
 
-std::vector<std::string> IncludePaths(std::string_view text) {
-  if (text.find("include") == std::string_view::npos) return {};
+Outline ReadOutline(std::string_view text) {
   Report ignored;
   Allowance allowance;
   const auto document = ParseDocument("", text, allowance, ignored);
-  std::vector<std::string> paths;
-  if (document == nullptr) return paths;
-  for (const Element* child : Children(*document->RootElement())) {
-    const std::optional<std::string_view> path = FindAttribute(*child, "path");
-    if (std::string_view(child->Name()) == "include" && path) paths.emplace_back(*path);
+  if (document == nullptr) return {};
+  const Element& top = *document->RootElement();
+  const bool has_root = std::string_view(top.Name()) == "root";
+  Outline outline;
+  std::set<std::string_view> subtrees;
+  std::set<std::string_view> nodes;
+  for (const Element* child : has_root ? Children(top) : std::vector{&top}) {
+    const std::string_view tag = child->Name();
+    const auto attribute = [&](const char* name) {
+      return std::string(FindAttribute(*child, name).value_or(""));
+    };
+    if (tag == "include" && has_root)
+      outline.includes.push_back({attribute("path"), attribute("ros_pkg")});
+    if (tag == "BehaviorTree") outline.trees.insert(attribute("ID"));
+    if (tag == "NodeTemplate") outline.templates.insert(attribute("ID"));
+    if (tag == "TreeNodesModel" || tag == "Enum") {
+      outline.has_models_or_enums = true;
+    } else {
+      CollectNodeTypes(*child, subtrees, nodes);
+    }
   }
-  return paths;
+  for (const std::string_view id : subtrees) outline.subtrees_used.emplace(id);
+  for (const std::string_view type : nodes) outline.nodes_used.emplace(type);
+  return outline;
 }
 
 }  // namespace grove::engine::internal

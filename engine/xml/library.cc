@@ -25,7 +25,7 @@ const typename Map::mapped_type* Find(const Map& map, std::string_view key) {
 std::string CheckTreeId(std::string_view id, Dialect dialect) {
   if (id.size() > kMaxNameBytes) return Cat("a tree's ID has at most ", kMaxNameBytes, " bytes");
   if (!dialect.surely_v4()) return "";
-  if (const NodeKind* kind = FindKind(id); kind != nullptr && !kind->v3_only && !kind->from_nav2) {
+  if (const NodeKind* kind = FindKind(id); kind != nullptr && kind->reserved()) {
     return Cat("a tree cannot be called ", id, ", which is a built-in node");
   }
   const size_t bad = id.find_first_of("<>&\"'/\\:*?|.");
@@ -83,6 +83,8 @@ void Library::Load(std::string_view name, std::string_view text) {
     AddTree(file, top);
   } else if (Is(top, "TreeNodesModel")) {
     AddModels(file, top);
+  } else if (Is(top, "NodeTemplate") && &file != &files_.front()) {
+    registrations_.AddTemplate(name, top, report_);
   } else if (&file != &files_.front() || top.FirstChildElement("BehaviorTree") != nullptr) {
     report_.Error({name, top.GetLineNum()},
                   Cat("the top-level element must be <root>, not <", Excerpt(top.Name()), ">"));
@@ -103,7 +105,9 @@ Dialect Library::ReadDialect(const File& file, const Element& root) const {
   }
   const bool has_root = Is(root, "root");
   std::vector<const Element*> trees = has_root ? Children(root) : std::vector{&root};
-  std::erase_if(trees, [](const Element* child) { return Is(*child, "TreeNodesModel"); });
+  std::erase_if(trees, [](const Element* child) {
+    return Is(*child, "TreeNodesModel") || Is(*child, "NodeTemplate");
+  });
   // Version 4 asks for the attribute, and version 3 had none.
   const bool likely_v3 = &file == &files_.front() ? has_root : files_.front().dialect.v3;
   return {.v3 = LooksLikeVersion3(trees).value_or(likely_v3)};
@@ -117,9 +121,13 @@ void Library::ReadRoot(File& file, const Element& root) {
       AddTree(file, *child);
     } else if (Is(*child, "TreeNodesModel")) {
       AddModels(file, *child);
+    } else if (Is(*child, "NodeTemplate")) {
+      registrations_.AddTemplate(file.name, *child, report_);
+    } else if (Is(*child, "Enum")) {
+      registrations_.AddEnum(file.name, *child, report_);
     } else if (!Is(*child, "include") && report_.WantsWarning()) {
-      constexpr std::array<std::string_view, 3> kTags = {"BehaviorTree", "TreeNodesModel",
-                                                         "include"};
+      constexpr std::array<std::string_view, 5> kTags = {"NodeTemplate", "Enum", "BehaviorTree",
+                                                         "TreeNodesModel", "include"};
       report_.Warn({file.name, child->GetLineNum()},
                    Cat("<", Excerpt(child->Name()), "> is ignored outside a <BehaviorTree>",
                        report_.Suggest(child->Name(), kTags)));
@@ -154,8 +162,9 @@ void Library::Include(const File& file, const Element& include) {
   if (found == given_names_.end()) found = given_names_.find(IncludedName(file.name, path));
   if (found == given_names_.end()) found = given_names_.find(IncludedName("", path));
   // A package's folder is not known here, so any file that ends in the path will do.
-  if (found == given_names_.end() && !package.empty()) {
-    const std::string ending = "/" + IncludedName("", path);
+  for (const std::string& folder : {Cat(package, "/"), std::string()}) {
+    if (found != given_names_.end() || package.empty()) break;
+    const std::string ending = "/" + IncludedName("", Cat(folder, path));
     found = std::find_if(given_names_.begin(), given_names_.end(),
                          [&](const auto& given) { return given.first.ends_with(ending); });
   }
@@ -226,6 +235,27 @@ void Library::AddModels(const File& file, const Element& models) {
   }
 }
 
+// Of a file that only includes others: the one tree that none uses, or the one of those that its
+// own file names as the main tree.
+const TreeSource* Library::MainTreeOfProject() const {
+  if (trees_.empty() || trees_.front().file == &files_.front()) return nullptr;
+  std::set<std::string_view> used;
+  for (const TreeSource& tree : trees_) {
+    if (tree.top != nullptr) CollectNodeTypes(*tree.top, used, used);
+  }
+  std::vector<const TreeSource*> unused;
+  for (const TreeSource& tree : trees_) {
+    if (!used.contains(tree.id)) unused.push_back(&tree);
+  }
+  if (unused.size() > 1) {
+    std::map<const File*, std::optional<std::string_view>> named;
+    for (const File& file : files_)
+      named[&file] = FindAttribute(*file.document->RootElement(), "main_tree_to_execute");
+    std::erase_if(unused, [&](const TreeSource* tree) { return named[tree->file] != tree->id; });
+  }
+  return unused.size() == 1 ? unused.front() : nullptr;
+}
+
 const TreeSource* Library::PickMainTree() const {
   const File& main = files_.front();
   const Element& root = *main.document->RootElement();
@@ -242,6 +272,7 @@ const TreeSource* Library::PickMainTree() const {
   if (candidates.size() == 1 && (wanted.empty() || candidates.front()->id.empty())) {
     return candidates.front();
   }
+  if (const TreeSource* top = wanted.empty() ? MainTreeOfProject() : nullptr) return top;
   std::string list;
   for (size_t i = 0; i < std::min(trees_.size(), kMostTreesListed); ++i) {
     list += Cat(i == 0 ? "" : ", ", Quote(trees_[i].id));

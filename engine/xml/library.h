@@ -11,6 +11,7 @@
 #include "grove/engine/types.h"
 #include "grove/engine/xml/dialect.h"
 #include "grove/engine/xml/document.h"
+#include "grove/engine/xml/templates.h"
 
 namespace grove::engine::internal {
 
@@ -48,6 +49,7 @@ class Library {
   const TreeSource* PickMainTree() const;
 
   const std::deque<TreeSource>& trees() const { return trees_; }
+  const Registrations& registrations() const { return registrations_; }
   const TreeSource* FindTree(std::string_view id) const;
   std::string SuggestTree(std::string_view id) const;
   const Model* FindNodeModel(std::string_view id) const;
@@ -55,6 +57,7 @@ class Library {
 
  private:
   bool WithinLimits();
+  const TreeSource* MainTreeOfProject() const;
   void Load(std::string_view name, std::string_view text);
   void ReadRoot(File& file, const Element& root);
   Dialect ReadDialect(const File& file, const Element& root) const;
@@ -66,6 +69,7 @@ class Library {
   Report& report_;
   bool complete_ = true;
   Allowance allowance_;
+  Registrations registrations_;
   std::map<std::string, std::string_view> given_names_;  // By their normal form.
   std::deque<File> files_;                               // The main file is first.
   std::vector<std::string_view> including_;

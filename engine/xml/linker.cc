@@ -8,11 +8,14 @@ namespace {
 // Gives what Code::Locate does, but in constant time however many SubTrees are open.
 class OpenScopes {
  public:
-  void Open(NodeId subtree, const Scope& scope) {
+  void Open(const Node& node) {
+    const NodeId subtree = node.id;
+    const Scope& scope = *node.definition->scope;
     std::vector<Address> targets;
     targets.reserve(scope.remaps.size());
     for (const auto& [key, remap] : scope.remaps) {
-      targets.push_back(remap.outer_key.empty() ? Address{subtree, key} : Locate(remap.outer_key));
+      targets.push_back(remap.outer_key.empty() ? Address{subtree, key}
+                                                : Locate(node, remap.outer_key));
     }
     auto target = targets.begin();
     for (const auto& [key, remap] : scope.remaps) remaps_[key].push_back({subtree, *target++});
@@ -27,7 +30,8 @@ class OpenScopes {
     owners_.pop_back();
   }
 
-  Address Locate(std::string_view key) const {
+  Address Locate(const Node& node, std::string_view key) const {
+    if (const NodeId use = node.OwnerOfPrivateKey(key); use != kNoNode) return {use, key};
     if (key.starts_with('@')) return {kNoNode, key.substr(1)};
     const NodeId owner =
         key.starts_with('_') ? owners_.back().of_private_keys : owners_.back().of_public_keys;
@@ -63,6 +67,7 @@ class Linker {
     code_.children.reserve(node_count_);
     code_.node_slots.reserve(key_count_);
     AddNode(top, nullptr, 0);
+    for (const auto& [key, literal] : code_.root_defaults) Initialise({kNoNode, key}, literal);
   }
 
  private:
@@ -95,7 +100,7 @@ class Linker {
     if (node.kind->has_timer) code_.timers.push_back(node.id);
     if (definition.scope != nullptr) {
       code_.subtrees.push_back(node.id);
-      scopes_.Open(node.id, *definition.scope);
+      scopes_.Open(node);
     }
 
     const size_t first = code_.children.size();
@@ -118,7 +123,10 @@ class Linker {
     node.scope = parent.definition->scope == nullptr ? parent.scope : parent.id;
     node.result_kept = parent.kind->keeps_results;
     node.revisit = parent.kind->revisit;
-    if (node.revisit == Revisit::kFirstAhead) {
+    if (node.ordinal == 0 && !parent.kind->asks.empty()) {
+      node.result_kept = false;
+      node.revisit = Revisit::kAlways;
+    } else if (node.revisit == Revisit::kFirstAhead) {
       node.result_kept = node.ordinal == 0;
       node.revisit = node.ordinal == 0 ? Revisit::kAhead : Revisit::kNever;
     } else if (node.revisit == Revisit::kAhead && node.ordinal + 1 == parent.child_count) {
@@ -141,7 +149,10 @@ class Linker {
     const Definition& definition = *node.definition;
     node.slots = code_.node_slots.data() + code_.node_slots.size();
     for (const Key& key : definition.keys) {
-      const SlotId slot = SlotAt(scopes_.Locate(key.name));
+      const SlotId slot = SlotAt(
+          key.owner == Key::Owner::kScope
+              ? scopes_.Locate(node, key.name)
+              : Address{key.owner == Key::Owner::kNode ? node.id : node.parent->id, key.name});
       code_.node_slots.push_back(slot);
       if (key.declared) code_.slots[slot].declared = true;
     }
@@ -153,11 +164,14 @@ class Linker {
     for (const Port& port : definition.ports) ReserveRegisters(port.script.get());
     if (definition.scope == nullptr) return;
     for (const auto& [key, remap] : definition.scope->remaps) {
-      if (!remap.outer_key.empty()) continue;
-      const SlotId slot = SlotAt({node.id, key});
-      code_.slots[slot].initial = &remap.literal;
-      code_.initialised_slots.push_back(slot);
+      if (remap.outer_key.empty()) Initialise({node.id, key}, remap.literal);
     }
+  }
+
+  void Initialise(Address address, const Value& literal) {
+    const SlotId slot = SlotAt(address);
+    code_.slots[slot].initial = &literal;
+    code_.initialised_slots.push_back(slot);
   }
 
   void ReserveRegisters(const Script* script) {
