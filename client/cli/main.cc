@@ -148,7 +148,10 @@ class CommandLine {
   }
 
   void AddSource(CLI::App* command) {
-    command->add_option("FILE", args_.files, "The tree, then any subtrees and models")->required();
+    command
+        ->add_option("FILE", args_.files,
+                     "The tree or a .btproj, then further files or folders to search")
+        ->required();
     command->add_option("--main-tree", args_.main_tree, "The ID of the <BehaviorTree> to run");
     command->add_flag("--strict", args_.strict, "Refuse leaves that are not declared");
   }
@@ -266,7 +269,8 @@ class CommandLine {
     }));
     Add("sim", "Run test cases on a virtual clock, with no server",
         [this] { return RunSim(args_.files.front(), args_.json); })
-        ->add_option("FILE", args_.files, "The cases, one JSON object a line")
+        ->add_option("FILE", args_.files,
+                     "A file of cases, each a JSON object, or a folder of them")
         ->required()
         ->expected(1)
         ->allow_extra_args(false);

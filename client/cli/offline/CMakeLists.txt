@@ -1,5 +1,7 @@
 find_package(nlohmann_json CONFIG REQUIRED)
 
-add_library(grove_cli_offline STATIC check.cc scenario.cc sim.cc simulator.cc source.cc)
+add_library(grove_cli_offline STATIC
+  check.cc folder.cc held_actions.cc scenario.cc sim.cc simulator.cc source.cc)
 target_include_directories(grove_cli_offline PUBLIC ${PROJECT_SOURCE_DIR})
-target_link_libraries(grove_cli_offline PUBLIC Grove::engine nlohmann_json::nlohmann_json)
+target_link_libraries(grove_cli_offline PUBLIC Grove::engine nlohmann_json::nlohmann_json
+  PRIVATE tinyxml2::tinyxml2)

@@ -3,6 +3,7 @@
 
 #include "client/cli/offline/commands.h"
 #include "client/cli/offline/json.h"
+#include "client/cli/offline/source.h"
 #include "grove/engine/internal/text.h"
 
 namespace grove::cli {
@@ -45,24 +46,24 @@ void PrintCheck(const std::string& file, const engine::Compilation& compilation)
 
 int RunCheck(const std::vector<std::string>& files, const std::string& main_tree, bool strict,
              bool json) {
-  absl::StatusOr<engine::Source> source = ReadSource(files, main_tree);
-  if (!source.ok()) {
-    const std::string message(source.status().message());
+  absl::StatusOr<SourceOnDisk> found = GatherSource(files, main_tree);
+  if (!found.ok()) {
+    const std::string message(found.status().message());
     if (json) std::cout << ToLine({{"valid", false}, {"error", message}}) << '\n';
     std::cerr << engine::internal::Printable(message) << '\n';
     return 1;
   }
-  source->strict = strict;
-  engine::Compilation compilation = engine::Compile(*source);
+  found->source.strict = strict;
+  engine::Compilation compilation = engine::Compile(found->source);
   // As paths from the working directory, for an editor to follow.
-  const std::filesystem::path folder = std::filesystem::path(files.front()).parent_path();
+  const std::filesystem::path folder = found->main_file.parent_path();
   for (Diagnostic& diagnostic : compilation.diagnostics) {
     diagnostic.file = (folder / diagnostic.file).lexically_normal();
   }
   if (json) {
     std::cout << ToLine(CheckReport(compilation)) << '\n';
   } else {
-    PrintCheck(files.front(), compilation);
+    PrintCheck(found->main_file, compilation);
   }
   return compilation.program == nullptr ? 1 : 0;
 }

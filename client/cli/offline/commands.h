@@ -12,11 +12,13 @@ namespace grove::cli {
 int RunCheck(const std::vector<std::string>& files, const std::string& main_tree, bool strict,
              bool json);
 
-// `grove sim`. Prints a trace of each case, and returns 0 if all met their expectations, else 1.
+// `grove sim`, of a file or of the .jsonl files beneath a folder. Prints a trace of each case, and
+// returns 0 if all met their expectations, else 1.
 int RunSim(const std::string& file, bool json);
 
-// Reads the tree in the first of `files`, the others, and whatever they include. An include that
-// is not on disk is left for the compiler to report, with its line.
+// Reads the tree in the first of `files`, the others, whatever they include, and what they need
+// from any of them that is a folder. An include that is not on disk is left for the compiler to
+// report, with its line.
 absl::StatusOr<engine::Source> ReadSource(const std::vector<std::string>& files,
                                           const std::string& main_tree);
 

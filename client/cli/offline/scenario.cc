@@ -1,5 +1,6 @@
 #include "client/cli/offline/scenario.h"
 
+#include <algorithm>
 #include <cmath>
 #include <filesystem>
 
@@ -42,7 +43,8 @@ class ScenarioReader {
     Scenario scenario;
     CheckFields(json, "a case",
                 {"name", "xml", "files", "main_tree", "leaves", "steps", "exactly_once",
-                 "expect_load_error"});
+                 "expect_load_error", "holds"});
+    scenario.holds = Field(json, "holds", false);
     scenario.name = Field(json, "name", "");
     scenario.exactly_once = Field(json, "exactly_once", false);
     scenario.expect_load_error = Field(json, "expect_load_error", false);
@@ -51,8 +53,11 @@ class ScenarioReader {
     for (const auto& leaf : leaves.items()) scenario.leaves[leaf.key()] = ReadLeaf(leaf.value());
     for (const Json& step : Field(json, "steps", Json::array())) {
       context_ = Cat("step ", scenario.steps.size() + 1, ": ");
-      scenario.steps.push_back(ReadStep(step, scenario));
+      const Scenario::Step& read = scenario.steps.emplace_back(ReadStep(step, scenario));
+      scenario.holds = scenario.holds || read.paused || read.robot_lost || !read.resolve.empty() ||
+                       read.expect.contains("held");
     }
+    scenario.warnings = std::move(warnings_);
     if (!status_.ok()) return status_;
     return scenario;
   }
@@ -62,14 +67,20 @@ class ScenarioReader {
     status_.Update(absl::InvalidArgumentError(Cat(context_, message)));
   }
 
-  // Other fields are notes, unless they look like a slip that would switch a check off.
+  // A field that looks like a slip would switch a check off, and is refused.
   void CheckFields(const Json& json, std::string_view what,
                    std::initializer_list<std::string_view> known) {
     if (!json.is_object()) return Refuse(Cat(what, " must be a JSON object"));
     for (const auto& field : json.items()) {
+      if (field.key() == "note" ||
+          std::find(known.begin(), known.end(), field.key()) != known.end())
+        continue;
       const auto nearest = engine::internal::Nearest(field.key(), known);
-      if (nearest && *nearest != field.key() && field.key() != "note") {
+      if (nearest) {
         Refuse(Cat(what, " has no field ", Quote(field.key()), "; did you mean ", *nearest, "?"));
+      } else {
+        warnings_.push_back(
+            Cat(context_, what, " has no field ", Quote(field.key()), ", so it is ignored"));
       }
     }
   }
@@ -115,7 +126,7 @@ class ScenarioReader {
   }
 
   Scenario::Leaf ReadLeaf(const Json& json) {
-    CheckFields(json, "a leaf", {"kind", "answers", "outputs"});
+    CheckFields(json, "a leaf", {"kind", "answers", "outputs", "on_interrupt"});
     const std::map<std::string, LeafKind> kinds = {{"action", LeafKind::kAction},
                                                    {"condition", LeafKind::kCondition},
                                                    {"instant", LeafKind::kInstant},
@@ -128,16 +139,57 @@ class ScenarioReader {
     Scenario::Leaf leaf{.kind = kind->second, .outputs = Values(json, "outputs")};
     for (const std::string& answer : Texts(json, "answers")) leaf.answers.push_back(Result(answer));
     if (leaf.answers.empty()) leaf.answers = {NodeStatus::kSuccess};
+    const std::string policy = Field(json, "on_interrupt", "ask");
+    if (policy == "resume") {
+      leaf.on_interrupt = Scenario::OnInterrupt::kResume;
+    } else if (policy == "fail") {
+      leaf.on_interrupt = Scenario::OnInterrupt::kFail;
+    } else if (policy != "ask") {
+      Refuse("on_interrupt is ask, resume or fail");
+    }
     return leaf;
   }
 
+  // From a pair of fields that turn something on and off.
+  std::optional<bool> Toggle(const Json& json, const char* on, const char* off) {
+    if (json.contains(on) && json.contains(off))
+      Refuse(Cat("a step has ", on, " or ", off, ", not both"));
+    if (json.contains(on)) return Field(json, on, false).get<bool>();
+    return Field(json, off, false).get<bool>() ? std::optional(false) : std::nullopt;
+  }
+
+  void ReadHolds(const Json& json, Scenario::Step& step) {
+    step.paused = Toggle(json, "pause", "resume");
+    step.robot_lost = Toggle(json, "lose_robot", "reconnect");
+    const Json resolve = Field(json, "resolve", Json::object());
+    for (const auto& action : resolve.items()) {
+      const Json given =
+          action.value().is_string() ? Json{{"outcome", action.value()}} : action.value();
+      CheckFields(given, "a resolution", {"outcome", "outputs"});
+      const std::string outcome = Field(given, "outcome", "");
+      std::optional<engine::Answer>& answer = step.resolve[action.key()];
+      if (outcome == "succeeded" || outcome == "failed") {
+        answer = {outcome == "failed" ? NodeStatus::kFailure : NodeStatus::kSuccess,
+                  Values(given, "outputs")};
+      } else if (outcome != "retry") {
+        Refuse("an outcome is retry, succeeded or failed");
+      }
+    }
+  }
+
   Scenario::Step ReadStep(const Json& json, const Scenario& scenario) {
-    CheckFields(json, "a step", {"set", "expire", "finish", "advance_ms", "halt", "expect"});
+    CheckFields(json, "a step",
+                {"set", "expire", "finish", "advance_ms", "halt", "expect", "pause", "resume",
+                 "lose_robot", "reconnect", "resolve"});
     Scenario::Step step{.set = Values(json, "set"),
                         .expire = Texts(json, "expire"),
                         .halt = Field(json, "halt", false),
                         .expect = Field(json, "expect", Json::object())};
-    CheckFields(step.expect, "expect", {"status", "calls", "blackboard", "waiting_for", "fault"});
+    CheckFields(
+        step.expect, "expect",
+        {"status", "calls", "blackboard", "waiting_for", "fault", "blackboard_has", "held"});
+    Field(step.expect, "blackboard_has", Json::object());
+    ReadHolds(json, step);
     const Json finish = Field(json, "finish", Json::object());
     for (const auto& action : finish.items()) {
       CheckFields(action.value(), "a result", {"status", "outputs"});
@@ -158,13 +210,14 @@ class ScenarioReader {
   }
 
   absl::Status status_;
+  std::vector<std::string> warnings_;
   std::string context_;
   double elapsed_milliseconds_ = 0;
 };
 
 }  // namespace
 
-absl::StatusOr<Scenario> ParseScenario(std::string_view line, const std::string& folder) {
+absl::StatusOr<Scenario> ParseScenario(std::string_view text, const std::string& folder) {
   bool too_deep = false;
   const auto limit_depth = [&](int depth, Json::parse_event_t /*event*/, Json& /*parsed*/) {
     too_deep = too_deep || depth > kDeepestJson;
@@ -172,11 +225,11 @@ absl::StatusOr<Scenario> ParseScenario(std::string_view line, const std::string&
   };
   Json json;
   try {
-    json = Json::parse(line, limit_depth);
+    json = Json::parse(text, limit_depth);
   } catch (const Json::exception& error) {
     const std::string_view what = error.what();  // "[json.exception.…] parse error at …: cause"
     return absl::InvalidArgumentError(
-        Cat("each line must be one JSON object, in UTF-8:", what.substr(what.find(']') + 1, 200)));
+        Cat("each case must be one JSON object, in UTF-8:", what.substr(what.find(']') + 1, 200)));
   }
   if (too_deep)
     return absl::InvalidArgumentError(Cat("it nests more than ", kDeepestJson, " deep"));

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -14,10 +15,12 @@ namespace grove::cli {
 
 // One case of `grove sim`. docs/testing-trees.md gives the format.
 struct Scenario {
+  enum class OnInterrupt : uint8_t { kAsk, kResume, kFail };
   struct Leaf {
     engine::LeafKind kind = engine::LeafKind::kAction;
     std::vector<engine::NodeStatus> answers;  // Not empty.
     engine::PortValues outputs;
+    OnInterrupt on_interrupt = OnInterrupt::kAsk;
   };
   struct Step {
     engine::PortValues set;
@@ -25,6 +28,9 @@ struct Scenario {
     std::map<std::string, engine::Answer> finish;
     engine::Duration advance{};
     bool halt = false;
+    std::optional<bool> paused;  // Each of these two lasts until a step changes it.
+    std::optional<bool> robot_lost;
+    std::map<std::string, std::optional<engine::Answer>> resolve;  // Nothing for a retry.
     Json expect = Json::object();
   };
 
@@ -34,10 +40,12 @@ struct Scenario {
   std::vector<Step> steps;
   bool exactly_once = false;
   bool expect_load_error = false;
+  bool holds = false;  // Whether actions are started and halted as a server would.
+  std::vector<std::string> warnings;
 };
 
 // `folder` is where the case's `files` are.
-absl::StatusOr<Scenario> ParseScenario(std::string_view line, const std::string& folder);
+absl::StatusOr<Scenario> ParseScenario(std::string_view text, const std::string& folder);
 
 Json ToJson(const engine::Value& value);
 

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <set>
 
+#include "client/cli/offline/held_actions.h"
 #include "grove/engine/internal/text.h"
 
 namespace grove::cli {
@@ -14,7 +15,8 @@ using engine::internal::Cat;
 
 class SimulatedRobot final : public engine::Host {
  public:
-  SimulatedRobot(const Scenario& scenario, engine::Tree& tree) : scenario_(scenario), tree_(tree) {}
+  SimulatedRobot(const Scenario& scenario, engine::Tree& tree)
+      : scenario_(scenario), tree_(tree), held_(scenario, tree) {}
 
   Json Play(const Scenario::Step& step) {
     calls_ = Json::array();
@@ -24,15 +26,22 @@ class SimulatedRobot final : public engine::Host {
       const auto answer = step.finish.find(TypeOf(node));
       if (answer != step.finish.end()) tree_.Finish(node, answer->second);
     }
-    now_ += step.advance;
+    if (const std::string problem = held_.Settle(step); !problem.empty())
+      return {{"error", problem}};
+    paused_ = step.paused.value_or(paused_);
+    lost_ = step.robot_lost.value_or(lost_);
+    if (paused_ || lost_ || (scenario_.holds && !tree_.ExpiredInputs().empty())) held_.Interrupt();
+    if (!paused_) now_ += step.advance;
     tree_.FireTimers(now_, *this);
 
-    engine::TickResult result{.status = engine::NodeStatus::kIdle};
+    engine::TickResult result{.status = step.halt ? engine::NodeStatus::kIdle : status_};
     if (step.halt) {
       tree_.Halt(now_, *this);
-    } else {
+    } else if (!paused_) {
       result = tree_.Tick(now_, *this, scenario_.exactly_once);
     }
+    status_ = result.status;
+    const Json hold = scenario_.holds ? ApplyHolds(result) : Json();
     if (result.end == engine::TickResult::End::kFault) return {{"fault", DescribeFault()}};
     Json trace = {{"status", StatusName(result.status)},
                   {"calls", std::move(calls_)},
@@ -41,16 +50,23 @@ class SimulatedRobot final : public engine::Host {
       const engine::Unknown& unknown = tree_.unknown();
       trace["waiting_for"] =
           unknown.slot == engine::kNoSlot ? TypeOf(unknown.node) : tree_.slot_key(unknown.slot);
+      trace["waiting_at"] = tree_.program().PlaceOf(unknown.node);
     }
+    if (scenario_.holds) trace["held"] = hold;
     return trace;
   }
 
   LeafKind Offered(engine::LeafId leaf) override {
     const auto found = scenario_.leaves.find(tree_.program().leaves()[leaf].name);
-    return found == scenario_.leaves.end() ? LeafKind::kUnbound : found->second.kind;
+    if (found == scenario_.leaves.end()) return LeafKind::kUnbound;
+    const LeafKind kind = found->second.kind;
+    if (lost_ && kind != LeafKind::kCondition) return LeafKind::kUnbound;
+    const bool held = paused_ || held_.awaits_resolve();
+    return held && kind == LeafKind::kInstant ? LeafKind::kUnbound : kind;
   }
 
   void Begin(NodeId node) override {
+    if (scenario_.holds) return held_.Begin(node);
     begun_.insert(node);
     NoteStart(node);
   }
@@ -62,11 +78,35 @@ class SimulatedRobot final : public engine::Host {
   }
 
   void Drop(NodeId node, engine::DropCause /*cause*/) override {
+    if (scenario_.holds) return held_.Drop(node);
     calls_.push_back({{"halt", TypeOf(node)}});
   }
 
  private:
   std::string TypeOf(NodeId node) const { return std::string(tree_.program().node(node).type); }
+
+  // Starts or halts actions, puts the halts first, and returns the hold, or false.
+  Json ApplyHolds(const engine::TickResult& result) {
+    const bool unknown = result.end == engine::TickResult::End::kUnknown;
+    Json hold = false;
+    if (paused_) {
+      hold = "paused";
+    } else if (lost_ && result.status == engine::NodeStatus::kRunning) {
+      hold = "robot lost";
+    } else if (unknown && (!held_.awaits_resolve() ||
+                           tree_.unknown().kind != engine::Unknown::Kind::kNoExecutor)) {
+      hold = "unknown";
+    } else if (held_.awaits_resolve()) {
+      hold = "resolve";
+    }
+    hold == false ? held_.StartWanted() : held_.Interrupt();
+    const HeldActions::Calls calls = held_.TakeCalls();
+    const Json asked = std::exchange(calls_, Json::array());
+    for (const NodeId node : calls.halts) calls_.push_back({{"halt", TypeOf(node)}});
+    calls_.insert(calls_.end(), asked.begin(), asked.end());
+    for (const NodeId node : calls.starts) NoteStart(node);
+    return hold;
+  }
 
   void NoteStart(NodeId node) {
     Json call = {{"start", TypeOf(node)}};
@@ -93,6 +133,10 @@ class SimulatedRobot final : public engine::Host {
 
   const Scenario& scenario_;
   engine::Tree& tree_;
+  HeldActions held_;  // Only for a case with holds.
+  bool paused_ = false;
+  bool lost_ = false;
+  engine::NodeStatus status_ = engine::NodeStatus::kIdle;
   engine::Time now_;
   std::set<NodeId> begun_;  // The tree ignores a result for one that no longer runs.
   std::map<std::string, size_t> asked_;
@@ -117,6 +161,7 @@ bool SameJson(const Json& a, const Json& b) {
 }
 
 std::string StepMismatch(Json expect, const Json& got) {
+  if (got.contains("error")) return got["error"];
   const bool wants_fault = expect.value("fault", Json(false)) != false;
   if (wants_fault != got.contains("fault")) {
     return wants_fault ? "expected a fault" : "an unexpected fault";
@@ -127,10 +172,18 @@ std::string StepMismatch(Json expect, const Json& got) {
       if (call.contains("inputs") && call["inputs"].empty()) call.erase("inputs");
     }
   }
-  for (const char* field : {"status", "calls", "blackboard", "waiting_for"}) {
+  for (const char* field : {"status", "calls", "blackboard", "waiting_for", "held"}) {
     const Json actual = got.value(field, Json());
     if (expect.contains(field) && !SameJson(expect[field], actual)) {
       return Cat("expected ", field, " ", ToLine(expect[field]), ", but got ", ToLine(actual));
+    }
+  }
+  const Json some = expect.value("blackboard_has", Json::object());
+  for (const auto& key : some.items()) {
+    const Json actual = got["blackboard"].value(key.key(), Json());
+    if (!SameJson(key.value(), actual)) {
+      return Cat("expected the key ", ToLine(key.key()), " to hold ", ToLine(key.value()),
+                 ", but got ", ToLine(actual));
     }
   }
   return "";
@@ -156,7 +209,7 @@ Json Simulate(const Scenario& scenario,
   Json& steps = trace["steps"] = Json::array();
   for (const Scenario::Step& step : scenario.steps) {
     steps.push_back(robot.Play(step));
-    if (steps.back().contains("fault")) break;
+    if (steps.back().contains("fault") || steps.back().contains("error")) break;
     if (between_steps) between_steps(tree, compilation);
   }
   return trace;

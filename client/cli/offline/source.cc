@@ -8,6 +8,7 @@
 #include <fstream>
 
 #include "client/cli/offline/commands.h"
+#include "client/cli/offline/folder.h"
 #include "grove/engine/bounds.h"
 #include "grove/engine/internal/text.h"
 #include "grove/engine/xml/includes.h"
@@ -34,41 +35,147 @@ absl::StatusOr<std::string> ReadWholeFile(const std::string& path, size_t most_b
   return content;
 }
 
+namespace {
+
+fs::path Absolute(const fs::path& path) {
+  std::error_code error;
+  return fs::absolute(path, error).lexically_normal();
+}
+
 // Files are named from the tree's own folder, so a server learns nothing of the disk above it.
-absl::StatusOr<engine::Source> ReadSource(const std::vector<std::string>& files,
+class Gatherer {
+ public:
+  Gatherer(const fs::path& main, const FolderIndex& index) : main_(Absolute(main)), index_(index) {}
+
+  // Reads `path`, and whatever it includes.
+  absl::Status Add(const fs::path& path) {
+    std::deque<std::pair<std::string, fs::path>> unread = {{NameOf(path), path}};
+    for (; !unread.empty() && !full(); unread.pop_front()) {
+      const auto& [name, file] = unread.front();
+      if (files_.contains(name)) continue;
+      absl::StatusOr<std::string> text = ReadWholeFile(file, engine::kMaxSourceBytes);
+      if (!text.ok()) return text.status();
+      bytes_ += text->size();
+      Outline outline = engine::internal::ReadOutline(*text);
+      files_.emplace(name, *std::move(text));
+      for (const Outline::Include& include : outline.includes) {
+        if (auto included = Locate(name, file, include)) unread.push_back(*std::move(included));
+      }
+      all_.trees.merge(outline.trees);
+      all_.templates.merge(outline.templates);
+      all_.subtrees_used.merge(outline.subtrees_used);
+      all_.nodes_used.merge(outline.nodes_used);
+    }
+    return absl::OkStatus();
+  }
+
+  // Takes from the folders the models, and each tree and template that is used but not defined.
+  absl::Status AddWhatIsMissing() {
+    absl::Status status;
+    for (const fs::path& file : index_.ModelFiles(main_)) status.Update(Add(file));
+    for (size_t known = 0; status.ok() && known < files_.size();) {
+      known = files_.size();
+      status.Update(AddDefinitions(std::exchange(all_.subtrees_used, {}), &Outline::trees));
+      status.Update(AddDefinitions(std::exchange(all_.nodes_used, {}), &Outline::templates));
+    }
+    return status;
+  }
+
+  engine::Source Take(const std::string& main_tree) && {
+    engine::Source source{
+        .name = NameOf(main_), .main_tree = main_tree, .files = std::move(files_)};
+    source.xml = std::move(source.files.extract(source.name).mapped());
+    return source;
+  }
+
+ private:
+  using Outline = engine::internal::Outline;
+
+  // Just past a limit is far enough for the compiler to report it.
+  bool full() const {
+    return bytes_ > engine::kMaxSourceBytes || files_.size() > engine::kMaxFiles;
+  }
+
+  std::string NameOf(const fs::path& path) const {
+    return Absolute(path).lexically_relative(main_.parent_path());
+  }
+
+  // The name by which the compiler will look for it, and its path.
+  std::optional<std::pair<std::string, fs::path>> Locate(const std::string& from_name,
+                                                         const fs::path& from,
+                                                         const Outline::Include& include) const {
+    if (const auto file = include.package.empty()
+                              ? std::nullopt
+                              : index_.FindInPackage(include.package, include.path)) {
+      const std::string in_package = IncludedName("", Cat(include.package, "/", include.path));
+      const std::string name = NameOf(*file);
+      return std::pair(name.ends_with("/" + in_package) ? name : in_package, *file);
+    }
+    const fs::path file = IncludedName(Absolute(from).string(), include.path);
+    std::error_code error;
+    if (!fs::is_regular_file(file, error)) return std::nullopt;
+    return std::pair(IncludedName(from_name, include.path), file);
+  }
+
+  absl::Status AddDefinitions(const std::set<std::string>& used,
+                              std::set<std::string> Outline::*definitions) {
+    absl::Status status;
+    for (const std::string& id : used) {
+      if ((all_.*definitions).contains(id)) continue;
+      for (const fs::path& file : index_.Defining(definitions, id, main_)) status.Update(Add(file));
+    }
+    return status;
+  }
+
+  fs::path main_;
+  const FolderIndex& index_;
+  std::map<std::string, std::string> files_;
+  Outline all_;
+  size_t bytes_ = 0;
+};
+
+bool IsFolder(const std::string& path) {
+  std::error_code error;
+  return fs::is_directory(path, error);
+}
+
+}  // namespace
+
+absl::StatusOr<SourceOnDisk> GatherSource(const std::vector<std::string>& files,
                                           const std::string& main_tree) {
   if (files.empty()) return absl::InvalidArgumentError("no file was given");
-  std::error_code error;
-  const auto absolute = [&](const fs::path& path) {
-    return fs::absolute(path, error).lexically_normal();
-  };
-  const fs::path folder = absolute(files.front()).parent_path();
-  const auto name_of = [&](const fs::path& path) {
-    return absolute(path).lexically_relative(folder).string();
-  };
-
-  engine::Source source{.name = name_of(files.front()), .main_tree = main_tree};
-  std::deque<std::pair<std::string, std::string>> unread;  // Name and path.
-  for (const std::string& path : files) unread.emplace_back(name_of(path), path);
-  size_t bytes = 0;
-  for (; !unread.empty(); unread.pop_front()) {
-    const auto& [name, path] = unread.front();
-    if (source.files.contains(name)) continue;
-    // Just past a limit is far enough for the compiler to report it.
-    if (bytes > engine::kMaxSourceBytes || source.files.size() > engine::kMaxFiles) break;
-    absl::StatusOr<std::string> text = ReadWholeFile(path, engine::kMaxSourceBytes);
-    if (!text.ok()) return text.status();
-    bytes += text->size();
-    for (const std::string& include : engine::internal::IncludePaths(*text)) {
-      const std::string included = IncludedName(name, include);
-      if (fs::is_regular_file(folder / included, error)) {
-        unread.emplace_back(included, folder / included);
-      }
-    }
-    source.files.emplace(name, *std::move(text));
+  FolderIndex index;
+  absl::Status status;
+  fs::path main = files.front();
+  if (IsFolder(main)) {
+    status = index.Add(Absolute(main));
+    const absl::StatusOr<fs::path> found = status.ok() ? index.MainFile(main_tree) : status;
+    if (!found.ok())
+      return absl::Status(found.status().code(),
+                          Cat(files.front(), ": ", std::string(found.status().message())));
+    main /= found->lexically_relative(Absolute(main));
   }
-  source.xml = std::move(source.files.extract(source.name).mapped());
-  return source;
+  for (size_t i = 0; i < files.size(); ++i) {
+    const fs::path path = Absolute(files[i]);
+    if (path.extension() == ".btproj" || (i > 0 && IsFolder(path))) {
+      status.Update(index.Add(IsFolder(path) ? path : path.parent_path()));
+    }
+  }
+  Gatherer gatherer(main, index);
+  status.Update(gatherer.Add(main));
+  for (const std::string& path : files) {
+    if (!IsFolder(path)) status.Update(gatherer.Add(path));
+  }
+  if (status.ok()) status = gatherer.AddWhatIsMissing();
+  if (!status.ok()) return status;
+  return SourceOnDisk{std::move(gatherer).Take(main_tree), main.lexically_normal()};
+}
+
+absl::StatusOr<engine::Source> ReadSource(const std::vector<std::string>& files,
+                                          const std::string& main_tree) {
+  absl::StatusOr<SourceOnDisk> gathered = GatherSource(files, main_tree);
+  if (!gathered.ok()) return gathered.status();
+  return std::move(gathered->source);
 }
 
 }  // namespace grove::cli
