@@ -35,7 +35,7 @@ TEST_P(ConformanceTest, MatchesTheRecordingWhenRestoredAfterEveryStep) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Files, ConformanceTest,
-                         testing::Values("examples", "core", "language", "nav2", "random"),
+                         testing::Values("examples", "core", "field", "language", "nav2", "random"),
                          [](const auto& file) { return std::string(file.param); });
 
 }  // namespace

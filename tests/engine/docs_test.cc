@@ -25,7 +25,8 @@ std::vector<std::string> Between(const std::string& text, const std::string& ope
 }
 
 TEST(DocsTest, EveryTreeLoadsWithNoWarning) {
-  for (const std::string page : {"nodes.md", "scripts.md", "from-behaviortree-cpp.md"}) {
+  for (const std::string page :
+       {"nodes.md", "scripts.md", "templates.md", "from-behaviortree-cpp.md"}) {
     const std::vector<std::string> trees = Between(ReadPage(page), "```xml\n", "```");
     EXPECT_THAT(trees, Not(IsEmpty())) << page;
     for (const std::string& xml : trees)
@@ -55,7 +56,7 @@ TEST(DocsTest, EveryBuiltInNodeIsListedWithItsPorts) {
       const std::vector<std::string> rows = Between(page, "`" + std::string(name) + "`", "\n");
       ASSERT_THAT(rows, Not(IsEmpty())) << name;
       for (const internal::PortSpec& port : internal::FindKind(name)->ports) {
-        if (port.name.starts_with("case_")) continue;
+        if (port.name.starts_with("case_") || port.type == internal::PortType::kKept) continue;
         EXPECT_THAT(rows.front(), HasSubstr("`" + std::string(port.name) + "`")) << name;
       }
     }

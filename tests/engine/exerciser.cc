@@ -83,7 +83,9 @@ class Player final : public Host {
     const char initial = program_->leaves()[leaf].name.front();
     if (initial == 'C' || !offering_) return LeafKind::kUnbound;
     if (initial == 'I') return LeafKind::kInstant;
-    return initial == 'Q' ? LeafKind::kQuery : LeafKind::kAction;
+    const bool asks_for_a_built_in =
+        program_->leaves()[leaf].declared == Declared::kDecorator && queries_built_ins_;
+    return initial == 'Q' || asks_for_a_built_in ? LeafKind::kQuery : LeafKind::kAction;
   }
 
   void Begin(NodeId node) override {
@@ -120,14 +122,24 @@ class Player final : public Host {
   }
 
   void Write(const std::string& key) {
+    if (key == "path") {
+      Value::Items poses(1 + random_() % 3, Value::List({Value::Number(0), Value::Number(0)}));
+      poses.front() = Point();
+      return tree_.Set(tree_.AddRootSlot(key), Value::List(std::move(poses)));
+    }
     const bool condition = key.starts_with('C');
     tree_.Set(tree_.AddRootSlot(key),
               condition ? Value::Bool(!OneIn(3)) : Value::Number(random_() % 3));
   }
 
+  Value Point() { return Value::List({Value::Number(random_() % 3), Value::Number(0)}); }
+
   Answer RandomAnswer() {
     return {OneIn(3) ? NodeStatus::kFailure : NodeStatus::kSuccess,
-            {{"out", Value::Number(random_() % 3)}}};
+            {{"out", Value::Number(random_() % 3)},
+             {"speed", Value::Number(random_() % 3)},
+             {"output_goal", Value::Number(random_() % 3)},
+             {"pose", Point()}}};
   }
 
   void Started(NodeId node) {
@@ -187,6 +199,7 @@ class Player final : public Host {
   Tree tree_;
   std::mt19937 random_;
   Time now_;
+  bool queries_built_ins_ = !OneIn(3);
   bool offering_ = true;
   std::vector<std::string> keys_;
   std::map<NodeId, bool> begun_;  // Whether it has been given a result.

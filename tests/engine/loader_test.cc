@@ -56,6 +56,8 @@ TEST(LoaderTest, RefusesWithTheCauseAndTheFix) {
        "che'/></A>",
        ":2: error: the file is not UTF-8 text"},
       {std::string("<\0A\0/\0>\0", 8), "not UTF-8"},
+      {"<?xml\n?><Sequence>\n<Drive/>\n</Sequnce>",
+       ":4: error: malformed XML: </Sequnce> does not match <Sequence> on line 2"},
       {"<A/></Sequence><B/>", "this is a second"},
       {"<Drive to='&#xD800;'/>", "not valid in UTF-8"},
       {"<ReactiveSequnce><A/><B/></ReactiveSequnce>", "did you mean ReactiveSequence?"},
@@ -92,6 +94,9 @@ TEST(LoaderTest, WarnsButLoads) {
        "runs again on every tick"},
       {"<TryCatch catch_on_halt='1'><A/><B/></TryCatch>", "a halt never waits"},
       {Document("<Dock/>", Subtree("Dock", "<Dock/>")), "this tag is the ID of a tree"},
+      {"<Drive _onlyIf='a'/>", "_onlyIf is ignored, so it guards nothing"},
+      {"<FallbackStar><A/></FallbackStar>",
+       "an old name, which still runs; version 4 has Fallback"},
       {"<AlwaysSucess/>", "did you mean AlwaysSuccess?"},
       {"<Drive _skipif='a'/>", "_skipif is ignored; did you mean _skipIf?"},
       {Document("<A/>", Subtree("Spare", "<Control ID='Mine'><A/></Control>")),
@@ -164,6 +169,23 @@ TEST(FilesTest, IncludesAreRelativeAndModelsGiveDefaultsAndDirections) {
   EXPECT_EQ(rig.tree.BoundSlot(rig.Find("Drive"), "error"), rig.Slot("error"));
   EXPECT_EQ(rig.program->node(rig.Find("Drive")).file, "leg.xml");
   EXPECT_EQ(rig.program->FindPath("/0/0"), rig.Find("Drive"));
+}
+
+TEST(LoaderTest, AnObjectInAPortIsALiteral) {
+  Rig rig("<Drive a='{x: 1}' b='{x:1,y:2}' c='{ns::key}'/>");
+  rig.Set("ns::key", 1);
+  rig.Tick();
+  EXPECT_THAT(rig.Calls(), ElementsAre("start Drive a={x: 1} b={x:1,y:2} c=1"));
+}
+
+TEST(LoaderTest, TheMainTreeStartsWithTheDefaultsOfItsModel) {
+  Rig rig(Document("<Drive speed='{speed}' to='{to}' bay='{bay}'/>",
+                   "<TreeNodesModel><SubTree ID='Main'><input_port name='speed' "
+                   "default='0.5'/><input_port name='to' default='dock'/>"
+                   "<input_port name='bay' default='{bay}'/></SubTree></TreeNodesModel>"));
+  rig.SetText("to", "lift");
+  rig.Tick();
+  EXPECT_THAT(rig.Calls(), ElementsAre("start Drive speed=0.5 to=lift"));
 }
 
 TEST(FilesTest, AnIncludeIsNeverReadFromDisk) {

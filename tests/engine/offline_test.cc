@@ -63,10 +63,11 @@ TEST_F(OfflineTest, CheckPointsAtTheIncludedFile) {
 }
 
 TEST_F(OfflineTest, CheckNamesAFileThatItCannotRead) {
-  for (const std::string& path : {folder_, folder_ + "/gone.xml"}) {
-    EXPECT_THAT(Capture([&] { return RunCheck({path}, "", false, false); }),
-                testing::AllOf(HasSubstr("cannot read " + path), HasSubstr("exit 1")));
-  }
+  const std::string path = folder_ + "/gone.xml";
+  EXPECT_THAT(Capture([&] { return RunCheck({path}, "", false, false); }),
+              testing::AllOf(HasSubstr("cannot read " + path), HasSubstr("exit 1")));
+  EXPECT_THAT(Capture([&] { return RunCheck({folder_}, "", false, false); }),
+              HasSubstr(folder_ + ": no well-formed file in the folder defines a tree"));
 }
 
 TEST_F(OfflineTest, SimFailsOnEachKindOfMismatch) {
@@ -89,11 +90,85 @@ TEST_F(OfflineTest, SimReportsABadLineAndRunsTheRest) {
   const std::string output =
       Sim("\xEF\xBB\xBF\r\n{\"xml\":\r\n" + std::string(5000, '[') + std::string(5000, ']') +
           "\n{\"xml\":7}\n{\"xml\":\"<AlwaysSuccess/>\",\"steps\":[{}]}\r\n");
-  EXPECT_THAT(output, HasSubstr("cases.jsonl:2: each line must be one JSON object"));
+  EXPECT_THAT(output, HasSubstr("cases.jsonl:2: each case must be one JSON object"));
   EXPECT_THAT(output, HasSubstr("cases.jsonl:3: it nests more than 32 deep"));
   EXPECT_THAT(output, HasSubstr("cases.jsonl:4: xml must be a JSON string"));
   EXPECT_THAT(output, HasSubstr("1 passed, 3 failed"));
   EXPECT_THAT(Sim(""), HasSubstr("has no cases\nexit 1"));
+}
+
+TEST_F(OfflineTest, AFolderGivesWhatTheTreeNeedsAndNoMore) {
+  const std::string main =
+      Write("app/main.xml",
+            "<root><include ros_pkg='arm' path='trees/pick.xml'/><BehaviorTree "
+            "ID='Main'><Twice><SubTree ID='Go'/></Twice></BehaviorTree></root>");
+  Write("app/go.xml", "<root><BehaviorTree ID='Go'><SubTree ID='Pick'/></BehaviorTree></root>");
+  Write("old/go.xml", "<root><BehaviorTree ID='Go'><Inverter/></BehaviorTree></root>");
+  Write("broken.xml", "<root>");
+  Write("models.xml", "<root><TreeNodesModel><Action ID='Grip'/></TreeNodesModel></root>");
+  Write("twice.xml",
+        "<root><NodeTemplate ID='Twice'><Repeat "
+        "num_cycles='2'><Child/></Repeat></NodeTemplate></root>");
+  Write("src/package.xml", "<package><name>arm</name></package>");
+  Write("src/trees/pick.xml", "<root><BehaviorTree ID='Pick'><Grip/></BehaviorTree></root>");
+  for (const std::vector<std::string>& files : {std::vector{folder_}, {main, folder_}}) {
+    EXPECT_EQ(Capture([&] { return RunCheck(files, "", true, false); }),
+              main + ": OK, 4 nodes, 1 custom leaf\nexit 0");
+  }
+  Write("other.xml", "<root><BehaviorTree ID='Other'><A/></BehaviorTree></root>");
+  EXPECT_THAT(std::string(ReadSource({folder_}, "").status().message()),
+              HasSubstr("use --main-tree"));
+  EXPECT_EQ(ReadSource({folder_}, "Other")->name, "other.xml");
+}
+
+TEST_F(OfflineTest, AProjectRunsTheTreeThatNoOtherUses) {
+  Write("a.xml", "<root><BehaviorTree ID='Leg'><Drive/></BehaviorTree></root>");
+  Write("b.xml", "<root><BehaviorTree ID='Tour'><SubTree ID='Leg'/></BehaviorTree></root>");
+  const std::string project =
+      Write("p.btproj", "<root><include path='a.xml'/><include path='b.xml'/></root>");
+  EXPECT_THAT(Capture([&] { return RunCheck({project}, "", false, true); }),
+              HasSubstr(R"("main_tree":"Tour")"));
+}
+
+TEST_F(OfflineTest, SimTakesACaseOfSeveralLinesAndWarnsOfEachUnknownField) {
+  const std::string output = Sim(R"({"xml": "<Script code='a := 1; b := 2'/>", "steps": [
+{"freeze": true, "note": "}", "expect": {"blackboard_has": {"a": 1}}},
+{"expect": {"blackboard_has": {"b": 3}}}
+]}
+{"xml": "<root main_tree_to_execute='M'><BehaviorTree ID='M'><SubTree ID='S'/></BehaviorTree>\n<BehaviorTree ID='S'><Sleep msec='{t}'/></BehaviorTree></root>", "steps": [{}]})");
+  EXPECT_THAT(output, HasSubstr(R"(:1: warning: step 1: a step has no field "freeze")"));
+  EXPECT_THAT(output, HasSubstr(R"(step 2: expected the key "b" to hold 3, but got 2)"));
+  EXPECT_THAT(output, HasSubstr("waiting for t at tree.xml:2, in the subtree S"));
+  EXPECT_THAT(output, HasSubstr("1 passed, 1 failed"));
+}
+
+TEST_F(OfflineTest, SimAppliesHoldsAsAServerDoes) {
+  const std::string output =
+      Sim(R"({"xml": "<Timeout msec='100'><Sequence><Drive to='{to}'/><Pick/></Sequence></Timeout>",
+    "leaves": {"Drive": {"kind": "action", "on_interrupt": "resume"}, "Pick": {"kind": "action"}},
+    "steps": [{},
+      {"pause": true, "advance_ms": 500, "expect": {"held": "paused", "calls": [{"halt": "Drive"}]}},
+      {"resume": true, "expect": {"held": false, "calls": [{"start": "Drive"}]}},
+      {"expire": ["to"], "expect": {"held": "unknown", "calls": [{"halt": "Drive"}]}},
+      {"set": {"to": 1}, "expect": {"calls": [{"start": "Drive", "inputs": {"to": 1}}]}},
+      {"finish": {"Drive": {}}},
+      {"lose_robot": true, "expect": {"held": "robot lost", "calls": [{"halt": "Pick"}]}},
+      {"reconnect": true, "expect": {"held": "resolve", "calls": []}},
+      {"resolve": {"Pick": "succeeded"}, "expect": {"status": "SUCCESS"}},
+      {"resolve": {"Pick": "retry"}}]})");
+  EXPECT_THAT(output, HasSubstr(R"(step 10: resolve names "Pick", which is not waiting for it)"));
+}
+
+TEST_F(OfflineTest, SimTakesAFolderAndAPathOfTenThousandPoses) {
+  std::string poses = "{}";
+  for (int i = 1; i < 10'000; ++i)
+    poses += R"(,{"header":{"frame_id":"map"},"pose":{"position":{"x":1.5,"y":2,"z":0}}})";
+  Write("cases/path.jsonl",
+        R"({"xml":"<ForEach vector_in='{path}' out='{p}' index='{i}'><AlwaysSuccess/></ForEach>",)"
+        R"("steps":[{"set":{"path":[)" +
+            poses + R"(]},"expect":{"status":"SUCCESS","blackboard_has":{"i":9999}}}]})");
+  EXPECT_TRUE(
+      Capture([&] { return RunSim(folder_, false); }).ends_with("1 passed, 0 failed\nexit 0"));
 }
 
 }  // namespace

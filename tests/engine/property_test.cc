@@ -21,7 +21,13 @@ class TreeWriter {
     const std::string job = Node(2, false);
     return Cat("<root BTCPP_format='4' main_tree_to_execute='Main'><BehaviorTree ID='Main'>",
                Node(4, true), "</BehaviorTree><BehaviorTree ID='Job'>", job,
-               "</BehaviorTree></root>");
+               "</BehaviorTree><Enum name='ONE' value='1'/><NodeTemplate ID='Counting' limit='2'>"
+               "<Sequence><Script code='tries := ONE'/><RetryUntilSuccessful "
+               "num_attempts='$(limit)' _while='tries < 3'>"
+               "<Sequence _post='tries += "
+               "ONE'><Children/></Sequence></RetryUntilSuccessful></Sequence></NodeTemplate>"
+               "<TreeNodesModel><SubTree ID='Main'><input_port name='a' "
+               "default='1'/></SubTree></TreeNodesModel></root>");
   }
 
  private:
@@ -57,16 +63,33 @@ class TreeWriter {
           0, depth, subtrees);
     }
     if (shape < 6) {
-      return Element(
-          Pick({"Inverter", "ForceSuccess", "Repeat num_cycles='2'",
-                "RetryUntilSuccessful num_attempts='{a}'", "RetryUntilSuccessful num_attempts='-1'",
-                "KeepRunningUntilFailure", "Timeout msec='150'", "Timeout msec='{a}'",
-                "Delay delay_msec='50'", "RunOnce", "Precondition if='a != 0' else='RUNNING'",
-                "LoopInt queue='1;2' value='{b}'", "LoopInt queue='{a}' value='{n}'",
-                "SkipUnlessUpdated entry='a'", "WaitValueUpdate entry='b'", "SingleTrigger",
-                "RateController hz='8'", "RateController hz='{b}'",
-                "BlackboardCheckInt value_A='{a}' value_B='1'"}),
-          1, depth, subtrees);
+      return Element(Pick({"Inverter",
+                           "ForceSuccess",
+                           "Repeat num_cycles='2'",
+                           "RetryUntilSuccessful num_attempts='{a}'",
+                           "RetryUntilSuccessful num_attempts='-1'",
+                           "KeepRunningUntilFailure",
+                           "Timeout msec='150'",
+                           "Timeout msec='{a}'",
+                           "Delay delay_msec='50'",
+                           "RunOnce",
+                           "Precondition if='a != 0' else='RUNNING'",
+                           "LoopInt queue='1;2' value='{b}'",
+                           "LoopInt queue='{a}' value='{n}'",
+                           "SkipUnlessUpdated entry='a'",
+                           "WaitValueUpdate entry='b'",
+                           "SingleTrigger",
+                           "ForEach vector_in='{path}' out='{item}' index='{b}'",
+                           "ForEachUntilSuccess vector_in='x;y'",
+                           "DistanceController",
+                           "SpeedController min_rate='5' max_rate='20' goal='{a}'",
+                           "GoalUpdatedController goal='{b}'",
+                           "GoalUpdater input_goal='{a}' output_goal='{n}'",
+                           "PathLongerOnApproach path='{path}'",
+                           "RateController hz='8'",
+                           "RateController hz='{b}'",
+                           "BlackboardCheckInt value_A='{a}' value_B='1'"}),
+                     1, depth, subtrees);
     }
     if (shape == 6) return Element("RecoveryNode number_of_retries='2'", 2, depth, subtrees);
     if (shape == 7) {
@@ -77,7 +100,8 @@ class TreeWriter {
     const std::string_view control =
         Pick({"Sequence", "Fallback", "AsyncFallback", "SequenceWithMemory", "ReactiveSequence",
               "ReactiveSequence", "ReactiveFallback", "Parallel", "Parallel success_count='{a}'",
-              "ParallelAll", "PipelineSequence", "NonblockingSequence", "RoundRobin",
+              "PauseResumeController", "Counting", "Counting limit='{a}'", "ParallelAll",
+              "PipelineSequence", "NonblockingSequence", "RoundRobin",
               "RoundRobin wrap_around='true'", "PersistentSequence current_child_idx='{step}'"});
     return Element(control, 2 + random_() % 2, depth, subtrees);
   }

@@ -107,5 +107,48 @@ TEST(Version3Test, AUsersLeafKeepsANameThatABuiltInTookLater) {
   EXPECT_THAT(Diagnose({.xml = Document("<Sleep msecs='2'/>")}), HasSubstr("did you mean msec?"));
 }
 
+TEST(Version3Test, EachSharingFlagBelongsToOneTag) {
+  for (const std::string main : {"<SubTreePlus ID='Job' __shared_blackboard='true'/>",
+                                 "<SubTree ID='Job' __autoremap='true'/>"}) {
+    EXPECT_THAT(FirstCalls(main, "3"), ElementsAre("start Drive"));
+    EXPECT_THAT(Diagnose({.xml = Document(main, kDriveJob, "3")}),
+                HasSubstr("is ignored on this tag"));
+  }
+}
+
+TEST(Version3Test, AnEmptyPortOfASubTreeHasNoValue) {
+  EXPECT_THAT(FirstCalls("<SubTree ID='Job' to=''/>", "3"), ElementsAre("start Drive"));
+}
+
+TEST(Version3Test, SetBlackboardCopiesTheLackOfAValue) {
+  EXPECT_THAT(
+      FirstCalls(
+          "<Sequence><SetBlackboard output_key='to' value='{never}'/><Drive to='{to}'/></Sequence>",
+          "3"),
+      ElementsAre("start Drive"));
+}
+
+TEST(Version3Test, AParallelCountsInTheOrderOfItsChildren) {
+  Rig rig(Document("<Parallel success_threshold='2'><Lift/><Scan/><AlwaysSuccess/></Parallel>", "",
+                   "3"));
+  rig.Tick();
+  rig.Finish("Lift");
+  rig.Finish("Scan", kFailure);
+  EXPECT_EQ(rig.Tick().status, kFailure);
+}
+
+TEST(Version3Test, AThresholdOfZeroIsNeverReached) {
+  const std::string children = "><AlwaysFailure/><AlwaysSuccess/></Parallel>";
+  EXPECT_EQ(
+      Rig(Document("<Parallel success_threshold='1' failure_threshold='0'" + children, "", "3"))
+          .Tick()
+          .status,
+      kSuccess);
+  const std::string endless =
+      Document("<Parallel success_threshold='0' failure_threshold='2'" + children, "", "3");
+  EXPECT_EQ(Rig(endless).Tick().status, kRunning);
+  EXPECT_THAT(Diagnose({.xml = endless}), HasSubstr("never succeeds"));
+}
+
 }  // namespace
 }  // namespace grove::engine::test

@@ -1,0 +1,1 @@
+"""`check`, `load` and `sim` with a folder or a Groot2 project."""

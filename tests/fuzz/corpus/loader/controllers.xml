@@ -1,0 +1,1 @@
+<PauseResumeController><PipelineSequence><DistanceController distance="1"><GoalUpdater input_goal="{a}" output_goal="{b}"><A/></GoalUpdater></DistanceController><SpeedController max_rate="20"><GoalUpdatedController><I/></GoalUpdatedController></SpeedController><PathLongerOnApproach><A/></PathLongerOnApproach><A/></PipelineSequence><A/><I/></PauseResumeController>
