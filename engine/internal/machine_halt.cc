@@ -46,6 +46,7 @@ Machine::StopPlan Machine::PlanStop(const Node& at, bool started) const {
   StopPlan plan{.running = started ? &at : at.parent};
   for (const Node* node = &at; node != nullptr && !halting(); node = node->parent) {
     if (node->id < first_allowed || node->end > end_allowed || running(*node)) break;
+    if (progress(*node).timer != Timer::kNone) break;
     if (node->revisit == Revisit::kAhead || node->revisit == Revisit::kAlways) {
       plan = {.rewound = node, .running = node->parent};
     }
@@ -88,8 +89,9 @@ std::vector<Progress> Machine::SettledProgress() {
   if (!running(*waiting_at_)) settled[waiting_at_->id].flag = false;
   const StopPlan plan = PlanStop(*waiting_at_, false);
   if (const Node* guard = plan.rewound) {
-    for (NodeId id = guard->id; id < guard->end; ++id) {
-      settled[id] = Cleared(code_.nodes[id], settled[id], Memory::kUntilReset);
+    for (const auto& [id, before] : journal_) {
+      if (guard->Contains(id))
+        settled[id] = Cleared(code_.nodes[id], settled[id], Memory::kUntilReset);
     }
     settled[guard->id].status = progress(*guard).status;
   }

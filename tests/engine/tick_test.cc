@@ -277,5 +277,19 @@ TEST(RestoreTest, TheLeafThatFailedIsStillNamedOnceItsCatchHasRun) {
   EXPECT_EQ(rig.tree.last_failure(), rig.Find("Pick"));
 }
 
+TEST(RestoreTest, ASaveDuringAWaitKeepsWhatADroppedTickWould) {
+  for (const std::string type : {"RateController", "DistanceController"}) {
+    Rig rig("<PipelineSequence><" + type + "><AskPlan/></" + type + "><Drive/></PipelineSequence>");
+    rig.offers[type] = LeafKind::kQuery;
+    for (TickResult result = rig.Tick(); result.end == End::kWaiting;) result = rig.Reply();
+    rig.Advance(milliseconds(100));
+    rig.tree = Tree::Restore(rig.program, rig.tree.Save()).value();
+    ASSERT_EQ(rig.Tick().end, End::kWaiting);
+    const std::string saved = Dump(rig.tree.Save());
+    rig.tree.DropTick();
+    EXPECT_EQ(Dump(rig.tree.Save()), saved) << type;
+  }
+}
+
 }  // namespace
 }  // namespace grove::engine::test
