@@ -31,7 +31,7 @@ class Switchboard final : public Outlet {
   Switchboard& operator=(const Switchboard&) = delete;
   ~Switchboard();
 
-  // `methods` must have each of the service's, by name.
+  // `methods` go by name. One that is left out is UNIMPLEMENTED.
   void Register(grpc::ServerBuilder& builder, const google::protobuf::ServiceDescriptor& service,
                 std::map<std::string, Method> methods);
   // Once the server has started.
