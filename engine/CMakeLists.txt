@@ -19,8 +19,10 @@ add_library(grove_engine STATIC
   nodes/nav2_controllers.cc
   nodes/nav2_geometry.cc
   nodes/parallels.cc
+  nodes/reserve.cc
   nodes/sequences.cc
   nodes/timers.cc
+  orders.cc
   program.cc
   script/compiler.cc
   script/interpreter.cc

@@ -1,5 +1,7 @@
 #include "grove/engine/program.h"
 
+#include <algorithm>
+
 #include "grove/engine/internal/code.h"
 #include "grove/engine/internal/text.h"
 
@@ -24,6 +26,22 @@ NodeInfo Program::node(NodeId id) const {
 }
 
 std::span<const LeafInfo> Program::leaves() const { return code_->leaves; }
+
+std::span<const MainPort> Program::main_ports() const { return code_->main_ports; }
+
+std::vector<std::string_view> Program::RootKeys() const {
+  std::vector<std::string_view> keys;
+  for (const MainPort& port : code_->main_ports) keys.emplace_back(port.name);
+  for (const internal::SlotInfo& slot : code_->slots) {
+    if (slot.address.scope == kNoNode) keys.push_back(slot.address.key);
+  }
+  return keys;
+}
+
+bool Program::HasRootKey(std::string_view key) const {
+  return code_->slot_at.contains({kNoNode, key}) ||
+         std::ranges::count(code_->main_ports, key, &MainPort::name) > 0;
+}
 
 std::string Program::PlaceOf(NodeId id) const {
   const internal::Node& node = code_->nodes[id];

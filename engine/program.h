@@ -32,6 +32,14 @@ struct LeafInfo {
   Declared declared = Declared::kNothing;
 };
 
+// A port of the main tree's own <SubTree> model, and so a root key.
+struct MainPort {
+  std::string name;
+  bool input = false;
+  bool output = false;
+  bool has_default = false;
+};
+
 // Compiled XML: immutable, and shared by every Tree made from the same source. Thread-safe.
 class Program {
  public:
@@ -44,6 +52,11 @@ class Program {
   NodeInfo node(NodeId id) const;
   // Indexed by LeafId.
   std::span<const LeafInfo> leaves() const;
+
+  std::span<const MainPort> main_ports() const;
+  // The root keys that its nodes or those ports name.
+  std::vector<std::string_view> RootKeys() const;
+  bool HasRootKey(std::string_view key) const;
 
   // For people: "tree.xml:12", and ", in the subtree GoTo" if it is in one.
   std::string PlaceOf(NodeId id) const;

@@ -38,6 +38,10 @@ void Tree::Finish(NodeId node, Answer answer) {
   machine_->Finish(machine_->code().nodes[node], std::move(answer));
 }
 
+bool Tree::HasResult(NodeId node) const {
+  return machine_->progress(machine_->code().nodes[node]).flag;
+}
+
 void Tree::Halt(Time now, Host& host) { machine_->HaltTree(now, host); }
 void Tree::Forget() { machine_->Forget(); }
 Time Tree::next_deadline() const { return machine_->next_deadline(); }
@@ -86,7 +90,13 @@ const Value* Tree::Get(SlotId slot) const {
 }
 
 void Tree::Set(SlotId slot, Value value) { machine_->board().Set(slot, std::move(value)); }
-void Tree::Unset(SlotId slot) { machine_->board().Unset(slot); }
+
+void Tree::Reset(SlotId slot) {
+  const Value* initial = machine_->board().info(slot).initial;
+  if (initial != nullptr) return Set(slot, *initial);
+  machine_->board().Unset(slot);
+}
+
 void Tree::Expire(SlotId slot) { machine_->board().Expire(slot); }
 bool Tree::expired(SlotId slot) const { return machine_->board()[slot].expired; }
 bool Tree::WasRead(SlotId slot) const { return machine_->board().WasRead(slot); }

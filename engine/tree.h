@@ -55,6 +55,15 @@ class Host {
   // An action or instant action that had begun is halted, whether or not Finish was called for it.
   virtual void Drop(NodeId node, DropCause cause) = 0;
 
+  // Whether the tree has `resource` now, for the <Reserve> `node`. It is asked at each tick until
+  // it has, and an error is a fault.
+  virtual absl::StatusOr<bool> Reserve(NodeId /*node*/, std::string_view /*resource*/,
+                                       bool /*keep*/) {
+    return true;
+  }
+  // That node no longer runs. It has `completed` unless it failed or was halted.
+  virtual void Leave(NodeId /*node*/, bool /*completed*/) {}
+
   // `node` wrote or unset `slot`. Not called when the value stays the same, unless the tick has
   // done too much work to compare two large values.
   virtual void Wrote(SlotId /*slot*/, NodeId /*node*/) {}
@@ -125,6 +134,8 @@ class Tree {
   // Gives a running action or an asked leaf its result. The tick that reaches it writes the
   // outputs.
   void Finish(NodeId node, Answer answer);
+  // Whether it has a result that no tick has taken yet.
+  bool HasResult(NodeId node) const;
 
   // Drops any waiting tick, halts what runs and leaves every node idle. Scripts that fail in it
   // are skipped: a halt always completes.
@@ -166,8 +177,8 @@ class Tree {
   const Value* Get(SlotId slot) const;
   // Writes any kind of value, and makes the slot fresh.
   void Set(SlotId slot, Value value);
-  // Makes it as if it had never been written.
-  void Unset(SlotId slot);
+  // Makes it as in a new tree: unset, or with its literal or default.
+  void Reset(SlotId slot);
   // Makes the slot unknown to all that read it, ports included, until it is written again.
   void Expire(SlotId slot);
   bool expired(SlotId slot) const;

@@ -40,6 +40,7 @@ void AddLimits(CLI::App& app, Options& options) {
   add("--max-input-bytes", limits.input_bytes, "All the inputs of one leaf");
   add("--max-actions", limits.actions, "Actions at once in one tree");
   add("--max-runs", limits.runs, "Named runs on record for each tree, and as many unnamed");
+  add("--max-queued-runs", limits.queued_runs, "Runs that wait their turn in one tree");
   add("--max-queued-ticks", limits.queued_ticks, "Ticks behind one that waits for an answer");
   add("--max-executors", limits.executors, "Executors");
   add("--max-holds", limits.holds, "Pauses in force");

@@ -168,6 +168,7 @@ struct Code {
 
   std::string main_tree;
   Enums enums;
+  std::vector<MainPort> main_ports;
   std::map<std::string, Value> root_defaults;  // From the main tree's own model.
   // Leaves that stored state may name, though a built-in or a SubTree stands in their place.
   std::set<std::string, std::less<>> replaced_leaves;

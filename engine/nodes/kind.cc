@@ -12,7 +12,7 @@ struct Registry {
   Registry() {
     for (const auto family :
          {BlackboardKinds(), BranchKinds(), DecoratorKinds(), LoopKinds(), Nav2Kinds(),
-          Nav2ControllerKinds(), ParallelKinds(), SequenceKinds(), TimerKinds()}) {
+          Nav2ControllerKinds(), ParallelKinds(), ResourceKinds(), SequenceKinds(), TimerKinds()}) {
       for (const NodeKind& kind : family) {
         by_name.emplace(kind.name, &kind);
         if (!kind.v3_only) (kind.max_children > 0 ? parents : leaves).push_back(kind.name);

@@ -155,6 +155,7 @@ std::span<const NodeKind> LoopKinds();
 std::span<const NodeKind> Nav2Kinds();
 std::span<const NodeKind> Nav2ControllerKinds();
 std::span<const NodeKind> ParallelKinds();
+std::span<const NodeKind> ResourceKinds();
 std::span<const NodeKind> SequenceKinds();
 std::span<const NodeKind> TimerKinds();
 

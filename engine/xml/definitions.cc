@@ -328,14 +328,17 @@ class Definer {
 };
 
 // A default that is a binding names a key of the caller, and the main tree has none.
-void ReadMainDefaults(const Library& library, const TreeSource& main, Code& code) {
+void ReadMainPorts(const Library& library, const TreeSource& main, Code& code) {
   const Model* model = library.FindSubTreeModel(main.id);
-  if (model == nullptr || main.file->dialect.v3) return;
+  if (model == nullptr) return;
   for (const auto& [name, port] : model->ports) {
-    if (IsKeyName(name) && !port.fallback.empty() &&
-        !BoundKey({name, port.fallback}, main.file->dialect)) {
-      code.root_defaults.emplace(name, SubTreeLiteral(port.fallback));
-    }
+    // The rest are the editor's, such as _autoremap.
+    if (!IsKeyName(name) || name.starts_with('_')) continue;
+    const bool has_default = !main.file->dialect.v3 && !port.fallback.empty() &&
+                             !BoundKey({name, port.fallback}, main.file->dialect);
+    if (has_default) code.root_defaults.emplace(name, SubTreeLiteral(port.fallback));
+    code.main_ports.push_back(
+        {std::string(name), !port.output_only, !port.input_only, has_default});
   }
 }
 
@@ -344,7 +347,7 @@ void ReadMainDefaults(const Library& library, const TreeSource& main, Code& code
 const Definition* Define(const Library& library, const TreeSource& main, DefineOptions options,
                          Code& code, Report& report) {
   code.enums = library.registrations().enums();
-  ReadMainDefaults(library, main, code);
+  ReadMainPorts(library, main, code);
   Definer definer(library, options, code, report);
   const Definition* top = definer.DefineTree(main, 1).definition;
   definer.CheckUnusedTrees();

@@ -225,6 +225,7 @@ void Library::AddModels(const File& file, const Element& models) {
           *name,
           Model::Port{Is(*port, "output_port"), FindAttribute(*port, "default").value_or("")});
       if (!is_new && !Is(*port, "output_port")) known->second.output_only = false;
+      known->second.input_only = Is(*port, "input_port") && (is_new || known->second.input_only);
     }
     if (model.ports.size() > kMaxAttributes) {
       report_.Error({file.name, node->GetLineNum()},

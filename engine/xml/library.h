@@ -33,6 +33,7 @@ struct Model {
   struct Port {
     bool output_only = false;
     std::string_view fallback;  // Empty if it has no default.
+    bool input_only = false;
   };
   std::string_view tag;
   std::map<std::string_view, Port> ports;

@@ -13,11 +13,13 @@ grove_fleet_sources(lower
   base/text.cc
   base/waits.cc
   definitions/digest.cc
+  definitions/revisions.cc
   definitions/sources.cc
   durable/ledger.cc
   registry/executors.cc
   registry/labels.cc
   registry/pauses.cc
+  registry/resources.cc
   registry/selector.cc
   registry/watchers.cc
   values/blackboard.cc
@@ -29,33 +31,41 @@ grove_fleet_sources(lower
   values/row_values.cc
   values/writes.cc)
 grove_fleet_sources(station
+  station/claims.cc
   station/execution.cc
   station/execution_rows.cc
   station/journal.cc
   station/mission.cc
   station/mission_host.cc
   station/mission_rows.cc
+  station/mission_runs.cc
   station/mission_ticks.cc
   station/obstacles.cc
+  station/order.cc
   station/reconciler.cc
   station/reconciler_reports.cc
   station/reconciler_sends.cc
   station/run_log.cc
   station/station.cc
   station/station_effects.cc
+  station/station_orders.cc
   station/station_rows.cc
   station/stations.cc)
 grove_fleet_sources(api
   api/describe.cc
   api/feeds.cc
   api/invariants.cc
+  api/labels.cc
   api/load.cc
   api/overview.cc
   api/queries.cc
   api/requests.cc
+  api/resolve.cc
+  api/resources.cc
   api/restore.cc
   api/robot_messages.cc
   api/robots.cc
+  api/runs.cc
   api/stop.cc
   api/sweep.cc
   api/tick.cc

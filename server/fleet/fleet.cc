@@ -3,11 +3,15 @@
 #include "server/fleet/api/describe.h"
 #include "server/fleet/api/feeds.h"
 #include "server/fleet/api/invariants.h"
+#include "server/fleet/api/labels.h"
 #include "server/fleet/api/load.h"
 #include "server/fleet/api/overview.h"
 #include "server/fleet/api/queries.h"
+#include "server/fleet/api/resolve.h"
+#include "server/fleet/api/resources.h"
 #include "server/fleet/api/restore.h"
 #include "server/fleet/api/robots.h"
+#include "server/fleet/api/runs.h"
 #include "server/fleet/api/stop.h"
 #include "server/fleet/api/tick.h"
 
@@ -140,6 +144,35 @@ absl::Status Fleet::Resume(const v1::ResumeRequest& request, const Caller& calle
 absl::Status Fleet::Resolve(const v1::ResolveRequest& request, const Caller& caller,
                             const Reply<v1::ResolveResponse>& reply) {
   return api::Resolve(*state_, request, caller, reply);
+}
+
+absl::Status Fleet::SetLabels(const v1::SetLabelsRequest& request, const Caller& caller,
+                              const Reply<v1::SetLabelsResponse>& reply) {
+  return api::SetLabels(*state_, request, caller, reply);
+}
+
+absl::Status Fleet::SetResource(const v1::SetResourceRequest& request, const Caller& caller,
+                                const Reply<v1::Resource>& reply) {
+  return api::SetResource(*state_, request, caller, reply);
+}
+
+absl::Status Fleet::Release(const v1::ReleaseRequest& request, const Caller& caller,
+                            const Reply<v1::Resource>& reply) {
+  return api::Release(*state_, request, caller, reply);
+}
+
+absl::StatusOr<v1::ListResourcesResponse> Fleet::ListResources(
+    const v1::ListResourcesRequest& request) const {
+  return api::ListResources(*state_, request);
+}
+
+absl::StatusOr<v1::ListRevisionsResponse> Fleet::ListRevisions(
+    const v1::ListRevisionsRequest& request) const {
+  return api::ListRevisions(*state_, request);
+}
+
+absl::StatusOr<v1::Revision> Fleet::GetRevision(const v1::GetRevisionRequest& request) const {
+  return api::GetRevision(*state_, request);
 }
 
 absl::StatusOr<v1::Tree> Fleet::GetTree(const v1::GetTreeRequest& request) const {

@@ -85,6 +85,12 @@ class Fleet {
                       const Reply<v1::ResumeResponse>& reply);
   absl::Status Resolve(const v1::ResolveRequest& request, const Caller& caller,
                        const Reply<v1::ResolveResponse>& reply);
+  absl::Status SetLabels(const v1::SetLabelsRequest& request, const Caller& caller,
+                         const Reply<v1::SetLabelsResponse>& reply);
+  absl::Status SetResource(const v1::SetResourceRequest& request, const Caller& caller,
+                           const Reply<v1::Resource>& reply);
+  absl::Status Release(const v1::ReleaseRequest& request, const Caller& caller,
+                       const Reply<v1::Resource>& reply);
   // The caller has gone. What it asked for stands, and nothing waits on its behalf.
   void Abandon(StreamId call);
 
@@ -97,6 +103,11 @@ class Fleet {
   absl::StatusOr<v1::ListExecutorsResponse> ListExecutors(
       const v1::ListExecutorsRequest& request) const;
   absl::StatusOr<v1::ListHoldsResponse> ListHolds(const v1::ListHoldsRequest& request) const;
+  absl::StatusOr<v1::ListResourcesResponse> ListResources(
+      const v1::ListResourcesRequest& request) const;
+  absl::StatusOr<v1::ListRevisionsResponse> ListRevisions(
+      const v1::ListRevisionsRequest& request) const;
+  absl::StatusOr<v1::Revision> GetRevision(const v1::GetRevisionRequest& request) const;
 
   // Watch. Pull after opening, and after each message has been written, until there is none.
   absl::Status OpenWatch(StreamId stream, const v1::WatchRequest& request);

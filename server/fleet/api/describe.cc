@@ -39,6 +39,7 @@ void ListExecutions(const Station& station,
                     google::protobuf::RepeatedPtrField<v1::Execution>& out) {
   size_t room = size_t{2} << 20;  // For progress, so that any client can receive the reply.
   for (const Execution& execution : station.reconciler().executions()) {
+    if (execution.in<phase::Finished>()) continue;
     v1::Execution& entry = *out.Add();
     entry.set_execution_id(execution.id());
     entry.set_leaf(execution.leaf);
@@ -62,6 +63,10 @@ void Summarize(const Station& station, v1::Tree& out) {
   out.set_state(station.state());
   ListObstacles(station, *out.mutable_waiting_for());
   ListExecutions(station, *out.mutable_running());
+  for (const Claims::Claim& claim : station.claims().all()) {
+    using enum Claims::Claim::State;
+    if (claim.state != kWaiting && claim.state != kLeaving) out.add_resources(claim.resource);
+  }
   if (station.mission() == nullptr) {
     out.set_status(v1::IDLE);
     return out.set_unloaded(true);
@@ -70,6 +75,10 @@ void Summarize(const Station& station, v1::Tree& out) {
   const v1::RunRecord& run = station.runs().latest();
   out.set_status(ToProto(mission.status()));
   out.set_run_id(run.run_id());
+  out.set_revision(mission.definition().source->revision());
+  if (const Replacement* next = station.replacement())
+    out.set_pending_revision(next->definition.source->revision());
+  for (const Order& order : station.queue()) out.add_queued_run_ids(order.run_id);
   out.set_server_ticked(mission.server_ticked());
   if (run.state() == v1::RunRecord::FAULTED && mission.status() == NodeStatus::kFailure) {
     *out.mutable_fault() = run.failure();

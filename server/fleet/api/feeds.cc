@@ -99,12 +99,8 @@ absl::Status SetBlackboard(State& state, const v1::SetBlackboardRequest& request
   GROVE_ASSIGN_OR_RETURN(
       const Writes writes,
       ParseWrites(request, state.context.now, ControllerOf(caller), caller, state.context.limits));
-  std::vector<Station*> stations;
-  if (target.tree_id.empty()) {
-    stations = state.stations.LoadedMatching(target.selector);
-  } else {
-    GROVE_ASSIGN_OR_RETURN(stations.emplace_back(), state.stations.FindLoaded(target.tree_id));
-  }
+  GROVE_ASSIGN_OR_RETURN(const std::vector<Station*> stations,
+                         state.stations.LoadedMatching(target));
   GROVE_RETURN_IF_ERROR(CheckRoomInAll(state, stations, writes));
 
   v1::SetBlackboardResponse response;

@@ -25,7 +25,8 @@ const char* FlawOf(const Station& station, const Execution& execution) {
     return "a connected executor has not been sent its Halt";
   }
   if (std::holds_alternative<role::Abandoned>(execution.role) && !execution.in<phase::Stopping>() &&
-      !(execution.in<phase::Interrupted>() && execution.abandoned_node() != kNoNode)) {
+      (execution.abandoned_node() == kNoNode ||
+       !(execution.in<phase::Interrupted>() || execution.in<phase::Finished>()))) {
     return "an execution that no one wants is not stopping";
   }
   if (std::min(execution.awaited_node(), execution.abandoned_node()) != kNoNode &&
@@ -53,6 +54,14 @@ const char* FlawOf(const State& state, const Station& station) {
   if (mission != nullptr && mission->waiting() != (mission->tree().waiting_at() != kNoNode)) {
     return "its mission and its tree disagree on whether a tick waits";
   }
+  for (const Order& order : station.queue()) {
+    const v1::RunRecord* record = station.runs().Find(order.run_id);
+    if (record == nullptr || record->state() != v1::RunRecord::QUEUED)
+      return "a queued run has no such record";
+  }
+  for (const Claims::Claim& claim : station.claims().all()) {
+    if (!claim.users.empty() && !station.runs().active()) return "a resource has a user and no run";
+  }
   for (const Execution& execution : station.reconciler().executions()) {
     if (const char* flaw = FlawOf(station, execution)) return flaw;
   }
@@ -74,6 +83,7 @@ std::string Essence(stored::Station row, bool has_run) {
       provenance.clear_node();
       provenance.set_writer(provenance.writer().empty() ? "" : "a client");
     }
+    mission.clear_failed_nodes();
     if (!has_run) {
       mission.clear_paused_ns();
       mission.clear_frozen_at();

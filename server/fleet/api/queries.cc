@@ -13,9 +13,8 @@
 namespace grove::fleet::api {
 namespace {
 
-// A page ends early rather than keep the event loop long, or pass what a client will receive.
+// A page ends early rather than keep the event loop long.
 constexpr size_t kLookedAtPerPage = 20'000;
-constexpr size_t kBytesPerPage = size_t{1} << 20;
 constexpr size_t kAlwaysShownBytes = 64;
 
 void DescribeEntry(const State& state, const Mission& mission, SlotId slot, size_t& room,
@@ -65,6 +64,7 @@ void DescribeExecutor(const State& state, const Executor& executor, v1::Executor
     offer.set_leaf(leaf);
     offer.set_kind(ToProto(terms.kind));
     offer.set_on_interrupt(terms.on_interrupt);
+    offer.set_irreversible(terms.irreversible);
     *offer.mutable_halt_timeout() = ToProto(terms.halt_timeout);
   }
   size_t count = 0;
@@ -73,22 +73,6 @@ void DescribeExecutor(const State& state, const Executor& executor, v1::Executor
                                 &Execution::executor);
   }
   out.set_execution_count(count);
-}
-
-absl::Status ReplyWithRun(State& state, const std::string& tree_id, const std::string& run_id,
-                          const Reply<v1::RunRecord>& reply) {
-  GROVE_ASSIGN_OR_RETURN(const Station* station, state.stations.FindLoaded(tree_id));
-  const v1::RunRecord* found = station->runs().Find(run_id);
-  if (found == nullptr) {
-    return absl::NotFoundError(
-        run_id.empty() ? fmt::format("tree {} has had no run", Quote(tree_id))
-                       : fmt::format("tree {} has no record of run {}; ListRuns shows those it has",
-                                     Quote(tree_id), Quote(run_id)));
-  }
-  v1::RunRecord record = *found;
-  record.set_tree_id(tree_id);
-  ReplyWhenStored(state, station->ticket(), std::move(record), reply);
-  return absl::OkStatus();
 }
 
 }  // namespace
@@ -161,14 +145,16 @@ absl::StatusOr<v1::ListRunsResponse> ListRuns(const State& state,
   if (!token.empty() && !absl::SimpleAtoi(token, &newest)) return BadPageToken();
   v1::ListRunsResponse response;
   const std::vector<RunLog::Run>& runs = station->runs().oldest_first();
+  size_t bytes = 0;
   for (auto run = runs.rbegin(); run != runs.rend(); ++run) {
     if (run->number > newest) continue;
-    if (room-- == 0) {
+    if (room-- == 0 || bytes > kBytesPerPage) {
       response.set_next_page_token(PageToken(std::to_string(run->number)));
       break;
     }
     v1::RunRecord& record = *response.add_runs() = run->record;
     record.set_tree_id(station->id());
+    bytes += record.ByteSizeLong();
   }
   return response;
 }
@@ -219,24 +205,6 @@ absl::StatusOr<v1::ListHoldsResponse> ListHolds(const State& state,
     if (pauses.AnyKeeping(*tree, Stations::Of(*tree).former_labels(), add)) break;
   }
   return response;
-}
-
-absl::Status GetRun(State& state, const v1::GetRunRequest& request, const Caller& caller,
-                    const Reply<v1::RunRecord>& reply) {
-  GROVE_ASSIGN_OR_RETURN(Station * station, state.stations.FindLoaded(request.tree_id()));
-  GROVE_ASSIGN_OR_RETURN(const Duration wait,
-                         WaitDuration(request.has_wait(), request.wait(), {}, caller.patience));
-  const std::string& latest = station->runs().latest().run_id();
-  const std::string& run_id = request.run_id().empty() ? latest : request.run_id();
-  if (!station->runs().active() || run_id != latest || wait <= Duration::zero()) {
-    return ReplyWithRun(state, station->id(), run_id, reply);
-  }
-  station->run_waits().Add(state.context.waits.Begin(
-      caller.id, state.context.now + wait, 1, [&state, tree_id = station->id(), run_id, reply] {
-        const absl::Status status = ReplyWithRun(state, tree_id, run_id, reply);
-        if (!status.ok()) reply(status);
-      }));
-  return absl::OkStatus();
 }
 
 }  // namespace grove::fleet::api

@@ -18,8 +18,4 @@ absl::StatusOr<v1::ListExecutorsResponse> ListExecutors(const State& state,
 absl::StatusOr<v1::ListHoldsResponse> ListHolds(const State& state,
                                                 const v1::ListHoldsRequest& request);
 
-// Replies only with what is stored, so that no crash can take back an outcome. See requests.h.
-absl::Status GetRun(State& state, const v1::GetRunRequest& request, const Caller& caller,
-                    const Reply<v1::RunRecord>& reply);
-
 }  // namespace grove::fleet::api

@@ -22,6 +22,9 @@ absl::StatusOr<Duration> PositiveDuration(std::string_view field, bool present,
 absl::StatusOr<Duration> WaitDuration(bool present, const google::protobuf::Duration& wait,
                                       Duration fallback, Duration patience);
 
+// A page ends early rather than pass what a client will receive.
+inline constexpr size_t kBytesPerPage = size_t{1} << 20;
+
 absl::StatusOr<size_t> PageSize(int32_t page_size);
 std::string PageToken(const std::string& last);
 // What the page before ended with; empty for the first page.

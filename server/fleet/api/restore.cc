@@ -42,7 +42,7 @@ absl::Status ReadRuns(store::Store& store, RunsByTree& runs) {
 
 absl::Status Restore(State& state, store::Store& store, Duration unix_time) {
   GROVE_RETURN_IF_ERROR(RestoreClock(state.context, store, unix_time));
-  absl::flat_hash_map<std::string, std::shared_ptr<const Source>> sources;
+  RestoredSources sources;
   GROVE_RETURN_IF_ERROR(ScanRows<stored::Source>(
       store, Table::kSources, [&](const std::string& digest, const stored::Source& row) {
         sources[digest] = state.sources.Restore(digest, row);
@@ -51,19 +51,17 @@ absl::Status Restore(State& state, store::Store& store, Duration unix_time) {
   RunsByTree runs;
   GROVE_RETURN_IF_ERROR(ReadRuns(store, runs));
   GROVE_RETURN_IF_ERROR(state.commons.pauses.Restore(store));
+  GROVE_RETURN_IF_ERROR(state.commons.resources.BeginRestore(store));
   GROVE_RETURN_IF_ERROR(state.commons.large_values.BeginRestore(store));
   GROVE_RETURN_IF_ERROR(ScanRows<stored::Station>(
       store, Table::kTrees, [&](const std::string& id, const stored::Station& row) {
-        const std::shared_ptr<const Source>& source = sources[row.mission().source()];
         std::vector<RunLog::Run> own_runs;
-        if (row.has_mission()) {
-          if (source == nullptr) return absl::DataLossError("its XML is missing");
-          if (auto found = runs.extract(id)) own_runs = std::move(found.mapped());
-        }
+        if (row.has_mission() && runs.contains(id)) own_runs = std::move(runs.extract(id).mapped());
         return Station::Edit(state.stations.FindOrAdd(id))
-            .Restore(row, source, std::move(own_runs));
+            .Restore(row, sources, std::move(own_runs));
       }));
   state.commons.large_values.EndRestore();
+  state.commons.resources.EndRestore();
   if (runs.empty()) return absl::OkStatus();
   return absl::DataLossError("there are runs of " + Quote(runs.begin()->first) + ", and no tree");
 }

@@ -32,6 +32,11 @@ absl::StatusOr<Offer> ParseOffer(const v1::Offer& message, Duration lease) {
   if (message.on_interrupt() != v1::Offer::ON_INTERRUPT_UNSPECIFIED) {
     offer.on_interrupt = message.on_interrupt();
   }
+  offer.irreversible = message.irreversible();
+  if (offer.irreversible &&
+      (offer.kind == LeafKind::kQuery || offer.on_interrupt != v1::Offer::ASK)) {
+    return invalid("irreversible requires on_interrupt ASK, and a leaf that is not a query");
+  }
   return offer;
 }
 

@@ -22,8 +22,12 @@ struct State {
   State(Environment& environment, const Limits& limits, bool durable, uint64_t boot_id,
         const std::function<void(State&, const Executor&)>& on_lease_end)
       : context(environment, limits, boot_id),
-        commons(context, durable,
-                [this, on_lease_end](const Executor& executor) { on_lease_end(*this, executor); }),
+        commons(
+            context, durable,
+            [this, on_lease_end](const Executor& executor) { on_lease_end(*this, executor); },
+            [this](const std::string& tree_id) {
+              if (Station* station = stations.Find(tree_id)) Station::Edit(*station).Show();
+            }),
         sources(environment) {}
 
   Context context;

@@ -122,11 +122,8 @@ absl::Status Halt(State& state, const v1::HaltRequest& request, const Caller& ca
   }
   const std::string reason = request.reason().empty() ? "Halt was called" : Cut(request.reason());
   std::make_shared<Stop>(state, caller.id, wait, IdsMatching(state, target), reply)
-      ->Begin(0, [reason, run_id = request.run_id()](const Station& station, Station::Edit& edit) {
-        const RunLog& runs = station.runs();
-        if (!run_id.empty() && (!runs.active() || runs.latest().run_id() != run_id)) return false;
-        if (station.mission() != nullptr) edit.mission().Halt(v1::RunRecord::HALTED, reason);
-        return true;
+      ->Begin(0, [reason, run_id = request.run_id()](const Station&, Station::Edit& edit) {
+        return edit.Halt(run_id, reason);
       });
   return absl::OkStatus();
 }
@@ -201,24 +198,6 @@ absl::Status Resume(State& state, const v1::ResumeRequest& request, const Caller
         }
         ReplyWhenStored(state, std::max(lifted_at, edits), std::move(response), reply);
       });
-  return absl::OkStatus();
-}
-
-absl::Status Resolve(State& state, const v1::ResolveRequest& request, const Caller& caller,
-                     const Reply<v1::ResolveResponse>& reply) {
-  if (request.outcome() == v1::ResolveRequest::OUTCOME_UNSPECIFIED ||
-      !v1::ResolveRequest::Outcome_IsValid(request.outcome())) {
-    return absl::InvalidArgumentError("outcome must be RETRY, SUCCEEDED or FAILED");
-  }
-  GROVE_ASSIGN_OR_RETURN(PortValues outputs, ParseValues("outputs", request.outputs(),
-                                                         state.context.limits, caller.parsed));
-  GROVE_ASSIGN_OR_RETURN(Station * station, state.stations.FindListed(request.tree_id()));
-  GROVE_RETURN_IF_ERROR(state.commons.ledger.health());
-  v1::ResolveResponse response;
-  GROVE_ASSIGN_OR_RETURN(*response.mutable_execution_id(),
-                         Station::Edit(*station).Resolve(request.execution_id(), request.outcome(),
-                                                         std::move(outputs)));
-  ReplyWhenStored(state, station->ticket(), std::move(response), reply);
   return absl::OkStatus();
 }
 

@@ -14,7 +14,5 @@ absl::Status Pause(State& state, const v1::PauseRequest& request, const Caller& 
                    const Reply<v1::HaltResponse>& reply);
 absl::Status Resume(State& state, const v1::ResumeRequest& request, const Caller& caller,
                     const Reply<v1::ResumeResponse>& reply);
-absl::Status Resolve(State& state, const v1::ResolveRequest& request, const Caller& caller,
-                     const Reply<v1::ResolveResponse>& reply);
 
 }  // namespace grove::fleet::api

@@ -42,6 +42,13 @@ struct Sweep {
 
 }  // namespace
 
+std::shared_ptr<const std::vector<std::string>> IdsOf(const std::vector<Station*>& stations) {
+  const auto ids = std::make_shared<std::vector<std::string>>();
+  ids->reserve(stations.size());
+  for (const Station* station : stations) ids->push_back(station->id());
+  return ids;
+}
+
 void EditInSlices(State& state, std::shared_ptr<const std::vector<std::string>> tree_ids,
                   std::function<void(size_t, const Station&, Station::Edit&)> edit,
                   std::function<void(Ticket)> done) {

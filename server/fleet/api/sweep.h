@@ -8,6 +8,8 @@
 
 namespace grove::fleet::api {
 
+std::shared_ptr<const std::vector<std::string>> IdsOf(const std::vector<Station*>& stations);
+
 // Edits many stations a slice at a time, so that no other tree's halt waits for them all. Those
 // with executions go first. `edit` gets each that still exists, with its index in `tree_ids`, and
 // `done` the ticket of all their changes.

@@ -5,19 +5,19 @@
 #include <memory>
 
 #include "server/fleet/api/describe.h"
+#include "server/fleet/api/runs.h"
 #include "server/fleet/base/text.h"
 #include "server/fleet/values/convert.h"
 
 namespace grove::fleet::api {
 namespace {
 
-constexpr Duration kDefaultPeriod = std::chrono::milliseconds(100);
-constexpr Duration kShortestPeriod = std::chrono::milliseconds(1);
 constexpr size_t kLargestBatch = 10'000;
 
 v1::NodeStatus StatusOf(const v1::RunRecord& run) {
   switch (run.state()) {
     case v1::RunRecord::ACTIVE:
+    case v1::RunRecord::QUEUED:
       return v1::RUNNING;
     case v1::RunRecord::SUCCEEDED:
       return v1::SUCCESS;
@@ -39,24 +39,6 @@ void FillOutcome(const Station& station, const v1::RunRecord& run, Outcome& out)
   if (&run == &station.runs().latest() && station.obstructed()) {
     ListObstacles(station, *out.mutable_waiting_for());
   }
-}
-
-absl::Status AnotherRunIsActive(const Station& station) {
-  return absl::FailedPreconditionError(
-      fmt::format("tree {} is in run {}; wait for its end with GetRun, or Halt it",
-                  Quote(station.id()), Quote(station.runs().latest().run_id())));
-}
-
-// The record of a known run, or null if a run of that ID may begin now. `run_id` must not be empty.
-absl::StatusOr<const v1::RunRecord*> LookUpRun(const Station& station, const std::string& run_id) {
-  if (const v1::RunRecord* known = station.runs().Find(run_id)) return known;
-  GROVE_RETURN_IF_ERROR(CheckName("run_id", run_id));
-  if (RunLog::IsUnnamed(run_id)) {
-    return absl::InvalidArgumentError(fmt::format(
-        "run {} is not known, and a new run_id may not begin with \"#\"", Quote(run_id)));
-  }
-  if (station.runs().active()) return AnotherRunIsActive(station);
-  return nullptr;
 }
 
 using TickDone = std::function<void(const v1::RunRecord&)>;
@@ -81,15 +63,14 @@ TickOrder ParseTick(const State& state, const v1::TickRequest& request, const Ca
 absl::Status TickStation(State& state, Station& station, const TickOrder& order, TickDone done) {
   const Limits& limits = state.context.limits;
   GROVE_RETURN_IF_ERROR(order.writes.status());
-  const v1::RunRecord* over = nullptr;
-  if (!order.run_id.empty()) {
-    GROVE_ASSIGN_OR_RETURN(const v1::RunRecord* known, LookUpRun(station, order.run_id));
-    if (known != nullptr && known->state() != v1::RunRecord::ACTIVE) over = known;
-  }
-  if (over != nullptr) {
-    if (over == &station.runs().latest()) Station::Edit(station).mission().TakeOwedOutcome();
-    done(*over);
+  GROVE_ASSIGN_OR_RETURN(const v1::RunRecord* known, LookUpRun(station, order.run_id));
+  if (known != nullptr && known->state() != v1::RunRecord::ACTIVE) {
+    if (known == &station.runs().latest()) Station::Edit(station).mission().TakeOwedOutcome();
+    done(*station.runs().Find(order.run_id));
     return absl::OkStatus();
+  }
+  if (known == nullptr && (!order.run_id.empty() || !station.runs().active())) {
+    GROVE_RETURN_IF_ERROR(CheckIdle(station));
   }
   if (station.mission()->queued_ticks() > limits.queued_ticks) {
     return absl::ResourceExhaustedError(
@@ -101,7 +82,11 @@ absl::Status TickStation(State& state, Station& station, const TickOrder& order,
     Mission& mission = edit.mission();
     if (!order.writes->empty()) mission.Write(*order.writes);
     if (mission.has_run() || !order.run_id.empty() || !mission.TakeOwedOutcome()) {
-      if (!mission.has_run()) mission.BeginRun(order.run_id);
+      if (!mission.has_run()) {
+        v1::RunRecord record;
+        record.set_run_id(order.run_id);
+        mission.BeginRun(std::move(record));
+      }
       mission.Tick({order.exactly_once, std::move(done)});
       return absl::OkStatus();
     }
@@ -206,41 +191,6 @@ absl::Status BatchTick(State& state, const v1::BatchTickRequest& request, const 
     batch->Add(tick.tree_id(), ParseTick(state, tick, caller));
   }
   state.context.InSlices([batch] { return batch->TickNext(); });
-  return absl::OkStatus();
-}
-
-absl::Status Run(State& state, const v1::RunRequest& request, const Caller& caller,
-                 const Reply<v1::RunRecord>& reply) {
-  GROVE_ASSIGN_OR_RETURN(Station * station, state.stations.FindLoaded(request.tree_id()));
-  const Mission& mission = *station->mission();
-  const Duration period = request.has_period() ? FromProto(request.period()) : kDefaultPeriod;
-  if (period < kShortestPeriod) return absl::InvalidArgumentError("period must be at least 1 ms");
-  GROVE_ASSIGN_OR_RETURN(PortValues values, ParseValues("values", request.values(),
-                                                        state.context.limits, caller.parsed));
-  GROVE_ASSIGN_OR_RETURN(const Writes writes, MakeWrites(std::move(values), {},
-                                                         {.written = state.context.now,
-                                                          .writer = ControllerOf(caller)}));
-  const v1::RunRecord* run = nullptr;
-  if (!request.run_id().empty()) {
-    GROVE_ASSIGN_OR_RETURN(run, LookUpRun(*station, request.run_id()));
-  } else if (station->runs().active()) {
-    return AnotherRunIsActive(*station);
-  }
-
-  if (run == nullptr || (run->state() == v1::RunRecord::ACTIVE && !mission.server_ticked())) {
-    GROVE_RETURN_IF_ERROR(state.commons.ledger.health());
-    GROVE_RETURN_IF_ERROR(mission.blackboard().CheckRoom(writes, state.context.limits));
-    {
-      Station::Edit edit(*station);
-      edit.mission().Write(writes);
-      if (run == nullptr) edit.mission().BeginRun(request.run_id());
-      edit.mission().HandToServer(period);
-    }
-    run = &station->runs().latest();
-  }
-  v1::RunRecord record = *run;
-  record.set_tree_id(station->id());
-  ReplyWhenStored(state, station->ticket(), std::move(record), reply);
   return absl::OkStatus();
 }
 

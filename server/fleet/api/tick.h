@@ -10,7 +10,5 @@ absl::Status Tick(State& state, const v1::TickRequest& request, const Caller& ca
                   const Reply<v1::TickResponse>& reply);
 absl::Status BatchTick(State& state, const v1::BatchTickRequest& request, const Caller& caller,
                        const Reply<v1::BatchTickResponse>& reply);
-absl::Status Run(State& state, const v1::RunRequest& request, const Caller& caller,
-                 const Reply<v1::RunRecord>& reply);
 
 }  // namespace grove::fleet::api

@@ -16,6 +16,7 @@ struct Limits {
   size_t holds = 10'000;
   size_t runs = 100;         // Named runs kept for each tree, and as many unnamed.
   size_t actions = 256;      // At once, in one tree.
+  size_t queued_runs = 100;  // In one tree.
   size_t queued_ticks = 16;  // Behind a tick that waits for an answer.
   size_t watchers = 256;
   size_t watch_events = 4096;  // Unread by one watcher, before a gap.

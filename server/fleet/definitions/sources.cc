@@ -65,7 +65,7 @@ absl::StatusOr<std::shared_ptr<const Source>> SourceCache::Compile(const engine:
   if (compilation.program == nullptr) return CompileError(compilation.diagnostics);
   std::shared_ptr<const Source> source(
       new Source{digest, RowOf(text), std::move(compilation.program),
-                 std::move(compilation.diagnostics)},
+                 std::move(compilation.diagnostics), Cut(text.name)},
       [environment = &environment_](const Source* unused) {
         environment->Dispose(std::shared_ptr<const Source>(unused));
       });
@@ -89,13 +89,15 @@ std::shared_ptr<const Source> SourceCache::Restore(const std::string& digest,
       .flaw = Cut("its stored XML does not compile: " + std::string(source.status().message()))});
 }
 
-void SourceRows::Switch(const Source* from, const Source* to, store::Batch& batch) {
-  if (to != nullptr && ++users_[to->digest] == 1) {
-    batch.push_back({store::Table::kSources, to->digest, to->row});
+void SourceRows::Switch(const Sources& from, const Sources& to, store::Batch& batch) {
+  for (const auto& source : to) {
+    if (++users_[source->digest] > 1) continue;
+    batch.push_back({store::Table::kSources, source->digest, source->row});
   }
-  if (from != nullptr && --users_[from->digest] == 0) {
-    users_.erase(from->digest);
-    batch.push_back({store::Table::kSources, from->digest, std::nullopt});
+  for (const auto& source : from) {
+    if (--users_[source->digest] > 0) continue;
+    users_.erase(source->digest);
+    batch.push_back({store::Table::kSources, source->digest, std::nullopt});
   }
 }
 

@@ -18,10 +18,13 @@ namespace grove::fleet {
 
 // A tree's XML, compiled.
 struct Source {
+  std::string revision() const { return digest.substr(0, 16); }
+
   std::string digest;
   std::string row;  // As stored.
   std::shared_ptr<const engine::Program> program;
   std::vector<engine::Diagnostic> warnings;
+  std::string file_name;
   // Set if it was stored and does not compile. `program` is then a stand-in that must not run.
   std::string flaw;
 };
@@ -33,7 +36,33 @@ struct Definition {
   bool replaced = false;       // Whether the request set `replace`.
   Duration tick_timeout = {};  // Zero for none.
   Duration answer_timeout = {};
+  bool freeze_timers_when_held = false;
 };
+
+// To and from any row that has these fields.
+template <typename Row>
+void SaveDefinition(const Definition& definition, Row& row) {
+  row.set_source(definition.source->digest);
+  row.set_fingerprint(definition.fingerprint);
+  row.set_replaced(definition.replaced);
+  row.set_tick_timeout_ns(definition.tick_timeout.count());
+  row.set_answer_timeout_ns(definition.answer_timeout.count());
+  row.set_freeze_timers_when_held(definition.freeze_timers_when_held);
+}
+
+template <typename Row>
+Definition RestoreDefinition(const Row& row, std::shared_ptr<const Source> source) {
+  return {std::move(source),
+          row.fingerprint(),
+          row.replaced(),
+          Duration(row.tick_timeout_ns()),
+          Duration(row.answer_timeout_ns()),
+          row.freeze_timers_when_held()};
+}
+
+using Sources = std::vector<std::shared_ptr<const Source>>;
+// By digest.
+using RestoredSources = absl::flat_hash_map<std::string, std::shared_ptr<const Source>>;
 
 // Lets the trees that are loaded from the same XML share one Source. Thread-safe.
 class SourceCache {
@@ -59,8 +88,8 @@ class SourceCache {
 class SourceRows {
  public:
   void NoteRestored(const Source& source) { ++users_[source.digest]; }
-  // One row that named `from` now names `to`. Either may be null.
-  void Switch(const Source* from, const Source* to, store::Batch& batch);
+  // One row that named `from` now names `to`.
+  void Switch(const Sources& from, const Sources& to, store::Batch& batch);
 
  private:
   absl::flat_hash_map<std::string, size_t> users_;

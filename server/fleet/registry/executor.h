@@ -17,6 +17,7 @@ struct Offer {
   LeafKind kind = LeafKind::kAction;
   v1::Offer::OnInterrupt on_interrupt = v1::Offer::ASK;
   Duration halt_timeout = kLeasesPerHaltTimeout * kDefaultLease;
+  bool irreversible = false;
 };
 
 // What a Hello says that an executor serves.

@@ -11,8 +11,6 @@
 namespace grove::fleet {
 namespace {
 
-constexpr size_t kMaxLabels = 32;
-
 absl::StatusOr<std::string> Term(const std::string& key, const std::string& value) {
   GROVE_RETURN_IF_ERROR(CheckName("a label's key", key));
   GROVE_RETURN_IF_ERROR(CheckName("a label's value", value));

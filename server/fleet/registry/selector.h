@@ -12,6 +12,8 @@ namespace grove::fleet {
 // Each is "key=value". Sorted.
 using Labels = std::vector<std::string>;
 
+inline constexpr size_t kMaxLabels = 32;
+
 absl::StatusOr<Labels> ParseLabels(const google::protobuf::Map<std::string, std::string>& labels);
 
 // Matches the trees that have all of its terms.

@@ -7,8 +7,7 @@
 #include "grove/engine/tree.h"
 #include "grove/v1/robot_service.pb.h"
 #include "grove/v1/state.pb.h"
-#include "server/fleet/durable/ledger.h"
-#include "server/fleet/registry/executor.h"
+#include "server/fleet/station/execution.h"
 
 // What the reconciler is told, and what it asks for in return.
 namespace grove::fleet {
@@ -107,7 +106,10 @@ struct Record {
   std::string leaf;
   std::string run_id;
   std::string message;
-  v1::NodeStatus status;
+  // For ACTION_FINISHED.
+  v1::NodeStatus status = v1::NODE_STATUS_UNSPECIFIED;
+  int32_t code = 0;
+  Duration took = {};
 };
 struct CountConfirmation {
   Duration took;
@@ -115,9 +117,7 @@ struct CountConfirmation {
 
 struct GiveResult {
   NodeId node;
-  engine::Answer answer;
-  int32_t error_code;
-  std::string error_message;
+  Outcome outcome;
 };
 struct WriteOutputs {
   NodeId node;

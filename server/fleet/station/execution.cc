@@ -33,6 +33,7 @@ const Executor* Execution::executor() const {
 
 const std::string& Execution::id() const {
   if (const auto* interrupted = std::get_if<phase::Interrupted>(&phase)) return interrupted->id;
+  if (const auto* finished = std::get_if<phase::Finished>(&phase)) return finished->id;
   return placement() != nullptr ? placement()->id : NoText();
 }
 
@@ -40,6 +41,7 @@ const std::string& Execution::executor_id() const {
   if (const auto* pending = std::get_if<phase::Pending>(&phase)) return pending->only_executor;
   if (const auto* cut_short = std::get_if<phase::Interrupted>(&phase))
     return cut_short->executor_id;
+  if (const auto* finished = std::get_if<phase::Finished>(&phase)) return finished->executor_id;
   return executor()->id;
 }
 

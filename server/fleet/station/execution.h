@@ -4,6 +4,7 @@
 #include <string>
 #include <variant>
 
+#include "grove/engine/tree.h"
 #include "server/fleet/durable/ledger.h"
 #include "server/fleet/registry/executor.h"
 #include "server/fleet/station/clearance.h"
@@ -17,6 +18,13 @@ struct Placement {
   std::string process;
 };
 
+// How a leaf ended.
+struct Outcome {
+  engine::Answer answer;
+  int32_t error_code = 0;
+  std::string error_message;
+};
+
 // Why an execution is stopping, which decides what its end means.
 enum class StopCause : uint8_t {
   kTreeMovedOn,
@@ -25,6 +33,7 @@ enum class StopCause : uint8_t {
 };
 
 //   Pending -> Assigned -> Started -> Stopping -> Interrupted
+//                          Started, Stopping, Interrupted -> Finished, if it is irreversible
 //
 // It may end from any phase, and goes back to Pending, to get a new ID, when it is to run again.
 namespace phase {
@@ -61,6 +70,12 @@ struct Interrupted {
   std::string executor_id;
   std::string reason;
 };
+// Irreversible, and kept until a tick has taken its result.
+struct Finished {
+  std::string id;
+  std::string executor_id;
+  Outcome outcome;
+};
 
 }  // namespace phase
 
@@ -70,7 +85,7 @@ namespace role {
 struct Awaited {
   NodeId node = kNoNode;
 };
-// The tree has moved on. It is then Stopping, or Interrupted and keeps its node from starting.
+// The tree has moved on. It is then Stopping, or else keeps its node from starting.
 struct Abandoned {
   NodeId node = kNoNode;  // kNoNode once its run is over.
 };
@@ -85,7 +100,7 @@ struct CleanUp {
 // An action or an instant action, through its attempts.
 struct Execution {
   using Phase = std::variant<phase::Pending, phase::Assigned, phase::Started, phase::Stopping,
-                             phase::Interrupted>;
+                             phase::Interrupted, phase::Finished>;
   using Role = std::variant<role::Awaited, role::Abandoned, role::CleanUp>;
 
   template <typename T>
@@ -112,6 +127,7 @@ struct Execution {
   Role role;
   Phase phase;
   Time since;  // When it entered its phase.
+  Time began;  // When its last Start left, as far as is known.
   std::string leaf;
   std::string run_id;
   Offer offer;

@@ -18,7 +18,14 @@ Execution::Role RestoreRole(const stored::Execution& row, const engine::Program*
   return role::Abandoned{row.has_abandoned_node() ? find(row.abandoned_node()) : kNoNode};
 }
 
-Execution::Phase RestorePhase(const stored::Execution& row, Executors& executors) {
+Execution::Phase RestorePhase(const stored::Execution& row, RowReader& values,
+                              Executors& executors) {
+  if (row.phase() == stored::Execution::FINISHED) {
+    return phase::Finished{
+        row.id(),
+        row.executor(),
+        {{FromProto(row.result()), values.Get(row.outputs())}, row.error_code(), row.reason()}};
+  }
   if (row.phase() == stored::Execution::PENDING) return phase::Pending{{}, row.executor()};
   if (row.phase() == stored::Execution::INTERRUPTED) {
     return phase::Interrupted{row.id(), row.executor(), row.reason()};
@@ -44,6 +51,7 @@ void SaveExecution(const Execution& execution, const engine::Program* program, R
   row.set_executor(execution.executor_id());
   row.set_on_interrupt(execution.offer.on_interrupt);
   row.set_halt_timeout_ns(execution.offer.halt_timeout.count());
+  row.set_irreversible(execution.offer.irreversible);
   row.set_since_at(ToStored(execution.since));
   row.set_resumes(execution.resumes);
   if (execution.progress.kind() == Value::Kind::kObject) {
@@ -74,19 +82,27 @@ void SaveExecution(const Execution& execution, const engine::Program* program, R
   } else if (const auto* interrupted = std::get_if<phase::Interrupted>(&execution.phase)) {
     row.set_phase(stored::Execution::INTERRUPTED);
     row.set_reason(interrupted->reason);
+  } else if (const auto* finished = std::get_if<phase::Finished>(&execution.phase)) {
+    row.set_phase(stored::Execution::FINISHED);
+    row.set_result(ToProto(finished->outcome.answer.status));
+    values.Put(finished->outcome.answer.outputs, *row.mutable_outputs());
+    row.set_error_code(finished->outcome.error_code);
+    row.set_reason(finished->outcome.error_message);
   }
 }
 
 Execution RestoreExecution(const stored::Execution& row, const engine::Program* program,
                            RowReader& values, Executors& executors) {
   Execution execution{.role = RestoreRole(row, program, values),
-                      .phase = RestorePhase(row, executors),
+                      .phase = RestorePhase(row, values, executors),
                       .since = TimeOfStored(row.since_at()),
                       .leaf = row.leaf(),
                       .run_id = row.run_id(),
                       .offer = {FromProto(row.kind()), row.on_interrupt()},
                       .progress = values.Get(row.progress(), row.progress_row()),
                       .resumes = row.resumes()};
+  execution.began = execution.since;
+  execution.offer.irreversible = row.irreversible();
   if (row.halt_timeout_ns() != 0) execution.offer.halt_timeout = Duration(row.halt_timeout_ns());
   return execution;
 }

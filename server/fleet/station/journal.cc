@@ -40,14 +40,38 @@ void Journal::RecordNodeStatus(const engine::Program& program, NodeId node, Node
   commons_.watchers.OnNodeStatus(tree_, std::move(event));
 }
 
-void Journal::BeginRun(const std::string& run_id) {
-  const Context& context = commons_.context;
-  runs_.Begin(run_id, context.Wall(context.now), context.limits.runs);
+std::string Journal::QueueRun(v1::RunRecord record) {
+  record.set_state(v1::RunRecord::QUEUED);
+  *record.mutable_queue_time() = commons_.context.Wall(commons_.context.now);
+  std::string run_id = runs_.Put(record).run_id();
+  v1::Event event;
+  event.set_run_id(run_id);
+  Record(v1::Event::RUN_QUEUED, std::move(event));
+  return run_id;
+}
+
+void Journal::CancelRun(const std::string& run_id, const std::string& reason) {
+  v1::RunRecord end;
+  end.set_run_id(run_id);
+  end.set_state(v1::RunRecord::CANCELLED);
+  end.set_reason(reason);
+  *end.mutable_end_time() = commons_.context.Wall(commons_.context.now);
+  RecordEnd(runs_.Put(end));
+}
+
+void Journal::BeginRun(v1::RunRecord record) {
+  record.set_state(v1::RunRecord::ACTIVE);
+  *record.mutable_start_time() = commons_.context.Wall(commons_.context.now);
+  runs_.Put(record);
   Record(v1::Event::RUN_STARTED);
 }
 
-void Journal::EndRun(const v1::RunRecord& end) {
-  const v1::RunRecord& run = runs_.End(end, commons_.context.Wall(commons_.context.now));
+void Journal::EndRun(v1::RunRecord end) {
+  *end.mutable_end_time() = commons_.context.Wall(commons_.context.now);
+  RecordEnd(runs_.End(end));
+}
+
+void Journal::RecordEnd(const v1::RunRecord& run) {
   const std::string& detail = run.has_failure() ? run.failure().message() : run.reason();
   v1::Event event;
   event.set_run_id(run.run_id());

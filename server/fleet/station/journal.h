@@ -26,12 +26,20 @@ class Journal {
               NodeId node);
   void RecordNodeStatus(const engine::Program& program, NodeId node, NodeStatus status);
 
-  void BeginRun(const std::string& run_id);
-  // `end` has the state, and the failure or the reason.
-  void EndRun(const v1::RunRecord& end);
+  // Every change to a run's record is one of these. Each adds the time to what it is given.
+  //
+  // Returns the run's ID, which is made up if `record` has none.
+  std::string QueueRun(v1::RunRecord record);
+  void CancelRun(const std::string& run_id, const std::string& reason);
+  // A new run, or the queued one with that ID.
+  void BeginRun(v1::RunRecord record);
+  // `end` has the state, and what else there is to say.
+  void EndRun(v1::RunRecord end);
   void Clear();
 
  private:
+  void RecordEnd(const v1::RunRecord& run);
+
   Commons& commons_;
   const Labelled& tree_;
   RunLog runs_;

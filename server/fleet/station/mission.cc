@@ -2,23 +2,26 @@
 
 #include <utility>
 
-#include "server/fleet/base/text.h"
-
 namespace grove::fleet {
 
 using Timing = Blackboard::Timing;
 
-Mission::Mission(Commons& commons, Journal& journal, Reconciler& reconciler, Definition definition)
+Mission::Mission(Commons& commons, Journal& journal, Reconciler& reconciler, Claims& claims,
+                 Definition definition)
     : commons_(commons),
       journal_(journal),
       reconciler_(reconciler),
+      claims_(claims),
       definition_(std::move(definition)),
       tree_(definition_.source->program) {
   ++commons_.loaded_trees;
+  commons_.revisions.Note(definition_.source);
+  commons_.revisions.CountTree(*definition_.source, 1);
 }
 
 Mission::~Mission() {
   --commons_.loaded_trees;
+  commons_.revisions.CountTree(*definition_.source, -1);
   if (timer_at_ != kNever) --commons_.context.stats.trees_with_timers;
 }
 
@@ -45,9 +48,8 @@ Time Mission::next_deadline() const {
       by_hand != nullptr && definition_.tick_timeout != Duration::zero() && calls_.empty()) {
     deadline = std::min(deadline, by_hand->last_call + definition_.tick_timeout);
   }
-  if (frozen()) return deadline;
-  if (!waiting()) deadline = std::min(deadline, tick_at_);
-  return timer_at_ == kNever ? deadline : std::min(deadline, timer_at_ + paused_for_);
+  if (!paused_ && !waiting()) deadline = std::min(deadline, tick_at_);
+  return timer_at_ == kNever || frozen() ? deadline : std::min(deadline, timer_at_ + paused_for_);
 }
 
 Blackboard::Effect Mission::Write(const Writes& writes) {
@@ -82,103 +84,42 @@ void Mission::React(const Blackboard::Effect& effect) {
   if (matters || (effect.changed && unknown_ != nullptr)) Wake();
 }
 
-void Mission::BeginRun(const std::string& run_id) {
-  if (!run_id.empty()) tree_.Forget();
-  errors_.clear();
-  drive_ = drive::ByHand{Now()};
-  status_ = NodeStatus::kRunning;
-  journal_.BeginRun(run_id);
-}
-
-void Mission::HandToServer(Duration period) {
-  drive_ = drive::ByServer{period};
-  Wake();
-}
-
 void Mission::Tick(TickCall call) {
   if (!server_ticked()) drive_ = drive::ByHand{Now()};
   calls_.push_back(std::move(call));
 }
 
-bool Mission::TakeOwedOutcome() {
-  if (!std::holds_alternative<drive::OutcomeOwed>(drive_)) return false;
-  drive_ = drive::Idle{};
-  return true;
-}
-
-void Mission::HaltTree(const std::string& reason) {
-  if (waiting()) DropTick();
-  halt_reason_ = &reason;
-  tree_.Halt(TreeNow(), *this);
-  halt_reason_ = nullptr;
-  NoteDeadline();
-}
-
-void Mission::Halt(v1::RunRecord::State state, const std::string& reason) {
-  HaltTree(reason);
-  if (has_run()) EndRun(state, kNoNode, reason);
-  drive_ = drive::Idle{};
-  status_ = NodeStatus::kIdle;
-}
-
-void Mission::Fault(NodeId node, const std::string& message) {
-  if (!has_run()) return;
-  HaltTree(message);
-  EndRun(v1::RunRecord::FAULTED, node, message);
-  status_ = NodeStatus::kFailure;
-}
-
-void Mission::EndRun(v1::RunRecord::State state, NodeId node, const std::string& message) {
-  v1::RunRecord end;
-  end.set_state(state);
-  if (state == v1::RunRecord::HALTED) end.set_reason(message);
-  if (node != kNoNode) {
-    const engine::NodeInfo info = program().node(node);
-    v1::Fault& failure = *end.mutable_failure();
-    failure.set_node(NodeName(program(), node));
-    failure.set_node_id(node);
-    failure.set_file(Cut(info.file));
-    failure.set_line(info.line);
-    failure.set_message(Cut(message));
-    const auto error = std::ranges::find(errors_, node, &LeafError::node);
-    if (state == v1::RunRecord::FAILED && error != errors_.end()) {
-      failure.set_code(error->code);
-      failure.set_message(error->message);
-    }
-  }
-  // A halt must not depend on every kind of node passing it down.
-  reconciler_.EndRun(message, Now());
-  drive_ = calls_.empty() && !server_ticked() ? Drive(drive::OutcomeOwed{}) : drive::Idle{};
-  tick_at_ = kNever;
-  starting_over_since_ = kNever;
-  unknown_ = nullptr;
-  journal_.EndRun(end);
-}
-
 void Mission::SetPaused(bool paused) {
   // A tree that cannot run stands as still as one that is paused.
-  if ((paused || !definition_.source->flaw.empty()) == frozen()) return;
-  if (frozen()) {
-    paused_for_ += Now() - std::exchange(frozen_at_, kNever);
-    return Wake();
-  }
-  if (waiting()) DropTick();
-  frozen_at_ = Now();
+  paused |= !definition_.source->flaw.empty();
+  if (paused && waiting()) DropTick();
+  if (std::exchange(paused_, paused) && !paused) Wake();
+  StopClock(paused);
 }
 
-void Mission::Finish(effect::GiveResult result) {
+void Mission::SetHeld(bool held) {
+  if (definition_.freeze_timers_when_held) StopClock(held || paused_);
+}
+
+void Mission::StopClock(bool stopped) {
+  if (stopped == frozen()) return;
+  if (frozen()) paused_for_ += Now() - frozen_at_;
+  frozen_at_ = stopped ? Now() : kNever;
+}
+
+void Mission::Finish(NodeId node, Outcome outcome) {
   constexpr size_t kErrorsKept = 8;
-  const size_t forgotten =
-      std::erase_if(errors_, [&](const LeafError& error) { return error.node == result.node; });
-  tree_changed_ |= forgotten > 0;
-  if (result.answer.status == NodeStatus::kFailure &&
-      (result.error_code != 0 || !result.error_message.empty())) {
-    if (errors_.size() == kErrorsKept) errors_.erase(errors_.begin());
-    errors_.push_back({result.node, result.error_code, std::move(result.error_message)});
+  tree_changed_ |=
+      std::erase_if(errors_, [&](const LeafError& old) { return old.node == node; }) > 0;
+  if (outcome.answer.status == NodeStatus::kFailure &&
+      (outcome.error_code != 0 || !outcome.error_message.empty())) {
+    // The first stays, since it is the likeliest to be what went wrong.
+    if (errors_.size() == kErrorsKept) errors_.erase(errors_.begin() + 1);
+    errors_.push_back({node, outcome.error_code, std::move(outcome.error_message)});
     tree_changed_ = true;
   }
-  tree_.Finish(result.node, std::move(result.answer));
-  if (tree_.waiting_at() != result.node) return Wake();
+  tree_.Finish(node, std::move(outcome.answer));
+  if (tree_.waiting_at() != node) return Wake();
   tick_ = tick::Answered{tick::SoFar(std::get<tick::Waiting>(tick_))};
 }
 

@@ -5,20 +5,15 @@
 #include <string>
 #include <vector>
 
-#include "grove/engine/tree.h"
+#include "grove/engine/orders.h"
+#include "server/fleet/station/claims.h"
 #include "server/fleet/station/journal.h"
 #include "server/fleet/station/mission_states.h"
+#include "server/fleet/station/order.h"
 #include "server/fleet/station/reconciler.h"
 #include "server/fleet/values/blackboard.h"
 
-namespace grove::stored {
-class Mission;
-}
-
 namespace grove::fleet {
-
-class RowReader;
-class RowWriter;
 
 // A loaded tree, and when it ticks. Its methods note what has happened; its station then calls
 // CatchUp and Step, which alone run ticks.
@@ -40,7 +35,8 @@ class Mission final : private engine::Host {
     std::function<void(const v1::RunRecord&)> done;
   };
 
-  Mission(Commons& commons, Journal& journal, Reconciler& reconciler, Definition definition);
+  Mission(Commons& commons, Journal& journal, Reconciler& reconciler, Claims& claims,
+          Definition definition);
   Mission(const Mission&) = delete;
   Mission& operator=(const Mission&) = delete;
   ~Mission() override;
@@ -65,19 +61,23 @@ class Mission final : private engine::Host {
 
   // From clients.
   Blackboard::Effect Write(const Writes& writes);
-  // It is then ticked by hand.
-  void BeginRun(const std::string& run_id);
+  // Each requires that there is no run. The first is then ticked by hand, the second by the server.
+  void BeginRun(v1::RunRecord record);
+  void BeginOrder(const Order& order, v1::RunRecord record);
   // These two require a run.
   void HandToServer(Duration period);
   void Tick(TickCall call);
   // True once, if the last run ended in a tick that no caller of Tick saw.
   bool TakeOwedOutcome();
+  void OweOutcome() { drive_ = drive::OutcomeOwed{}; }
   // `state` is HALTED or REPLACED.
-  void Halt(v1::RunRecord::State state, const std::string& reason);
+  void Halt(v1::RunRecord::State state, const std::string& reason,
+            const std::string& preempted_by = {});
   void SetPaused(bool paused);
+  void SetHeld(bool held);
 
   // From the reconciler.
-  void Finish(effect::GiveResult result);
+  void Finish(NodeId node, Outcome outcome);
   void WriteOutputs(NodeId node, const PortValues& outputs);
   void Fault(NodeId node, const std::string& message);
   void RestartAnswerTimer();
@@ -106,6 +106,11 @@ class Mission final : private engine::Host {
     int32_t code = 0;
     std::string message;
   };
+  // The key of one of the run's inputs, and any value of a client that comes back at its end.
+  struct Hidden {
+    std::string key;
+    std::optional<fleet::Write> value;
+  };
   // All that is stored of it beside the tree and its values, in a form that is cheap to compare.
   struct Summary {
     bool operator==(const Summary&) const = default;
@@ -127,6 +132,8 @@ class Mission final : private engine::Host {
   void Begin(NodeId node) override;
   std::optional<engine::Answer> Ask(NodeId node, LeafKind kind, bool can_wait) override;
   void Drop(NodeId node, engine::DropCause cause) override;
+  absl::StatusOr<bool> Reserve(NodeId node, std::string_view resource, bool keep) override;
+  void Leave(NodeId node, bool completed) override;
   void Wrote(SlotId slot, NodeId node) override;
   void Shown(NodeId node, NodeStatus status) override;
   void Want(NodeId node, LeafKind kind);
@@ -151,19 +158,31 @@ class Mission final : private engine::Host {
   void PollLater();
   void CheckNodeBytes(NodeId node);
 
-  void React(const Blackboard::Effect& effect);
+  // In mission_runs.cc.
   void HaltTree(const std::string& reason);
-  void EndRun(v1::RunRecord::State state, NodeId node, const std::string& message);
+  void EndFaulted(NodeId node, const std::string& message);
+  void EndByItself(NodeStatus status);
+  void EndRun(v1::RunRecord end, const std::string& reason);
+  void RemoveInputs();
+
+  // In mission_rows.cc.
+  void SaveRun(RowWriter& values, stored::Mission& row) const;
+  void RestoreInputs(const stored::Mission& row, RowReader& values);
+  void RestoreTrail(const stored::Mission& row);
+
+  void React(const Blackboard::Effect& effect);
+  void StopClock(bool stopped);
   void NoteDeadline();
   Summary Summarize() const;
   bool frozen() const { return frozen_at_ != kNever; }
   Time Now() const { return commons_.context.now; }
-  // Stands still under Pause.
+  // Stands still under Pause and, if the definition says so, any hold.
   Time TreeNow() const { return std::min(Now(), frozen_at_) - paused_for_; }
 
   Commons& commons_;
   Journal& journal_;
   Reconciler& reconciler_;
+  Claims& claims_;
   const Definition definition_;
   engine::Tree tree_;
   Blackboard blackboard_{tree_};
@@ -174,6 +193,8 @@ class Mission final : private engine::Host {
   size_t calls_served_ = 0;  // 1 if the first of them owns the current or the last tick.
   std::unique_ptr<Unknown> unknown_;
   std::vector<LeafError> errors_;
+  std::unique_ptr<engine::Trail> trail_;
+  std::vector<Hidden> hidden_;
   const std::string* halt_reason_ = nullptr;  // During HaltTree.
 
   Duration paused_for_ = {};
@@ -187,6 +208,7 @@ class Mission final : private engine::Host {
   Summary summary_;  // As of the last TakeChanged.
   NodeId last_writer_ = kNoNode;
   NodeStatus status_ = NodeStatus::kIdle;
+  bool paused_ = false;
   bool tree_changed_ = true;  // Or its values, since the last TakeChanged.
   bool warned_of_rivals_ = false;
 };

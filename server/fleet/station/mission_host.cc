@@ -140,7 +140,17 @@ std::optional<engine::Answer> Mission::Ask(NodeId node, LeafKind kind, bool can_
   return std::nullopt;
 }
 
+absl::StatusOr<bool> Mission::Reserve(NodeId node, std::string_view resource, bool keep) {
+  return claims_.Reserve(node, resource, keep);
+}
+
+void Mission::Leave(NodeId node, bool completed) { claims_.Leave(node, completed); }
+
 void Mission::Drop(NodeId node, engine::DropCause cause) {
+  if (cause.kind == engine::DropCause::Kind::kTimeout) {
+    if (trail_ == nullptr) trail_ = std::make_unique<engine::Trail>();
+    trail_->NoteDrop(node, cause);
+  }
   reconciler_.Drop(node, halt_reason_ != nullptr ? *halt_reason_ : ExplainDrop(tree_, node, cause),
                    Now());
 }

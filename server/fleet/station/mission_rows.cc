@@ -11,6 +11,19 @@
 namespace grove::fleet {
 namespace {
 
+void SaveProvenance(const std::string& key, const Provenance& provenance, RowWriter& values,
+                    stored::Provenance& out) {
+  out.set_key(key);
+  out.set_written_at(ToStored(provenance.written));
+  if (provenance.writer == nullptr) return out.set_seeded(provenance.seeded);
+  out.set_writer(provenance.writer->name);
+  out.set_fed(provenance.writer->feeder);
+  out.set_token(provenance.writer->token);
+  out.set_has_ttl(provenance.has_ttl());
+  if (!provenance.on_expiry) return;
+  out.set_on_expiry_row(values.Put(*provenance.on_expiry, [&] { return out.mutable_on_expiry(); }));
+}
+
 // Leaves out the values that have a ttl, and takes in the writes that are put off.
 void SaveValues(const Mission& mission, engine::Snapshot& snapshot, RowWriter& values,
                 stored::Mission& row) {
@@ -24,23 +37,9 @@ void SaveValues(const Mission& mission, engine::Snapshot& snapshot, RowWriter& v
     engine::Snapshot::Entry& entry = snapshot.entries.emplace_back();
     entry.key = tree.slot_key(slot);
     if (!provenance.has_ttl() && !latest.expired) entry.value = *latest.value;
-
     stored::Provenance& out = *row.add_provenance();
-    out.set_key(entry.key);
-    out.set_written_at(ToStored(provenance.written));
+    SaveProvenance(entry.key, provenance, values, out);
     if (provenance.node != kNoNode) out.set_node(mission.program().PathOf(provenance.node));
-    if (provenance.writer == nullptr) {
-      out.set_seeded(provenance.seeded);
-      continue;
-    }
-    out.set_writer(provenance.writer->name);
-    out.set_fed(provenance.writer->feeder);
-    out.set_token(provenance.writer->token);
-    out.set_has_ttl(provenance.has_ttl());
-    if (provenance.on_expiry) {
-      out.set_on_expiry_row(
-          values.Put(*provenance.on_expiry, [&] { return out.mutable_on_expiry(); }));
-    }
   }
 }
 
@@ -64,12 +63,7 @@ Provenance RestoreProvenance(const stored::Provenance& row, RowReader& values, T
 }  // namespace
 
 void Mission::Save(RowWriter& values, stored::Mission& row) const {
-  row.set_source(definition_.source->digest);
-  row.set_fingerprint(definition_.fingerprint);
-  row.set_replaced(definition_.replaced);
-  row.set_tick_timeout_ns(definition_.tick_timeout.count());
-  row.set_answer_timeout_ns(definition_.answer_timeout.count());
-
+  SaveDefinition(definition_, row);
   engine::Snapshot snapshot = tree_.Save();
   SaveValues(*this, snapshot, values, row);
   values.Put(snapshot, row);
@@ -93,6 +87,54 @@ void Mission::Save(RowWriter& values, stored::Mission& row) const {
     out.set_code(error.code);
     out.set_message(error.message);
   }
+  if (has_run()) SaveRun(values, row);
+}
+
+void Mission::SaveRun(RowWriter& values, stored::Mission& row) const {
+  for (const Hidden& hidden : hidden_) {
+    stored::Mission::Input& out = *row.add_inputs();
+    out.set_key(hidden.key);
+    if (!hidden.value || hidden.value->provenance.has_ttl()) continue;
+    stored::Field& field = *out.mutable_hidden();
+    field.set_value_row(values.Put(hidden.value->value, [&] { return field.mutable_value(); }));
+    SaveProvenance(hidden.key, hidden.value->provenance, values, *out.mutable_provenance());
+  }
+
+  constexpr int kFailuresKept = 64;
+  const engine::Trail none;
+  const engine::Trail& trail = trail_ != nullptr ? *trail_ : none;
+  // Until its first tick, the tree still shows the run before.
+  const NodeId nodes = tree_.shown(0) == NodeStatus::kFailure ? 0 : program().node_count();
+  for (NodeId node = 0; node < nodes && row.failed_nodes_size() < kFailuresKept; ++node) {
+    if (trail.Failed(tree_, node)) row.add_failed_nodes(program().PathOf(node));
+  }
+  for (const auto& [timeout, leaf] : trail.cut_off) {
+    stored::Mission::CutOff& out = *row.add_cut_off();
+    out.set_timeout(program().PathOf(timeout));
+    out.set_leaf(program().PathOf(leaf));
+  }
+}
+
+void Mission::RestoreInputs(const stored::Mission& row, RowReader& values) {
+  for (const stored::Mission::Input& input : row.inputs()) {
+    Hidden& hidden = hidden_.emplace_back(Hidden{input.key()});
+    if (!input.has_hidden()) continue;
+    hidden.value = {input.key(), values.Get(input.hidden().value(), input.hidden().value_row()),
+                    RestoreProvenance(input.provenance(), values, grace_until_)};
+  }
+}
+
+void Mission::RestoreTrail(const stored::Mission& row) {
+  if (row.failed_nodes().empty() && row.cut_off().empty()) return;
+  trail_ = std::make_unique<engine::Trail>();
+  for (const std::string& path : row.failed_nodes()) {
+    trail_->failed_earlier.push_back(program().FindPath(path));
+  }
+  std::ranges::sort(trail_->failed_earlier);
+  for (const stored::Mission::CutOff& cut : row.cut_off()) {
+    const std::pair nodes(program().FindPath(cut.timeout()), program().FindPath(cut.leaf()));
+    if (nodes.first != kNoNode && nodes.second != kNoNode) trail_->cut_off.push_back(nodes);
+  }
 }
 
 absl::Status Mission::Restore(const stored::Mission& row, RowReader& values, Duration grace) {
@@ -114,6 +156,8 @@ absl::Status Mission::Restore(const stored::Mission& row, RowReader& values, Dur
     if (kept.has_node() && fits.ok()) provenance.node = program().FindPath(kept.node());
     blackboard_.Describe(tree_.AddRootSlot(kept.key()), std::move(provenance));
   }
+
+  RestoreInputs(row, values);
 
   status_ = FromProto(row.status());
   if (!journal_.runs().active()) {
@@ -140,6 +184,7 @@ absl::Status Mission::Restore(const stored::Mission& row, RowReader& values, Dur
     const NodeId node = program().FindPath(error.node());
     if (node != kNoNode) errors_.push_back({node, error.code(), error.message()});
   }
+  RestoreTrail(row);
   NoteDeadline();
   Wake();
   TakeChanged();

@@ -61,7 +61,7 @@ bool Mission::Step(const Situation& situation, int& own_ticks) {
     return true;
   }
   AnswerCallers(std::exchange(calls_served_, 0));
-  if (!has_run() || frozen()) {
+  if (!has_run() || paused_) {
     AnswerCallers(calls_.size());
     return false;
   }
@@ -114,7 +114,10 @@ void Mission::Conclude(const engine::TickResult& result, Duration began) {
   using End = engine::TickResult::End;
   tick::SoFar so_far = std::get<tick::Running>(tick_);
   so_far.engine_time += commons_.context.ReadStopwatch() - began;
-  if (result.changed || result.end != End::kFinished) NoteDeadline();
+  if (result.changed || result.end != End::kFinished) {
+    NoteDeadline();
+    reconciler_.ResultsTaken([&](NodeId node) { return tree_.HasResult(node); });
+  }
   if (result.end == End::kWaiting) {
     tick_ = tick::Waiting{so_far, Now() + definition_.answer_timeout};
     return CheckNodeBytes(last_writer_);
@@ -128,7 +131,7 @@ void Mission::Conclude(const engine::TickResult& result, Duration began) {
   if (result.changed) CheckNodeBytes(last_writer_);
   if (!has_run()) return TickEnded();
   if (result.end == End::kFault) {
-    EndRun(v1::RunRecord::FAULTED, tree_.fault().node, tree_.fault().message);
+    EndFaulted(tree_.fault().node, tree_.fault().message);
   } else if (result.end == End::kUnknown) {
     const engine::Unknown unknown = tree_.unknown();
     MeetUnknown(WaitKind(unknown.kind), unknown.node, unknown.slot);
@@ -140,11 +143,8 @@ void Mission::Conclude(const engine::TickResult& result, Duration began) {
   } else if (result.status == NodeStatus::kRunning) {
     unknown_ = nullptr;
     reconciler_.TickFinished();
-  } else if (result.status == NodeStatus::kFailure) {
-    EndRun(v1::RunRecord::FAILED, tree_.last_failure(), "");
   } else {
-    const bool succeeded = result.status == NodeStatus::kSuccess;
-    EndRun(succeeded ? v1::RunRecord::SUCCEEDED : v1::RunRecord::SKIPPED, kNoNode, "");
+    EndByItself(result.status);
   }
   if (result.again || so_far.polled) PollLater();
   TickEnded();

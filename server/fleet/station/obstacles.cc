@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "absl/strings/str_join.h"
 #include "server/fleet/base/text.h"
 #include "server/fleet/station/station.h"
 
@@ -116,6 +117,13 @@ void ForEachObstacle(const Station& station, int pauses, Visit visit) {
   for (const Execution& execution : station.reconciler().executions()) {
     VisitExecution(station, execution, note);
   }
+  for (const Claims::Claim& claim : station.claims().all()) {
+    if (claim.state != Claims::Claim::State::kWaiting) continue;
+    note({.kind = WaitingFor::RESOURCE,
+          .since = claim.since,
+          .node = claim.users.front().node,
+          .resource = claim.resource});
+  }
   if (any || mission == nullptr || mission->server_ticked() || mission->waiting()) return;
   for (const Execution& execution : station.reconciler().executions()) {
     if (execution.unsent() != nullptr && NeedsTick(execution.unsent()->clearance)) {
@@ -130,6 +138,8 @@ bool IsOverdue(const Station& station, const Obstacle& obstacle) {
 }
 
 bool MakesHeld(const Station& station, const Obstacle& obstacle) {
+  if (obstacle.kind == WaitingFor::RESOURCE)
+    return !station.commons().resources.CycleOf(station.id()).empty();
   return obstacle.restraints != 0 || obstacle.kind == WaitingFor::STORAGE ||
          IsOverdue(station, obstacle);
 }
@@ -147,6 +157,24 @@ std::string ExplainOwed(const Station& station, const Execution& execution,
   }
   return fmt::format("the clean-up {} has not begun{}", wait.node(),
                      station.paused() ? ", and waits for Resume" : overdue);
+}
+
+void DescribeResourceWait(const Station& station, WaitingFor& wait) {
+  constexpr int kHoldersShown = 16;
+  const Resources& resources = station.commons().resources;
+  for (const auto& holder : resources.all().at(wait.resource()).holders) {
+    if (wait.holders_size() == kHoldersShown) break;
+    wait.add_holders(holder.second.tree_id);
+  }
+  for (std::string& member : resources.CycleOf(station.id())) wait.add_cycle(std::move(member));
+}
+
+std::string ExplainResourceWait(const WaitingFor& wait) {
+  std::string text =
+      fmt::format("{} is held by {}", Quote(wait.resource()), absl::StrJoin(wait.holders(), ", "));
+  if (wait.cycle().empty()) return Cut(text);
+  return Cut(fmt::format("{}; {} wait for each other, so Halt one of them", text,
+                         absl::StrJoin(wait.cycle(), ", ")));
 }
 
 std::string Explain(const Station& station, const Obstacle& obstacle, const WaitingFor& wait) {
@@ -178,6 +206,8 @@ std::string Explain(const Station& station, const Obstacle& obstacle, const Wait
                          std::get<phase::Interrupted>(obstacle.execution->phase).reason);
     case WaitingFor::HALT_CONFIRMATION:
       return ExplainOwed(station, *obstacle.execution, wait);
+    case WaitingFor::RESOURCE:
+      return ExplainResourceWait(wait);
     case WaitingFor::STORAGE:
       if (obstacle.execution != nullptr) {
         return std::string(station.commons().ledger.health().message());
@@ -203,6 +233,8 @@ WaitingFor Describe(const Station& station, const Obstacle& obstacle) {
     wait.set_overdue(IsOverdue(station, obstacle));
     wait.set_clean_up(execution->cleans_up());
   }
+  wait.set_resource(std::string(obstacle.resource));
+  if (obstacle.kind == WaitingFor::RESOURCE) DescribeResourceWait(station, wait);
   if (obstacle.pause != nullptr) wait.set_hold_id(obstacle.pause->hold_id());
   *wait.mutable_since() = obstacle.pause != nullptr
                               ? obstacle.pause->since()

@@ -23,6 +23,7 @@ struct Obstacle {
   std::string_view key;
   const Execution* execution = nullptr;
   const v1::Hold* pause = nullptr;
+  std::string_view resource;
 };
 
 struct ObstacleSum {

@@ -56,6 +56,7 @@ Time Reconciler::next_deadline() const {
 }
 
 void Reconciler::Want(Execution wanted) {
+  ResultsTaken([&](NodeId node) { return node != wanted.awaited_node(); });
   executions_.push_back(std::move(wanted));
   effects_.emplace_back(effect::Store{});
 }
@@ -84,7 +85,15 @@ void Reconciler::EndRun(const std::string& reason, Time now) {
     if (execution->abandoned_node() == kNoNode) continue;
     execution->role = role::Abandoned{};
     effects_.emplace_back(effect::Store{});
-    if (execution->in<phase::Interrupted>()) End(execution);
+    if (!execution->in<phase::Stopping>()) End(execution);
+  }
+}
+
+void Reconciler::ResultsTaken(absl::FunctionRef<bool(NodeId)> is_waiting) {
+  for (auto next = executions_.begin(); next != executions_.end();) {
+    const Iterator execution = next++;
+    if (!execution->in<phase::Finished>() || execution->awaited_node() == kNoNode) continue;
+    if (!is_waiting(execution->awaited_node())) End(execution);
   }
 }
 
@@ -134,11 +143,11 @@ void Reconciler::End(Iterator execution) {
   effects_.emplace_back(effect::Store{});
 }
 
-void Reconciler::Record(v1::Event::Kind kind, const Execution& execution, std::string message,
-                        v1::NodeStatus status) {
+effect::Record& Reconciler::Record(v1::Event::Kind kind, const Execution& execution,
+                                   std::string message) {
   const NodeId node = std::min(execution.awaited_node(), execution.abandoned_node());
-  effects_.emplace_back(effect::Record{kind, execution.id(), node, execution.leaf, execution.run_id,
-                                       std::move(message), status});
+  return std::get<effect::Record>(effects_.emplace_back(effect::Record{
+      kind, execution.id(), node, execution.leaf, execution.run_id, std::move(message)}));
 }
 
 }  // namespace grove::fleet

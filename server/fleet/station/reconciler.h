@@ -51,6 +51,8 @@ class Reconciler {
   void Drop(NodeId node, const std::string& reason, Time now);
   // Drops all that the tree still waits for, and forgets what only that run had to remember.
   void EndRun(const std::string& reason, Time now);
+  // Forgets the irreversible executions whose results the tree no longer has waiting.
+  void ResultsTaken(absl::FunctionRef<bool(NodeId)> is_waiting);
   void TickBegan();
   void TickFinished() { Clear(ClearanceEvent::kTickFinished); }
   void ReadValueChanged() { Clear(ClearanceEvent::kValueChanged); }
@@ -91,12 +93,13 @@ class Reconciler {
   // Back to Pending, as a new attempt.
   void Renew(Execution& execution, Time now);
   void End(Iterator execution);
-  void Record(v1::Event::Kind kind, const Execution& execution, std::string message,
-              v1::NodeStatus status = v1::NODE_STATUS_UNSPECIFIED);
+  // Returns the effect, for the caller to say more in.
+  effect::Record& Record(v1::Event::Kind kind, const Execution& execution, std::string message);
 
   // In reconciler_sends.cc.
   void Restrain(const Situation& situation);
   void SendHalts(const Situation& situation);
+  void HandOverKeptResults();
   void SendStarts(const Situation& situation);
   void Assign(Execution& execution, const Situation& situation);
   void SendStart(Execution& execution, const Situation& situation);
@@ -112,7 +115,7 @@ class Reconciler {
   void OnEnd(Iterator execution, const Report& report, const std::string& own_reason, Time now);
   void Interrupt(Iterator execution, StopCause cause, const std::string& reason, Time now);
   void NoteProgress(Execution& execution, const Value& progress, const Limits& limits);
-  void GiveResult(NodeId node, const Report& report);
+  void Conclude(Iterator execution, Outcome outcome, Time now);
   void Acknowledge(const Executor& executor, const std::string& id, SaveNumber save,
                    const Limits& limits);
 

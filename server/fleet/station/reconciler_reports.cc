@@ -13,6 +13,19 @@ namespace {
 
 constexpr const char* kStoppedByExecutor = "its executor stopped it";
 
+Outcome OutcomeOf(const Report& report) {
+  if (report.outputs.ok()) {
+    return {{report.status, *report.outputs}, report.error_code, report.error_message};
+  }
+  return {{NodeStatus::kFailure}, 0, std::string(report.outputs.status().message())};
+}
+
+// Whether its node, should the tree come back to it, must have what became of it.
+bool KeepsResult(const Execution& execution) {
+  return execution.offer.irreversible &&
+         std::min(execution.awaited_node(), execution.abandoned_node()) != kNoNode;
+}
+
 }  // namespace
 
 void Reconciler::OnHello(const Executor& executor, std::span<const Report> reports,
@@ -119,7 +132,8 @@ void Reconciler::OnAnswer(const Executor& executor, const Report& report) {
       executor.stream != question_->stream) {
     return;
   }
-  GiveResult(std::exchange(question_, nullptr)->node, report);
+  effects_.emplace_back(
+      effect::GiveResult{std::exchange(question_, nullptr)->node, OutcomeOf(report)});
 }
 
 // `own_reason` is why it was cut short, if the server had not asked for that.
@@ -142,11 +156,26 @@ void Reconciler::OnEnd(Iterator execution, const Report& report, const std::stri
       (cause == StopCause::kForgottenHalt && !(finished && execution->cleans_up()))) {
     return Interrupt(execution, cause, reason, now);
   }
-  if (std::holds_alternative<role::Abandoned>(execution->role)) return End(execution);
+  if (std::holds_alternative<role::Abandoned>(execution->role) &&
+      !(finished && execution->offer.irreversible)) {
+    return End(execution);
+  }
   if (!finished) return Renew(*execution, now);
-  Record(v1::Event::ACTION_FINISHED, *execution, report.error_message, ToProto(report.status));
-  if (!execution->cleans_up()) GiveResult(execution->awaited_node(), report);
-  End(execution);
+  Outcome outcome = OutcomeOf(report);
+  effect::Record& record = Record(v1::Event::ACTION_FINISHED, *execution, outcome.error_message);
+  record.status = ToProto(outcome.answer.status);
+  record.code = outcome.error_code;
+  record.took = now - execution->began;
+  Conclude(execution, std::move(outcome), now);
+}
+
+void Reconciler::Conclude(Iterator execution, Outcome outcome, Time now) {
+  if (execution->awaited_node() != kNoNode) {
+    effects_.emplace_back(effect::GiveResult{execution->awaited_node(), outcome});
+  }
+  if (!KeepsResult(*execution)) return End(execution);
+  Enter(*execution, phase::Finished{execution->id(), execution->executor_id(), std::move(outcome)},
+        now);
 }
 
 void Reconciler::Interrupt(Iterator execution, StopCause cause, const std::string& reason,
@@ -154,8 +183,8 @@ void Reconciler::Interrupt(Iterator execution, StopCause cause, const std::strin
   const v1::Offer::OnInterrupt policy =
       cause == StopCause::kForgottenHalt ? v1::Offer::ASK : execution->offer.on_interrupt;
   if (const auto* abandoned = std::get_if<role::Abandoned>(&execution->role)) {
-    const bool in_doubt =
-        abandoned->node != kNoNode && cause != StopCause::kTreeMovedOn && policy == v1::Offer::ASK;
+    const bool in_doubt = abandoned->node != kNoNode && policy == v1::Offer::ASK &&
+                          (cause != StopCause::kTreeMovedOn || execution->offer.irreversible);
     if (!in_doubt) return End(execution);
   }
   Record(v1::Event::INTERRUPTED, *execution, reason);
@@ -167,18 +196,7 @@ void Reconciler::Interrupt(Iterator execution, StopCause cause, const std::strin
     return Enter(*execution, phase::Interrupted{execution->id(), execution->executor_id(), reason},
                  now);
   }
-  if (!execution->cleans_up()) {
-    GiveResult(execution->awaited_node(), {.error_message = Cut("interrupted: " + reason)});
-  }
-  End(execution);
-}
-
-void Reconciler::GiveResult(NodeId node, const Report& report) {
-  if (!report.outputs.ok()) {
-    return GiveResult(node, {.error_message = std::string(report.outputs.status().message())});
-  }
-  effects_.emplace_back(effect::GiveResult{
-      node, {report.status, *report.outputs}, report.error_code, report.error_message});
+  Conclude(execution, {{NodeStatus::kFailure}, 0, Cut("interrupted: " + reason)}, now);
 }
 
 void Reconciler::Acknowledge(const Executor& executor, const std::string& id, SaveNumber save,
@@ -231,26 +249,26 @@ absl::StatusOr<std::string> Reconciler::Resolve(const std::string& id,
   }
   const auto* stopping = std::get_if<phase::Stopping>(&execution->phase);
   const bool tree_wished_it = stopping != nullptr && stopping->cause == StopCause::kTreeMovedOn;
-  if (std::holds_alternative<role::Abandoned>(execution->role)) {
+  const bool retry = outcome == v1::ResolveRequest::RETRY;
+  if (std::holds_alternative<role::Abandoned>(execution->role) &&
+      (retry || !KeepsResult(*execution))) {
     // The outcome is for its node, if the tree has come back to that.
     const NodeId node = tree_wished_it ? kNoNode : execution->abandoned_node();
     End(execution);
     if (AwaitedAt(node) == nullptr || AwaitedAt(node)->unsent() == nullptr) return settled;
     execution = std::ranges::find(executions_, node, &Execution::awaited_node);
   }
-  if (outcome == v1::ResolveRequest::RETRY) {
+  if (retry) {
     execution->resumes.clear();
     Renew(*execution, situation.now);
     return settled;
   }
-  if (!execution->cleans_up()) {
-    const bool succeeded = outcome == v1::ResolveRequest::SUCCEEDED;
-    GiveResult(execution->awaited_node(),
-               {.status = succeeded ? NodeStatus::kSuccess : NodeStatus::kFailure,
-                .outputs = std::move(outputs),
-                .error_message = "resolved as failed"});
-  }
-  End(execution);
+  const bool succeeded = outcome == v1::ResolveRequest::SUCCEEDED;
+  Conclude(execution,
+           {{succeeded ? NodeStatus::kSuccess : NodeStatus::kFailure, std::move(outputs)},
+            0,
+            "resolved as failed"},
+           situation.now);
   return settled;
 }
 

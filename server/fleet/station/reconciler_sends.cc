@@ -69,7 +69,10 @@ void Reconciler::Advance(const Situation& situation) {
     any_unsent |= execution.unsent() != nullptr;
   }
   if (any_owed) SendHalts(situation);
-  if (any_unsent) SendStarts(situation);
+  if (any_unsent) {
+    HandOverKeptResults();
+    SendStarts(situation);
+  }
   if (question_ != nullptr) SendQuestion(situation);
   if (inputs_changed_ && situation.restraints == 0) SendUpdates(situation);
   if (!acknowledgements_.empty()) SendAcknowledgements(situation);
@@ -105,6 +108,18 @@ void Reconciler::SendHalts(const Situation& situation) {
                                                execution.executor_id()));
   }
   overdue_until_ = situation.now;
+}
+
+void Reconciler::HandOverKeptResults() {
+  for (Execution& kept : executions_) {
+    const NodeId node = kept.abandoned_node();
+    if (!kept.in<phase::Finished>() || node == kNoNode) continue;
+    const auto again = std::ranges::find(executions_, node, &Execution::awaited_node);
+    if (again == executions_.end() || again->unsent() == nullptr) continue;
+    End(again);
+    kept.role = role::Awaited{node};
+    effects_.emplace_back(effect::GiveResult{node, std::get<phase::Finished>(kept.phase).outcome});
+  }
 }
 
 void Reconciler::SendStarts(const Situation& situation) {
@@ -160,7 +175,7 @@ void Reconciler::SendStart(Execution& execution, const Situation& situation) {
                                           execution.resumes, execution.progress});
   // It is stored as Assigned was, so there is nothing to write.
   execution.phase = phase::Started{assigned.placement, std::move(inputs)};
-  execution.since = situation.now;
+  execution.began = execution.since = situation.now;
   effects_.emplace_back(effect::Show{});
   Record(v1::Event::ACTION_STARTED, execution,
          fmt::format("{} on {}", execution.resumes.empty() ? "started" : "resumed", executor.id));

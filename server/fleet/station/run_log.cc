@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <utility>
 
 namespace grove::fleet {
 
@@ -13,43 +12,63 @@ const v1::RunRecord* RunLog::Find(const std::string& run_id) const {
   return found == runs_.rend() ? nullptr : &found->record;
 }
 
-void RunLog::Begin(const std::string& run_id, const google::protobuf::Timestamp& time,
-                   size_t limit) {
+const v1::RunRecord& RunLog::Put(const v1::RunRecord& record) {
   Run run{.number = runs_.empty() ? 1 : runs_.back().number + 1, .unsaved = true};
-  run.record.set_run_id(run_id.empty() ? fmt::format("#{}", run.number) : run_id);
-  run.record.set_state(v1::RunRecord::ACTIVE);
-  *run.record.mutable_start_time() = time;
-
-  const auto alike = [&](const Run& old) {
-    return IsUnnamed(old.record.run_id()) == run_id.empty();
-  };
-  for (size_t count = std::ranges::count_if(runs_, alike); count >= limit && count > 0; --count) {
-    const auto oldest = std::ranges::find_if(runs_, alike);
-    if (oldest->has_row) rows_to_delete_.push_back(oldest->number);
-    runs_.erase(oldest);
+  const auto queued = std::ranges::find_if(runs_, [&](const Run& old) {
+    return old.record.state() == v1::RunRecord::QUEUED && old.record.run_id() == record.run_id();
+  });
+  if (queued != runs_.end()) {
+    run.record = std::move(queued->record);
+    Erase(queued);
   }
+  run.record.MergeFrom(record);
+  if (record.run_id().empty()) run.record.set_run_id(fmt::format("#{}", run.number));
   runs_.push_back(std::move(run));
-  active_ = true;
-  changed_ = true;
+  FindLatest();
+  changed_ = grown_ = true;
+  return runs_.back().record;
 }
 
-const v1::RunRecord& RunLog::End(const v1::RunRecord& end,
-                                 const google::protobuf::Timestamp& time) {
-  Run& run = runs_.back();
-  run.unsaved = true;
+const v1::RunRecord& RunLog::End(const v1::RunRecord& end) {
+  Run& run = runs_[latest_];
   run.record.MergeFrom(end);
-  *run.record.mutable_end_time() = time;
-  active_ = false;
-  changed_ = true;
+  run.unsaved = changed_ = true;
   return run.record;
 }
 
-void RunLog::Clear() {
-  for (const Run& run : std::exchange(runs_, {})) {
-    if (run.has_row) rows_to_delete_.push_back(run.number);
+void RunLog::Prune(size_t limit) {
+  if (!std::exchange(grown_, false) || runs_.size() <= limit) return;
+  const uint64_t latest_number = latest_ < runs_.size() ? runs_[latest_].number : 0;
+  for (const bool unnamed : {false, true}) {
+    const auto counts = [&](const Run& run) {
+      return IsUnnamed(run.record.run_id()) == unnamed &&
+             run.record.state() != v1::RunRecord::QUEUED;
+    };
+    for (size_t count = std::ranges::count_if(runs_, counts); count > limit; --count) {
+      // The last stays too, since the next number follows from it.
+      const auto oldest = std::find_if(runs_.begin(), runs_.end() - 1, [&](const Run& run) {
+        return counts(run) && run.number != latest_number;
+      });
+      if (oldest != runs_.end() - 1) Erase(oldest);
+    }
   }
-  active_ = false;
+  FindLatest();
+}
+
+void RunLog::Erase(std::vector<Run>::iterator run) {
+  if (run->has_row) rows_to_delete_.push_back(run->number);
+  runs_.erase(run);
   changed_ = true;
+}
+
+void RunLog::FindLatest() {
+  for (latest_ = runs_.size(); latest_-- > 0 && !runs_[latest_].record.has_start_time();) {
+  }
+}
+
+void RunLog::Clear() {
+  while (!runs_.empty()) Erase(runs_.end() - 1);
+  FindLatest();
 }
 
 void RunLog::Save(const std::string& tree_id, store::Batch& batch) {
@@ -66,7 +85,7 @@ void RunLog::Save(const std::string& tree_id, store::Batch& batch) {
 
 void RunLog::Restore(std::vector<Run> oldest_first) {
   runs_ = std::move(oldest_first);
-  active_ = latest().state() == v1::RunRecord::ACTIVE;
+  FindLatest();
 }
 
 }  // namespace grove::fleet

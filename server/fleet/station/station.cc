@@ -20,7 +20,8 @@ bool Station::SeeksExecutor() const {
 }
 
 bool Station::IsVacant() const {
-  return !HasRow() && reconciler_.idle() && commons_.ledger.IsStored(ticket());
+  return !HasRow() && reconciler_.idle() && claims_.all().empty() &&
+         commons_.ledger.IsStored(ticket());
 }
 
 void Station::Ring() { fleet::Settle(*this); }
@@ -67,29 +68,57 @@ Situation Station::Assess(uint8_t restraints) const {
           .stored_save = commons_.ledger.durable() ? saves_stored() : UINT64_MAX};
 }
 
-void Station::Settle() {
-  if (reconciler_.has_effects()) Flush();  // A result that has come counts before a deadline does.
-  if (mission_ != nullptr) mission_->CatchUp();
-  ObstacleSum obstacles;
+// Reconciles and ticks until there is nothing more to do for this run.
+ObstacleSum Station::Reconcile() {
   for (int own_ticks = 0;;) {
-    obstacles = SumObstacles(*this);
+    ObstacleSum obstacles = SumObstacles(*this);
     const Situation situation = Assess(obstacles.restraints);
     reconciler_.Advance(situation);
-    const bool advanced = reconciler_.has_effects();
+    if (mission_ != nullptr) mission_->SetHeld(obstacles.restraints != 0);
+    const bool granted =
+        !claims_.all().empty() && claims_.Advance(reconciler_.confirmed(), situation);
+    if (granted) mission_->Wake();
+    const bool advanced = reconciler_.has_effects() || granted;
     if (Flush()) continue;
     if (advanced) obstacles = SumObstacles(*this);
     obstructed_ = obstacles.kinds != 0;
-    if (mission_ == nullptr || !mission_->Step(situation, own_ticks)) break;
+    if (mission_ == nullptr || !mission_->Step(situation, own_ticks)) return obstacles;
+  }
+}
+
+void Station::Settle() {
+  if (reconciler_.has_effects()) Flush();  // A result that has come counts before a deadline does.
+  if (mission_ != nullptr) mission_->CatchUp();
+  ObstacleSum obstacles = Reconcile();
+  if (replacement_ != nullptr && !mission_->has_run()) {
+    Install(Replacement(std::move(*replacement_)), {});
+    obstacles = Reconcile();
+  }
+  if (IsReadyForOrder()) {
+    BeginNextOrder();
+    obstacles = Reconcile();
+    if (IsReadyForOrder()) RingBy(commons_.context.now);  // Other trees come first.
   }
   GROVE_CHECK(!reconciler_.has_effects());
 
   Publish(obstacles);
-  if (!run_waits_.empty() && !runs().active()) run_waits_.SignalAll();
-  if (!confirmation_waits_.empty() && reconciler_.confirmed()) confirmation_waits_.SignalAll();
+  SignalWaits();
+  journal_.runs().Prune(commons_.context.limits.runs);
+  if (journal_.runs().TakeChanged()) Mark();
   if (obstacles.kinds != 0) RingBy(reconciler_.next_deadline());
   if (mission_ != nullptr) return RingBy(mission_->next_deadline());
   if (!listed() && !labels_.empty()) Relabel({});
   if (IsVacant()) commons_.vacated.push_back(id());
+}
+
+void Station::SignalWaits() {
+  if (!confirmation_waits_.empty() && reconciler_.confirmed()) confirmation_waits_.SignalAll();
+  for (auto next = run_waits_.begin(); next != run_waits_.end();) {
+    const auto waits = next++;
+    const bool live = (runs().active() && runs().latest().run_id() == waits->first) ||
+                      std::ranges::count(queue_, waits->first, &Order::run_id) > 0;
+    if (!live) run_waits_.extract(waits).mapped().SignalAll();
+  }
 }
 
 void Station::Publish(const ObstacleSum& obstacles) {
@@ -122,29 +151,6 @@ void Station::Publish(const ObstacleSum& obstacles) {
 }
 
 Station::Edit::Edit(Station& station) : station_(station) { station_.FollowPauses(); }
-
-void Station::Edit::Load(Definition definition, Labels labels, const Writes& values) {
-  v1::Event event;
-  if (station_.mission_ != nullptr) {
-    event.set_message("replaced");
-    mission().Halt(v1::RunRecord::REPLACED, "the tree was replaced");
-    station_.Settle();  // Its callers are answered while it still exists.
-  }
-  station_.mission_ = std::make_unique<Mission>(station_.commons_, station_.journal_,
-                                                station_.reconciler_, std::move(definition));
-  station_.Relabel(std::move(labels));
-  mission().Write(values);
-  station_.journal_.Record(v1::Event::LOADED, std::move(event));
-}
-
-void Station::Edit::Unload() {
-  mission().Halt(v1::RunRecord::HALTED, "the tree was unloaded");
-  station_.Settle();
-  station_.journal_.Record(v1::Event::UNLOADED);
-  station_.mission_ = nullptr;
-  station_.journal_.Clear();
-  station_.Mark();
-}
 
 void Station::Edit::OnHello(const Executor& executor, std::span<const Report> reports) {
   station_.reconciler_.OnHello(executor, reports, station_.Assess());

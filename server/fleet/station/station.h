@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <span>
 #include <string>
@@ -10,14 +11,10 @@
 #include "server/fleet/station/obstacles.h"
 #include "server/fleet/station/reconciler.h"
 
-namespace grove::stored {
-class Station;
-}
-
 namespace grove::fleet {
 
 // All that belongs to one tree ID. It outlives `replace`, and an unload too for as long as it owes
-// a stop or a Pause keeps it. It can be changed only through an Edit.
+// a stop, holds a resource or a Pause keeps it. It can be changed only through an Edit.
 class Station final : public Labelled, public Durable, private Alarm, private Lookups {
  public:
   class Edit;
@@ -30,6 +27,11 @@ class Station final : public Labelled, public Durable, private Alarm, private Lo
   const Reconciler& reconciler() const { return reconciler_; }
   const Journal& journal() const { return journal_; }
   const RunLog& runs() const { return journal_.runs(); }
+  const Claims& claims() const { return claims_; }
+  // Next first.
+  const std::vector<Order>& queue() const { return queue_; }
+  // The tree that takes over when the run has ended, or null.
+  const Replacement* replacement() const { return replacement_.get(); }
   const std::vector<FormerLabels>& former_labels() const { return former_labels_; }
 
   // As of the last Edit.
@@ -46,9 +48,9 @@ class Station final : public Labelled, public Durable, private Alarm, private Lo
   // Whether nothing would be lost with it.
   bool IsVacant() const;
 
-  // Signalled once it owes no stop and no clean-up, and once it has no run.
+  // Signalled once it owes no stop and no clean-up, and once that run is over.
   WaitList& confirmation_waits() { return confirmation_waits_; }
-  WaitList& run_waits() { return run_waits_; }
+  WaitList& run_waits(const std::string& run_id) { return run_waits_[run_id]; }
 
   // What Save would store now, or nothing for no row.
   std::optional<stored::Station> PreviewRow() const;
@@ -60,6 +62,8 @@ class Station final : public Labelled, public Durable, private Alarm, private Lo
   // In station.cc: what ends each Edit.
   void FollowPauses();
   void Settle();
+  ObstacleSum Reconcile();
+  void SignalWaits();
   Situation Assess(uint8_t restraints = 0) const;
   void Publish(const ObstacleSum& obstacles);
   void Relabel(Labels labels);
@@ -79,7 +83,15 @@ class Station final : public Labelled, public Durable, private Alarm, private Lo
   void SendStart(const effect::SendStart& asked);
   void TrackExecutors();
 
+  // In station_orders.cc.
+  // Requires that there is no run. `early` are the values for a station that has no tree.
+  void Install(Replacement replacement, Writes early);
+  bool IsReadyForOrder() const;
+  void BeginNextOrder();
+  void CancelQueue(const std::string& reason);
+
   // In station_rows.cc.
+  Sources SourcesInRow() const;
   void Save(store::Batch& batch) override;
   bool HasRow() const;
   void FillRow(RowWriter& values, stored::Station& row) const;
@@ -87,15 +99,19 @@ class Station final : public Labelled, public Durable, private Alarm, private Lo
   Commons& commons_;
   Journal journal_{commons_, *this};
   Reconciler reconciler_;
+  Claims claims_{commons_, journal_};
   std::unique_ptr<Mission> mission_;
+  std::vector<Order> queue_;
+  std::unique_ptr<Replacement> replacement_;
+  Sources earlier_sources_;  // Oldest first.
   std::vector<FormerLabels> former_labels_;
   std::vector<const Executor*> executors_;  // Those whose `busy_in` has it.
   std::vector<std::string> cleaners_;       // Those under which Commons::owing has it.
   WaitList confirmation_waits_;
-  WaitList run_waits_;
+  std::map<std::string, WaitList> run_waits_;
 
   // What its row refers to.
-  std::shared_ptr<const Source> stored_source_;
+  Sources stored_sources_;
   LargeValues::References stored_values_;
 
   uint64_t pauses_version_ = 0;
@@ -115,11 +131,24 @@ class Station::Edit {
   Edit& operator=(const Edit&) = delete;
   ~Edit() { station_.Settle(); }
 
-  // Requires a loaded tree.
+  // Halts and replaces any tree that is loaded, and cancels its queue. `early` are the readings
+  // that came before a first tree.
+  void Load(Replacement replacement, Writes early);
+  // With no `run_id`, halts the run and cancels the queue. Returns false if it names neither.
+  bool Halt(const std::string& run_id, const std::string& reason);
+  // Requires that it is kept and has no user.
+  void Release(const std::string& resource) { station_.claims_.Release(resource); }
+
+  // These require a loaded tree.
   Mission& mission() { return *station_.mission_; }
-  // Halts and replaces any tree that is loaded.
-  void Load(Definition definition, Labels labels, const Writes& values);
+  // Null withdraws the one that is waiting.
+  void LoadWhenIdle(std::unique_ptr<Replacement> replacement);
   void Unload();
+  void SetLabels(Labels labels);
+  // Each returns the run's ID. Begin requires that no run is active or queued.
+  std::string Begin(const Order& order);
+  std::string Queue(Order order, bool preempt);
+
   // Something has come that the tree may be waiting for.
   void Wake();
   // What is shown of it has changed, though it has not.
@@ -131,8 +160,8 @@ class Station::Edit {
   absl::StatusOr<std::string> Resolve(const std::string& execution_id,
                                       v1::ResolveRequest::Outcome outcome, PortValues outputs);
 
-  // Into a new station. `source` is null if the row has no mission. `runs` are oldest first.
-  absl::Status Restore(const stored::Station& row, std::shared_ptr<const Source> source,
+  // Into a new station. `runs` are oldest first.
+  absl::Status Restore(const stored::Station& row, const RestoredSources& sources,
                        std::vector<RunLog::Run> runs);
 
  private:

@@ -28,6 +28,7 @@ std::string Station::NewId() const { return commons_.context.NewId(); }
 bool Station::Flush() {
   bool mission_changed = false;
   bool stored = journal_.runs().TakeChanged();
+  stored |= claims_.TakeChanged();
   if (reconciler_.has_effects()) {
     bool shown = false;
     for (Effect& asked : reconciler_.TakeEffects()) {
@@ -66,8 +67,12 @@ bool Station::CarryOut(Effect& asked) {
     v1::Event event;
     event.set_run_id(std::move(record->run_id));
     event.set_execution_id(std::move(record->id));
-    event.set_node(record->node == kNoNode ? std::move(record->leaf)
+    event.set_node(record->node == kNoNode ? record->leaf
                                            : NodeName(mission_->program(), record->node));
+    event.set_leaf(std::move(record->leaf));
+    event.set_code(record->code);
+    if (record->kind == v1::Event::ACTION_FINISHED)
+      *event.mutable_duration() = ToProto(record->took);
     if (record->node != kNoNode) event.set_node_id(record->node);
     event.set_status(record->status);
     event.set_message(std::move(record->message));
@@ -77,7 +82,7 @@ bool Station::CarryOut(Effect& asked) {
   } else if (mission_ == nullptr || !mission_->has_run()) {
     return false;  // The rest are for the run, which an earlier one may have ended.
   } else if (auto* result = std::get_if<effect::GiveResult>(&asked)) {
-    mission_->Finish(std::move(*result));
+    mission_->Finish(result->node, std::move(result->outcome));
     return true;
   } else if (const auto* outputs = std::get_if<effect::WriteOutputs>(&asked)) {
     mission_->WriteOutputs(outputs->node, outputs->outputs);

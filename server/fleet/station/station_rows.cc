@@ -31,7 +31,15 @@ bool Disown(Execution& execution) {
 }  // namespace
 
 bool Station::HasRow() const {
-  return mission_ != nullptr || !reconciler_.executions().empty() || !former_labels_.empty();
+  return mission_ != nullptr || !reconciler_.executions().empty() || !former_labels_.empty() ||
+         claims_.HasAnyToStore();
+}
+
+Sources Station::SourcesInRow() const {
+  Sources sources = earlier_sources_;
+  if (mission_ != nullptr) sources.push_back(mission_->definition().source);
+  if (replacement_ != nullptr) sources.push_back(replacement_->definition.source);
+  return sources;
 }
 
 void Station::FillRow(RowWriter& values, stored::Station& row) const {
@@ -43,10 +51,14 @@ void Station::FillRow(RowWriter& values, stored::Station& row) const {
     out.mutable_labels()->Assign(former.labels.begin(), former.labels.end());
     out.set_last_pause(former.last_pause);
   }
+  const engine::Program* program = mission_ != nullptr ? &mission_->program() : nullptr;
   for (const Execution& execution : reconciler_.executions()) {
-    SaveExecution(execution, mission_ != nullptr ? &mission_->program() : nullptr, values,
-                  *row.add_executions());
+    SaveExecution(execution, program, values, *row.add_executions());
   }
+  claims_.Save(program, row);
+  for (const Order& order : queue_) SaveOrder(order, values, *row.add_queue());
+  if (replacement_ != nullptr) SaveReplacement(*replacement_, values, *row.mutable_replacement());
+  for (const auto& source : earlier_sources_) row.add_earlier_sources(source->digest);
 }
 
 std::optional<stored::Station> Station::PreviewRow() const {
@@ -58,10 +70,9 @@ std::optional<stored::Station> Station::PreviewRow() const {
 }
 
 void Station::Save(store::Batch& batch) {
-  std::shared_ptr<const Source> source = mission_ ? mission_->definition().source : nullptr;
-  if (source != stored_source_) {
-    commons_.source_rows.Switch(stored_source_.get(), source.get(), batch);
-    stored_source_ = std::move(source);
+  if (Sources sources = SourcesInRow(); sources != stored_sources_) {
+    commons_.source_rows.Switch(stored_sources_, sources, batch);
+    stored_sources_ = std::move(sources);
   }
   journal_.runs().Save(id(), batch);
   RowWriter values(commons_.large_values, &batch);
@@ -77,8 +88,7 @@ void Station::Save(store::Batch& batch) {
   stored_values_ = values.references();
 }
 
-absl::Status Station::Edit::Restore(const stored::Station& row,
-                                    std::shared_ptr<const Source> source,
+absl::Status Station::Edit::Restore(const stored::Station& row, const RestoredSources& sources,
                                     std::vector<RunLog::Run> runs) {
   Commons& commons = station_.commons_;
   RowReader values(commons.large_values);
@@ -91,16 +101,32 @@ absl::Status Station::Edit::Restore(const stored::Station& row,
   }
   station_.journal_.runs().Restore(std::move(runs));
 
+  const auto find_source =
+      [&](const std::string& digest) -> absl::StatusOr<std::shared_ptr<const Source>> {
+    const auto found = sources.find(digest);
+    if (found == sources.end()) return absl::DataLossError("its XML is missing");
+    commons.source_rows.NoteRestored(*found->second);
+    commons.revisions.Note(found->second);
+    return station_.stored_sources_.emplace_back(found->second);
+  };
+  for (const std::string& digest : row.earlier_sources()) {
+    GROVE_ASSIGN_OR_RETURN(auto source, find_source(digest));
+    station_.earlier_sources_.push_back(std::move(source));
+  }
   absl::Status fits;
-  if (source != nullptr) {
-    const stored::Mission& kept = row.mission();
-    commons.source_rows.NoteRestored(*source);
-    station_.stored_source_ = source;
+  if (row.has_mission()) {
+    GROVE_ASSIGN_OR_RETURN(auto source, find_source(row.mission().source()));
     station_.mission_ = std::make_unique<Mission>(
-        commons, station_.journal_, station_.reconciler_,
-        Definition{std::move(source), kept.fingerprint(), kept.replaced(),
-                   Duration(kept.tick_timeout_ns()), Duration(kept.answer_timeout_ns())});
-    fits = mission().Restore(kept, values, GraceOf(row));
+        commons, station_.journal_, station_.reconciler_, station_.claims_,
+        RestoreDefinition(row.mission(), std::move(source)));
+    fits = mission().Restore(row.mission(), values, GraceOf(row));
+    for (const stored::Order& order : row.queue())
+      station_.queue_.push_back(RestoreOrder(order, values));
+    if (row.has_replacement()) {
+      GROVE_ASSIGN_OR_RETURN(auto next, find_source(row.replacement().source()));
+      station_.replacement_ = std::make_unique<Replacement>(
+          RestoreReplacement(row.replacement(), values, std::move(next)));
+    }
   }
 
   const engine::Program* program = row.has_mission() && fits.ok() ? &mission().program() : nullptr;
@@ -115,6 +141,7 @@ absl::Status Station::Edit::Restore(const stored::Station& row,
   if (!fits.ok()) std::erase_if(executions, [](Execution& each) { return !Disown(each); });
   station_.reconciler_ = Reconciler(std::move(executions));
   station_.TrackExecutors();
+  station_.claims_.Restore(row, fits.ok() ? program : nullptr);
   station_.stored_values_ = values.references();
   commons.large_values.NoteRestored(station_.stored_values_);
   station_.Relabel(station_.labels_);

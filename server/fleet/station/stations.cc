@@ -60,6 +60,12 @@ std::vector<Station*> Stations::LoadedMatching(const Selector& selector) const {
   return matching;
 }
 
+absl::StatusOr<std::vector<Station*>> Stations::LoadedMatching(const Target& target) const {
+  if (target.tree_id.empty()) return LoadedMatching(target.selector);
+  GROVE_ASSIGN_OR_RETURN(Station * station, FindLoaded(target.tree_id));
+  return std::vector{station};
+}
+
 void Stations::Sweep() {
   for (const std::string& id : commons_.vacated) {
     const auto found = by_id_.find(id);

@@ -30,6 +30,8 @@ class Stations {
   // By ID.
   std::vector<Station*> ListedMatching(const Selector& selector) const;
   std::vector<Station*> LoadedMatching(const Selector& selector) const;
+  // NotFound if it names a tree that is not loaded.
+  absl::StatusOr<std::vector<Station*>> LoadedMatching(const Target& target) const;
 
   // Forgets those that are vacant. No pointer to a station outlasts a turn of the event loop.
   void Sweep();

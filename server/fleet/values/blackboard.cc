@@ -31,15 +31,19 @@ Blackboard::Entry Blackboard::Latest(SlotId slot) const {
 Writes Blackboard::ClientValues(Time now) const {
   Writes writes;
   for (SlotId slot = 0; slot < tree_.slot_count(); ++slot) {
-    const Entry entry = Latest(slot);
-    if (!entry.provenance->seeded || (entry.value == nullptr && !entry.expired)) continue;
-    Write& write = writes.emplace_back(Write{std::string(tree_.slot_key(slot)),
-                                             entry.value != nullptr ? *entry.value : Value(),
-                                             *entry.provenance});
-    write.provenance.node = kNoNode;
-    if (write.provenance.awaited()) write.provenance.expires = now;
+    if (std::optional<Write> write = ClientValue(slot, now)) writes.push_back(*std::move(write));
   }
   return writes;
+}
+
+std::optional<Write> Blackboard::ClientValue(SlotId slot, Time now) const {
+  const Entry entry = Latest(slot);
+  if (!entry.provenance->seeded || (entry.value == nullptr && !entry.expired)) return std::nullopt;
+  Write write{std::string(tree_.slot_key(slot)), entry.value != nullptr ? *entry.value : Value(),
+              *entry.provenance};
+  write.provenance.node = kNoNode;
+  if (write.provenance.awaited()) write.provenance.expires = now;
+  return write;
 }
 
 absl::Status Blackboard::CheckRoom(const Writes& writes, const Limits& limits) const {
@@ -218,12 +222,18 @@ bool Blackboard::NodesHoldMoreThan(size_t limit) {
   return node_bytes_ > limit;
 }
 
+void Blackboard::Reset(SlotId slot) {
+  std::erase_if(put_off_, [&](const PutOff& write) { return write.slot == slot; });
+  tree_.Reset(slot);
+  if (slot < provenance_.size()) provenance_[slot] = {};
+}
+
+void Blackboard::ForgetNodeValue(SlotId slot) {
+  if (!Latest(slot).provenance->seeded) Reset(slot);
+}
+
 void Blackboard::ForgetNodeValues() {
-  for (SlotId slot = 0; slot < tree_.slot_count(); ++slot) {
-    if (provenance(slot).seeded) continue;
-    tree_.Unset(slot);
-    if (slot < provenance_.size()) provenance_[slot] = {};
-  }
+  for (SlotId slot = 0; slot < tree_.slot_count(); ++slot) ForgetNodeValue(slot);
 }
 
 void Blackboard::Describe(SlotId slot, Provenance provenance) {

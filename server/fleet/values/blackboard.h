@@ -39,6 +39,7 @@ class Blackboard {
   Time next_expiry() const { return next_expiry_; }
   // The keys that clients have written, as they are now, for a tree that replaces this one.
   Writes ClientValues(Time now) const;
+  std::optional<Write> ClientValue(SlotId slot, Time now) const;
 
   // Whether `writes`, which are all one client's, fit that client's allowance.
   absl::Status CheckRoom(const Writes& writes, const Limits& limits) const;
@@ -60,7 +61,10 @@ class Blackboard {
   void NodeWrote(SlotId slot, NodeId node, Time now);
   // Whether what nodes have written takes more than `limit`, with shared values counted once.
   bool NodesHoldMoreThan(size_t limit);
-  // Unsets every key that no client has written. Requires an idle tree.
+  // These require that no tick waits. Reset makes a key as in a new tree, and the others do so
+  // unless a client has written it.
+  void Reset(SlotId slot);
+  void ForgetNodeValue(SlotId slot);
   void ForgetNodeValues();
 
   // For a value that is already in the tree.

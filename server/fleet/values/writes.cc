@@ -7,6 +7,36 @@
 #include "server/fleet/base/text.h"
 
 namespace grove::fleet {
+namespace {
+
+void LayOver(Writes& writes, const Writes& newer) {
+  writes.insert(writes.begin(), newer.begin(), newer.end());
+  std::ranges::stable_sort(writes, {}, &Write::key);
+  const auto same_key = [](const Write& a, const Write& b) { return a.key == b.key; };
+  writes.erase(std::unique(writes.begin(), writes.end(), same_key), writes.end());
+}
+
+}  // namespace
+
+Writes WritesOf(const PortValues& values, const std::shared_ptr<const Writer>& writer, Time now) {
+  Writes writes;
+  writes.reserve(values.size());
+  for (const auto& [key, value] : values) {
+    writes.push_back({key, value, {.written = now, .writer = writer}});
+  }
+  return writes;
+}
+
+Writes CarryOver(Writes kept, const Writes& given) {
+  Writes newer;
+  for (const Write& write : kept) {
+    const Provenance& from = write.provenance;
+    if (from.has_ttl() || (from.writer != nullptr && from.writer->feeder)) newer.push_back(write);
+  }
+  newer.insert(newer.end(), given.begin(), given.end());
+  LayOver(kept, newer);
+  return kept;
+}
 
 absl::StatusOr<Writes> MakeWrites(PortValues values, const PortValues& on_expiry,
                                   const Provenance& provenance) {
@@ -41,10 +71,7 @@ absl::Status CheckAllowance(size_t keys, size_t bytes, const Limits& limits) {
 
 absl::Status MergeWrites(Writes& writes, const Writes& newer, const Writer& writer,
                          const Limits& limits) {
-  writes.insert(writes.begin(), newer.begin(), newer.end());
-  std::ranges::stable_sort(writes, {}, &Write::key);
-  const auto same_key = [](const Write& a, const Write& b) { return a.key == b.key; };
-  writes.erase(std::unique(writes.begin(), writes.end(), same_key), writes.end());
+  LayOver(writes, newer);
   size_t keys = 0;
   size_t bytes = 0;
   for (const Write& write : writes) {

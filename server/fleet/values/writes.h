@@ -58,6 +58,12 @@ using Writes = std::vector<Write>;
 absl::StatusOr<Writes> MakeWrites(PortValues values, const PortValues& on_expiry,
                                   const Provenance& provenance);
 
+// Values that have no ttl.
+Writes WritesOf(const PortValues& values, const std::shared_ptr<const Writer>& writer, Time now);
+
+// `given` takes the place of what is `kept`, but never of what a sensor says.
+Writes CarryOver(Writes kept, const Writes& given);
+
 // Lays `newer` over `writes`, and checks that what `writer` then has there would fit a blackboard.
 absl::Status MergeWrites(Writes& writes, const Writes& newer, const Writer& writer,
                          const Limits& limits);

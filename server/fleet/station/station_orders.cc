@@ -1,0 +1,136 @@
+// The part of a station that loads trees and takes turns: the queue, and what waits for a run's
+// end.
+
+#include <algorithm>
+#include <utility>
+
+#include "grove/engine/orders.h"
+#include "server/fleet/base/text.h"
+#include "server/fleet/station/station.h"
+
+namespace grove::fleet {
+namespace {
+
+// So that a rollback finds what came before, even after a second try.
+constexpr size_t kEarlierSourcesKept = 3;
+
+}  // namespace
+
+void Station::Install(Replacement replacement, Writes early) {
+  v1::Event event;
+  bool owed_outcome = false;
+  if (mission_ != nullptr) {
+    event.set_message("replaced");
+    early = mission_->blackboard().ClientValues(commons_.context.now);
+    owed_outcome = mission_->TakeOwedOutcome();
+    const std::shared_ptr<const Source> old = mission_->definition().source;
+    std::erase(earlier_sources_, old);
+    if (old->flaw.empty()) earlier_sources_.push_back(old);
+    std::erase(earlier_sources_, replacement.definition.source);
+    if (earlier_sources_.size() > kEarlierSourcesKept)
+      earlier_sources_.erase(earlier_sources_.begin());
+  }
+  replacement_ = nullptr;
+  mission_ = std::make_unique<Mission>(commons_, journal_, reconciler_, claims_,
+                                       std::move(replacement.definition));
+  if (owed_outcome) mission_->OweOutcome();
+  Relabel(replacement.labels.value_or(labels_));
+  mission_->Write(CarryOver(
+      std::move(early), WritesOf(replacement.values, replacement.writer, commons_.context.now)));
+  journal_.Record(v1::Event::LOADED, std::move(event));
+}
+
+bool Station::IsReadyForOrder() const {
+  return !queue_.empty() && !mission_->has_run() && !paused_ && reconciler_.confirmed() &&
+         mission_->definition().source->flaw.empty();
+}
+
+void Station::BeginNextOrder() {
+  const Order order = std::move(queue_.front());
+  queue_.erase(queue_.begin());
+  // The tree may not be the one that it was checked against.
+  const absl::Status fits =
+      order.inputs ? engine::CheckInputs(mission_->program(), *order.inputs) : absl::OkStatus();
+  if (!fits.ok()) return journal_.CancelRun(order.run_id, Cut(std::string(fits.message())));
+  v1::RunRecord record;
+  record.set_run_id(order.run_id);
+  mission_->BeginOrder(order, std::move(record));
+}
+
+void Station::CancelQueue(const std::string& reason) {
+  for (const Order& order : std::exchange(queue_, {})) journal_.CancelRun(order.run_id, reason);
+}
+
+void Station::Edit::Load(Replacement replacement, Writes early) {
+  if (station_.mission_ != nullptr) {
+    station_.replacement_ = nullptr;
+    station_.CancelQueue("the tree was replaced");
+    mission().Halt(v1::RunRecord::REPLACED, "the tree was replaced");
+    station_.Settle();  // Its callers are answered while it still exists.
+  }
+  station_.Install(std::move(replacement), std::move(early));
+}
+
+void Station::Edit::LoadWhenIdle(std::unique_ptr<Replacement> replacement) {
+  if (replacement == nullptr && station_.replacement_ == nullptr) return;
+  if (replacement != nullptr) station_.commons_.revisions.Note(replacement->definition.source);
+  station_.replacement_ = std::move(replacement);
+  station_.Mark();
+}
+
+void Station::Edit::Unload() {
+  station_.claims_.KeepAll();
+  station_.replacement_ = nullptr;
+  Halt("", "the tree was unloaded");
+  station_.Settle();
+  station_.journal_.Record(v1::Event::UNLOADED);
+  station_.mission_ = nullptr;
+  station_.earlier_sources_.clear();
+  station_.journal_.Clear();
+  station_.Mark();
+}
+
+void Station::Edit::SetLabels(Labels labels) {
+  if (labels == station_.labels()) return;
+  v1::Event event;
+  event.set_message(Cut(Selector{labels}.ToString()));
+  if (labels.empty()) event.set_message("none");
+  station_.Relabel(std::move(labels));
+  Show();
+  Wake();
+  station_.journal_.Record(v1::Event::LABELS_CHANGED, std::move(event));
+}
+
+std::string Station::Edit::Begin(const Order& order) {
+  mission().BeginOrder(order, RecordOf(order));
+  return station_.runs().latest().run_id();
+}
+
+std::string Station::Edit::Queue(Order order, bool preempt) {
+  std::string run_id = order.run_id = station_.journal_.QueueRun(RecordOf(order));
+  if (preempt && mission().has_run() && station_.runs().latest().priority() < order.priority) {
+    mission().Halt(v1::RunRecord::HALTED, "run " + run_id + " took over", run_id);
+  }
+  std::vector<Order>& queue = station_.queue_;
+  const auto place =
+      std::ranges::upper_bound(queue, order.priority, std::greater(), &Order::priority);
+  queue.insert(place, std::move(order));
+  return run_id;
+}
+
+bool Station::Edit::Halt(const std::string& run_id, const std::string& reason) {
+  if (station_.mission_ == nullptr) return run_id.empty();
+  if (run_id.empty()) {
+    station_.CancelQueue(reason);
+  } else if (std::erase_if(station_.queue_,
+                           [&](const Order& each) { return each.run_id == run_id; })) {
+    station_.journal_.CancelRun(run_id, reason);
+    return true;
+  } else if (!mission().has_run() || station_.runs().latest().run_id() != run_id) {
+    return false;
+  }
+  mission().Halt(v1::RunRecord::HALTED, reason);
+  return true;
+}
+
+}  // namespace grove::fleet
