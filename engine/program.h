@@ -63,7 +63,8 @@ class Program {
 
   // A name for the node that depends on the XML alone, never on how it was compiled: the child
   // indexes from the root, through subtrees, such as "/2/0". It is part of the stored format.
-  // The child of a ForEach or the like is "/1", as under a gate, and nothing has the path "/0".
+  // A path that was stored for a leaf never finds another kind of node: the child of a ForEach or
+  // the like is "/1", as under a gate, and a SubTree that is written as a leaf adds "/tree".
   std::string PathOf(NodeId id) const;
   // kNoNode if no node has that path.
   NodeId FindPath(std::string_view path) const;

@@ -93,18 +93,25 @@ Address Code::Locate(NodeId scope, std::string_view key) const {
 }
 
 std::string Code::PathOf(NodeId id) const {
-  if (id == 0) return "/";
   std::string path;
-  for (const Node* node = &nodes[id]; node->parent != nullptr; node = node->parent) {
-    path.insert(0, Cat("/", node->ordinal + node->parent->first_path_index()));
+  for (const Node* node = &nodes[id]; node != nullptr; node = node->parent) {
+    if (node->definition->was_leaf) path.insert(0, kTreeInPlaceOfLeaf);
+    if (node->parent != nullptr)
+      path.insert(0, Cat("/", node->ordinal + node->parent->first_path_index()));
   }
-  return path;
+  return path.empty() ? "/" : path;
 }
 
 NodeId Code::FindPath(std::string_view path) const {
-  if (path == "/") return 0;
   const Node* node = nodes.data();
-  do {
+  if (path.empty()) return kNoNode;
+  if (path == "/") path = "";
+  while (true) {
+    if (node->definition->was_leaf) {
+      if (!path.starts_with(kTreeInPlaceOfLeaf)) return kNoNode;
+      path.remove_prefix(kTreeInPlaceOfLeaf.size());
+    }
+    if (path.empty()) return node->id;
     if (!path.starts_with('/')) return kNoNode;
     uint32_t ordinal = 0;
     const std::from_chars_result read =
@@ -113,8 +120,7 @@ NodeId Code::FindPath(std::string_view path) const {
     if (read.ec != std::errc() || ordinal >= node->child_count) return kNoNode;
     node = &node->child(ordinal);
     path.remove_prefix(read.ptr - path.data());
-  } while (!path.empty());
-  return node->id;
+  }
 }
 
 }  // namespace grove::engine::internal

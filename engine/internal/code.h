@@ -42,6 +42,9 @@ inline bool IsKeyName(std::string_view name) {
 // The name of `key` as a private key of the `depth`th of the template uses around a node.
 std::string PrivateKeyName(uint32_t depth, std::string_view key);
 
+// Ends the path of a SubTree that is written as a leaf, so that no stored leaf is taken for it.
+inline constexpr std::string_view kTreeInPlaceOfLeaf = "/tree";
+
 using Enums = std::map<std::string, double, std::less<>>;
 
 struct Port {

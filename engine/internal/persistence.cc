@@ -165,16 +165,18 @@ bool RestoreNode(const Snapshot::Node& saved, const Node& node, Machine& machine
       machine.leaf_kind(node.leaf) != LeafKind::kInstant) {
     return false;
   }
-  if (saved.result == kIdle || node.definition->was_leaf) return true;
+  if (saved.result == kIdle) return true;
   machine.Finish(node, {saved.result, saved.outputs});
   return running_leaf && Ended(saved.result);
 }
 
-// Whether `path` is that of a gate's leaf, where a built-in with no leaf stands for the gate.
-bool IsReplacedGateLeaf(const Code& code, std::string_view path) {
+// Whether `path` is that of a gate's leaf where a built-in with no leaf stands for the gate, or of
+// a leaf where a SubTree stands.
+bool IsReplacedLeaf(const Code& code, std::string_view path) {
+  if (code.FindPath(Cat(path == "/" ? "" : path, kTreeInPlaceOfLeaf)) != kNoNode) return true;
   if (!path.ends_with("/0")) return false;
   path.remove_suffix(2);
-  const NodeId parent = path.empty() ? 0 : code.FindPath(path);
+  const NodeId parent = code.FindPath(path.empty() ? "/" : path);
   return parent != kNoNode && code.nodes[parent].first_path_index() == 1;
 }
 
@@ -229,7 +231,7 @@ absl::Status RestoreMachine(const Snapshot& snapshot, Machine& machine) {
   if (!status.ok()) return status;
   for (const Snapshot::Node& saved : snapshot.nodes) {
     const NodeId id = code.FindPath(saved.path);
-    if (id == kNoNode && IsReplacedGateLeaf(code, saved.path)) continue;
+    if (id == kNoNode && IsReplacedLeaf(code, saved.path)) continue;
     if (id == kNoNode || !RestoreNode(saved, code.nodes[id], machine)) {
       return Misfit(Cat("the node at ", Quote(saved.path)));
     }

@@ -186,6 +186,8 @@ TEST(LoaderTest, TheMainTreeStartsWithTheDefaultsOfItsModel) {
   rig.SetText("to", "lift");
   rig.Tick();
   EXPECT_THAT(rig.Calls(), ElementsAre("start Drive speed=0.5 to=lift"));
+  rig.tree.Unset(rig.Slot("to"));
+  EXPECT_EQ(rig.Get("to"), "dock");
 }
 
 TEST(FilesTest, AnIncludeIsNeverReadFromDisk) {

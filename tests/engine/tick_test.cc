@@ -1,5 +1,6 @@
 #include <cmath>
 
+#include "grove/engine/internal/text.h"
 #include "tests/engine/exerciser.h"
 #include "tests/engine/rig.h"
 
@@ -279,7 +280,8 @@ TEST(RestoreTest, TheLeafThatFailedIsStillNamedOnceItsCatchHasRun) {
 
 TEST(RestoreTest, ASaveDuringAWaitKeepsWhatADroppedTickWould) {
   for (const std::string type : {"RateController", "DistanceController"}) {
-    Rig rig("<PipelineSequence><" + type + "><AskPlan/></" + type + "><Drive/></PipelineSequence>");
+    Rig rig(internal::Cat("<PipelineSequence><", type, "><AskPlan/></", type,
+                          "><Drive/></PipelineSequence>"));
     rig.offers[type] = LeafKind::kQuery;
     for (TickResult result = rig.Tick(); result.end == End::kWaiting;) result = rig.Reply();
     rig.Advance(milliseconds(100));

@@ -59,6 +59,10 @@ TEST(UpgradeTest, AVersion3LeafThatNamesATreeRunsIt) {
           .value();
   rig.Tick();
   EXPECT_THAT(rig.Calls(), ElementsAre("start Wave"));
+  EXPECT_EQ(rig.program->FindPath("/"), kNoNode);
+  rig.tree = Tree::Restore(rig.program, rig.tree.Save()).value();
+  rig.Finish("Wave");
+  EXPECT_EQ(rig.Tick().status, kSuccess);
 }
 
 TEST(UpgradeTest, WhatDoesNotFitANewReadingStillLoads) {
