@@ -198,6 +198,12 @@ bool Fleet::CountExecutors(std::string& after, ExecutorCounts& counts) const {
 
 absl::Status Fleet::CheckInvariants() const { return api::CheckInvariants(*state_); }
 
+bool Fleet::KeepsUp(const std::string& tree_id) const {
+  const Station* station = state_->stations.Find(tree_id);
+  const Mission* mission = station != nullptr ? station->mission() : nullptr;
+  return mission == nullptr || (mission->server_ticked() && !mission->waiting());
+}
+
 absl::Status Fleet::CheckStored(const std::string& tree_id, const std::string* row) const {
   return api::CheckStored(*state_, tree_id, row);
 }

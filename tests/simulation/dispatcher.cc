@@ -1,10 +1,7 @@
 #include "tests/simulation/dispatcher.h"
 
-#include "server/fleet/control.h"
-#include "server/fleet/convert.h"
-#include "server/fleet/queries.h"
-#include "server/fleet/stop.h"
-#include "server/fleet/tick.h"
+#include "grove/wire/durations.h"
+#include "server/status_macros.h"
 
 namespace grove::simulation {
 namespace {
@@ -41,10 +38,8 @@ void Dispatcher::Deliver(ServerMachine::Job job) {
   world_.At(line_free_at_, [this, job = std::move(job)] { server_.Run(job); });
 }
 
-template <typename Request, typename Response>
-void Dispatcher::Call(absl::Status (*handler)(fleet::Fleet&, const Request&, const fleet::Caller&,
-                                              const fleet::Reply<Response>&),
-                      Request request, std::type_identity_t<fleet::Reply<Response>> on_reply) {
+template <typename Response, typename Handler, typename Request>
+void Dispatcher::Call(Handler handler, Request request, fleet::Reply<Response> on_reply) {
   const fleet::Reply<Response> reply = [this, on_reply](absl::StatusOr<Response> response) {
     if (world_.trace()) {
       world_.Note("reply {}", response.ok() ? response->ShortDebugString().substr(0, 200)
@@ -54,7 +49,8 @@ void Dispatcher::Call(absl::Status (*handler)(fleet::Fleet&, const Request&, con
   };
   Deliver([this, handler, request = std::move(request), reply](fleet::Fleet& fleet) {
     if (world_.trace()) world_.Note("{} {}", request.GetTypeName(), request.ShortDebugString());
-    if (const absl::Status status = handler(fleet, request, caller_, reply); !status.ok()) {
+    if (const absl::Status status = std::invoke(handler, fleet, request, caller_, reply);
+        !status.ok()) {
       reply(status);
     }
   });
@@ -67,9 +63,9 @@ void Dispatcher::Poll() {
   Deliver([this](const fleet::Fleet& fleet) {
     auto request = RequestFor<v1::GetTreeRequest>(tree_id_);
     request.set_first_node(UINT32_MAX);
-    const absl::StatusOr<v1::Tree> tree = fleet::GetTree(fleet, request);
-    if (!tree.ok()) return Load(false);
-    Attend(*tree);
+    const absl::StatusOr<v1::Tree> tree = fleet.GetTree(request);
+    if (!tree.ok() || tree->unloaded()) Load(false);
+    if (tree.ok()) Attend(*tree);
   });
 }
 
@@ -83,7 +79,7 @@ void Dispatcher::Attend(const v1::Tree& tree) {
     request.set_execution_id(wait.execution_id());
     request.set_outcome(static_cast<v1::ResolveRequest::Outcome>(world_.Pick(1, 3)));
     oracle_.Resolving(request, tree.run_id(), wait.node());
-    Call(&fleet::Resolve, request);
+    Call<v1::ResolveResponse>(&fleet::Fleet::Resolve, request);
   }
 }
 
@@ -100,20 +96,23 @@ void Dispatcher::PushOrder() {
   if (by_hand_) {
     auto request = RequestFor<v1::TickRequest>(tree_id_);
     request.set_run_id(order);
-    return Call(&fleet::Tick, request, [this, order](const absl::StatusOr<v1::TickResponse>& tick) {
-      if (!tick.ok()) return OnOutcome(order, tick.status());
-      if (tick->has_fault()) world_.Fail("a tree faulted: " + tick->fault().message());
-      OnOutcome(order, tick->status());
-    });
+    return Call<v1::TickResponse>(&fleet::Fleet::Tick, request,
+                                  [this, order](const absl::StatusOr<v1::TickResponse>& tick) {
+                                    if (!tick.ok()) return OnOutcome(order, tick.status());
+                                    if (tick->has_fault())
+                                      world_.Fail("a tree faulted: " + tick->fault().message());
+                                    OnOutcome(order, tick->status());
+                                  });
   }
   auto request = RequestFor<v1::RunRequest>(tree_id_);
   request.set_run_id(order);
-  Call(&fleet::Run, request, [this, order](const absl::StatusOr<v1::RunRecord>& run) {
-    if (!run.ok()) return OnOutcome(order, run.status());
-    if (run->state() == v1::RunRecord::FAULTED)
-      world_.Fail("a tree faulted: " + run->failure().message());
-    OnOutcome(order, OutcomeOf(*run));
-  });
+  Call<v1::RunRecord>(&fleet::Fleet::Run, request,
+                      [this, order](const absl::StatusOr<v1::RunRecord>& run) {
+                        if (!run.ok()) return OnOutcome(order, run.status());
+                        if (run->state() == v1::RunRecord::FAULTED)
+                          world_.Fail("a tree faulted: " + run->failure().message());
+                        OnOutcome(order, OutcomeOf(*run));
+                      });
 }
 
 void Dispatcher::OnOutcome(const std::string& order, const absl::StatusOr<v1::NodeStatus>& status) {
@@ -132,27 +131,25 @@ void Dispatcher::Load(bool replace) {
   request.set_xml(world_.OneOf(plans_));
   request.set_replace(replace);
   (*request.mutable_labels())["robot"] = tree_id_;
-  if (world_.Chance(30)) *request.mutable_tick_timeout() = fleet::ToProto(Ms(600));
+  if (world_.Chance(30)) *request.mutable_tick_timeout() = wire::ToProto(Ms(600));
   const auto handler =
       +[](fleet::Fleet& fleet, const v1::LoadTreeRequest& load, const fleet::Caller& caller,
           const fleet::Reply<v1::LoadTreeResponse>& reply) {
-        fleet::SourceCache sources;
-        GROVE_ASSIGN_OR_RETURN(fleet::PreparedLoad prepared,
-                               fleet::PrepareLoad(load, fleet.limits, sources));
-        return fleet::LoadTree(fleet, std::move(prepared), caller, reply);
+        GROVE_ASSIGN_OR_RETURN(const auto prepared, fleet.PrepareLoad(load));
+        return fleet.LoadTree(*prepared, caller, reply);
       };
-  Call(handler, request,
-       [this, resets = resets_](const absl::StatusOr<v1::LoadTreeResponse>& load) {
-         if (absl::IsInvalidArgument(load.status())) world_.Fail(load.status().ToString());
-         must_be_loaded_ |= load.ok() && resets == resets_;
-       });
+  Call<v1::LoadTreeResponse>(
+      handler, request, [this, resets = resets_](const absl::StatusOr<v1::LoadTreeResponse>& load) {
+        if (absl::IsInvalidArgument(load.status())) world_.Fail(load.status().ToString());
+        must_be_loaded_ |= load.ok() && resets == resets_;
+      });
 }
 
 void Dispatcher::Halt(const std::string& run_id) {
   auto request = RequestFor<v1::HaltRequest>(tree_id_);
   request.set_run_id(run_id);
-  Call(
-      &fleet::Halt, request,
+  Call<v1::HaltResponse>(
+      &fleet::Fleet::Halt, request,
       [this, run_id, before = oracle_.starts_sent()](const absl::StatusOr<v1::HaltResponse>& halt) {
         if (halt.ok() && halt->confirmed() && run_id.empty())
           oracle_.ReportedStill(tree_id_, before);
@@ -167,14 +164,15 @@ void Dispatcher::Pause() {
   } else {
     request.set_selector("robot=" + tree_id_);
   }
-  Call(&fleet::Pause, request,
-       [this, resumes = resumes_, resets = resets_,
-        before = oracle_.starts_sent()](const absl::StatusOr<v1::HaltResponse>& pause) {
-         if (!pause.ok() || resumes != resumes_ || resets != resets_ || pause->trees().empty())
-           return;
-         oracle_.SetPaused(tree_id_, true);
-         if (pause->confirmed()) oracle_.ReportedStill(tree_id_, before);
-       });
+  Call<v1::HaltResponse>(
+      &fleet::Fleet::Pause, request,
+      [this, resumes = resumes_, resets = resets_,
+       before = oracle_.starts_sent()](const absl::StatusOr<v1::HaltResponse>& pause) {
+        if (!pause.ok() || resumes != resumes_ || resets != resets_ || pause->trees().empty())
+          return;
+        oracle_.SetPaused(tree_id_, true);
+        if (pause->confirmed()) oracle_.ReportedStill(tree_id_, before);
+      });
 }
 
 void Dispatcher::Resume() {
@@ -182,17 +180,18 @@ void Dispatcher::Resume() {
   oracle_.SetPaused(tree_id_, false);
   v1::ResumeRequest request;
   request.set_hold_id(tree_id_);
-  Call(&fleet::Resume, request);
+  Call<v1::ResumeResponse>(&fleet::Fleet::Resume, request);
 }
 
 void Dispatcher::Write() {
   auto request = RequestFor<v1::SetBlackboardRequest>(tree_id_);
   (*request.mutable_values()->mutable_fields())["counter"].set_number_value(++counter_);
-  Call(&fleet::SetBlackboard, request,
-       [this, counter = counter_,
-        resets = resets_](const absl::StatusOr<v1::SetBlackboardResponse>& set) {
-         if (set.ok() && resets == resets_) acknowledged_counter_ = counter;
-       });
+  Call<v1::SetBlackboardResponse>(&fleet::Fleet::SetBlackboard, request,
+                                  [this, counter = counter_, resets = resets_](
+                                      const absl::StatusOr<v1::SetBlackboardResponse>& set) {
+                                    if (set.ok() && resets == resets_)
+                                      acknowledged_counter_ = counter;
+                                  });
 }
 
 void Dispatcher::Meddle() {
@@ -207,7 +206,8 @@ void Dispatcher::Meddle() {
       finished_order_.clear();
       oracle_.SetPaused(tree_id_, false);
       NextOrder();
-      return Call(&fleet::UnloadTree, RequestFor<v1::UnloadTreeRequest>(tree_id_));
+      return Call<v1::HaltResponse>(&fleet::Fleet::UnloadTree,
+                                    RequestFor<v1::UnloadTreeRequest>(tree_id_));
     case 2:
     case 3:
       return Halt(world_.Chance(50) ? order_ : "");
@@ -221,7 +221,7 @@ void Dispatcher::Meddle() {
 }
 
 void Dispatcher::CheckRestored(const fleet::Fleet& fleet) const {
-  const auto board = fleet::GetBlackboard(fleet, RequestFor<v1::GetBlackboardRequest>(tree_id_));
+  const auto board = fleet.GetBlackboard(RequestFor<v1::GetBlackboardRequest>(tree_id_));
   if (!board.ok()) {
     if (must_be_loaded_) world_.Fail("promise 6: an acknowledged tree was lost");
     return;

@@ -3,7 +3,6 @@
 #include <array>
 #include <string>
 
-#include "server/fleet/call.h"
 #include "tests/simulation/server_machine.h"
 
 namespace grove::simulation {
@@ -24,10 +23,8 @@ class Dispatcher {
 
  private:
   // `on_reply` runs as the reply leaves the server, unless it is lost.
-  template <typename Request, typename Response>
-  void Call(absl::Status (*handler)(fleet::Fleet&, const Request&, const fleet::Caller&,
-                                    const fleet::Reply<Response>&),
-            Request request, std::type_identity_t<fleet::Reply<Response>> on_reply = {});
+  template <typename Response, typename Handler, typename Request>
+  void Call(Handler handler, Request request, fleet::Reply<Response> on_reply = {});
   void Deliver(ServerMachine::Job job);
 
   void Poll();
@@ -46,8 +43,7 @@ class Dispatcher {
   Oracle& oracle_;
   const std::string tree_id_;
   const std::array<std::string, 2> plans_;
-  const fleet::Caller caller_ = {
-      std::make_shared<const fleet::Writer>(fleet::Writer{"controller"})};
+  const fleet::Caller caller_ = {0, std::make_shared<const fleet::Principal>()};
   Time line_free_at_;
 
   int orders_ = 0;

@@ -31,7 +31,6 @@ struct Link {
   bool broken = false;
 
   int boot = 0;  // Of the server that it was dialled to.
-  bool server_opened = false;
   bool server_closed = false;
 
   std::function<void(const v1::ExecuteResponse&)> on_command;

@@ -186,11 +186,14 @@ void Oracle::Check(const fleet::Fleet* fleet) {
 void Oracle::CheckGuardsAtServer(const fleet::Fleet& fleet, const std::string& id,
                                  const Attempt& attempt) {
   if (attempt.halt_sent_in_boot == boot_ || world_.now() < booted_ + kLease + kSlack) return;
-  const fleet::Executor* executor = fleet.executors.Find(attempt.executor);
-  if (executor == nullptr || !executor->connected()) return;
-  const fleet::Station* station = fleet.stations.Find(attempt.tree);
-  const fleet::Mission* mission = station != nullptr ? station->mission() : nullptr;
-  const bool has_ticked = mission == nullptr || (mission->server_ticked() && !mission->waiting());
+  v1::ListExecutorsRequest all;
+  const absl::StatusOr<v1::ListExecutorsResponse> listed = fleet.ListExecutors(all);
+  if (std::ranges::none_of(listed->executors(), [&](const v1::Executor& executor) {
+        return executor.executor_id() == attempt.executor && executor.connected();
+      })) {
+    return;
+  }
+  const bool has_ticked = fleet.KeepsUp(attempt.tree);
   for (const int guard : attempt.leaf->guards) {
     const Reading& reading = trees_[attempt.tree].received[guard];
     const bool stale = reading.taken + kTtl + kSlack < world_.now();

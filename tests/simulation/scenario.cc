@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <deque>
 
-#include "server/fleet/convert.h"
+#include "grove/wire/durations.h"
 #include "tests/simulation/dispatcher.h"
 #include "tests/simulation/robots.h"
 
@@ -28,7 +28,7 @@ class Scenario {
     for (int robot = 0; robot < kRobots; ++robot) {
       v1::Hello hello;
       hello.set_executor_id(fmt::format("robot{}", robot));
-      *hello.mutable_lease() = fleet::ToProto(kLease);
+      *hello.mutable_lease() = wire::ToProto(kLease);
       if (world_.Chance(50)) {
         hello.set_selector("*");
       } else {

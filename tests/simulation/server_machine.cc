@@ -2,9 +2,6 @@
 
 #include <utility>
 
-#include "server/fleet/execute.h"
-#include "server/fleet/restore.h"
-
 namespace grove::simulation {
 
 ServerMachine::ServerMachine(World& world, Oracle& oracle)
@@ -17,10 +14,9 @@ void ServerMachine::Boot() {
   oracle_.Booted();
   fleet_ = std::make_unique<fleet::Fleet>(static_cast<Environment&>(*this), fleet::Limits(), true,
                                           ++boot_);
-  const absl::Status restored =
-      fleet::RestoreFleet(*fleet_, store_, sources_, world_.now().time_since_epoch());
+  const absl::Status restored = fleet_->Restore(store_, world_.now().time_since_epoch());
   if (!restored.ok()) return world_.Fail("promise 6: " + restored.ToString());
-  downtime_ = world_.now() - fleet_->now;
+  downtime_ = world_.now() - fleet_->now();
   Run(on_boot);
 }
 
@@ -38,8 +34,8 @@ void ServerMachine::Perform(const Job& job) {
   job(*fleet_);
   if (sent_in_event_ > kMostMessagesPerEvent) world_.Fail("promise 7: one event sent a flood");
   if (crash_due_) return Crash();
-  if (auto batch = fleet_->ledger.TakeBatch()) Commit(std::move(batch));
-  if (fleet_->alarms.next() != kNever) alarm_.RingBy(fleet_->alarms.next() + downtime_);
+  if (auto batch = fleet_->TakeBatch()) Commit(std::move(batch));
+  if (fleet_->next_alarm() != kNever) alarm_.RingBy(fleet_->next_alarm() + downtime_);
 }
 
 void ServerMachine::Commit(std::shared_ptr<const store::Batch> batch) {
@@ -50,7 +46,7 @@ void ServerMachine::Commit(std::shared_ptr<const store::Batch> batch) {
                  const absl::Status status = store_.Commit(*batch);
                  world_.Note("disk: {} rows {}", batch->size(), status.ToString());
                  if (crash_point_ == CrashPoint::kAfterWrite) return Crash();
-                 Run([status](fleet::Fleet& fleet) { fleet.ledger.Committed(status); });
+                 Run([status](fleet::Fleet& fleet) { fleet.Committed(status); });
                });
 }
 
@@ -110,25 +106,25 @@ void ServerMachine::Send(const std::shared_ptr<Link>& link, v1::ExecuteRequest r
       if (brief.has_hello()) brief.mutable_hello()->clear_offers();
       world_.Note("server <- {}#{} {}", link->process, link->id, brief.ShortDebugString());
     }
-    fleet::OnExecuteMessage(fleet, link->id, principal_, request);
+    fleet.OnExecuteMessage(request, {link->id, principal_});
     if (!link->server_closed && !request.has_report()) oracle_.LeaseRenewed(link->process);
   });
 }
 
 void ServerMachine::Send(const std::shared_ptr<Link>& link, v1::FeedRequest request) {
   Arrive(link, [this, link, request = std::move(request)](fleet::Fleet& fleet) {
-    if (!std::exchange(link->server_opened, true)) fleet.feeds.Open(link->id, principal_);
+    v1::FeedRequest rest = request;
+    rest.clear_readings();
+    fleet.OnFeedMessage(rest, {link->id, principal_});
     for (const v1::Reading& reading : request.readings()) {
+      if (link->server_closed) return;
       if (world_.trace()) world_.Note("server <- #{} {}", link->id, reading.ShortDebugString());
       // One at a time, since the server may act on each before it takes the next.
       v1::FeedRequest single;
       *single.add_readings() = reading;
       oracle_.Received(single);
-      fleet.feeds.OnMessage(link->id, single);
+      fleet.OnFeedMessage(single, {link->id, principal_});
     }
-    v1::FeedRequest rest = request;
-    rest.clear_readings();
-    fleet.feeds.OnMessage(link->id, rest);
   });
 }
 
@@ -151,12 +147,14 @@ void ServerMachine::Closed(const std::shared_ptr<Link>& link) {
   Run([this, link](fleet::Fleet& fleet) {
     link->server_closed = true;
     links_.erase(link->id);
-    fleet.feeds.OnClosed(link->id);
-    fleet::OnExecuteClosed(fleet, link->id);
+    fleet.OnFeedClosed(link->id);
+    fleet.OnExecuteClosed(link->id);
   });
 }
 
-void ServerMachine::Send(fleet::StreamId stream, const v1::ExecuteResponse& message) {
+void ServerMachine::Send(fleet::StreamId stream, const v1::ExecuteResponse& sent) {
+  v1::ExecuteResponse message;
+  message.ParseFromString(sent.SerializeAsString());
   ++sent_in_event_;
   const std::shared_ptr<Link>& link = links_.at(stream);
   if (world_.trace() && !message.has_heartbeat()) {
@@ -181,6 +179,16 @@ void ServerMachine::Close(fleet::StreamId stream, const absl::Status& status) {
   const std::shared_ptr<Link> link = links_.extract(stream).mapped();
   link->server_closed = true;
   Link::Carry(world_, link, Link::kDown, link->on_closed);
+}
+
+void ServerMachine::AwaitDrain(fleet::StreamId stream) {
+  const std::shared_ptr<Link> link = links_.at(stream);
+  Link::Carry(world_, link, Link::kDown, [this, link] {
+    if (link->boot != boot_) return;
+    Run([link](fleet::Fleet& fleet) {
+      if (!link->server_closed) fleet.OnExecuteDrained(link->id);
+    });
+  });
 }
 
 void ServerMachine::Log(const v1::Event& event) {

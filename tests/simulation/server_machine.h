@@ -5,7 +5,6 @@
 #include <memory>
 
 #include "server/fleet/fleet.h"
-#include "server/fleet/sources.h"
 #include "tests/server/memory_store.h"
 #include "tests/simulation/link.h"
 #include "tests/simulation/oracle.h"
@@ -51,14 +50,14 @@ class ServerMachine final : private fleet::Environment {
   void Send(fleet::StreamId stream, const v1::ExecuteResponse& message) override;
   void Send(fleet::StreamId stream, const v1::FeedResponse& message) override;
   void Close(fleet::StreamId stream, const absl::Status& status) override;
-  void WatchReady(fleet::StreamId /*stream*/) override {}
+  void AwaitDrain(fleet::StreamId stream) override;
+  void Dispose(std::shared_ptr<const void> /*garbage*/) override {}
   void Log(const v1::Event& event) override;
   Duration Stopwatch() override { return {}; }
 
   World& world_;
   Oracle& oracle_;
   store::MemoryStore store_;
-  fleet::SourceCache sources_;
   std::unique_ptr<fleet::Fleet> fleet_;
   std::map<fleet::StreamId, std::shared_ptr<Link>> links_;
   const std::shared_ptr<const fleet::Principal> principal_ =
