@@ -198,10 +198,9 @@ bool Fleet::CountExecutors(std::string& after, ExecutorCounts& counts) const {
 
 absl::Status Fleet::CheckInvariants() const { return api::CheckInvariants(*state_); }
 
-bool Fleet::KeepsUp(const std::string& tree_id) const {
+bool Fleet::TickWaits(const std::string& tree_id) const {
   const Station* station = state_->stations.Find(tree_id);
-  const Mission* mission = station != nullptr ? station->mission() : nullptr;
-  return mission == nullptr || (mission->server_ticked() && !mission->waiting());
+  return station != nullptr && station->mission() != nullptr && station->mission()->waiting();
 }
 
 absl::Status Fleet::CheckStored(const std::string& tree_id, const std::string* row) const {

@@ -129,8 +129,8 @@ class Fleet {
   // change waiting would be stored as `row`, which is null for none.
   absl::Status CheckInvariants() const;
   absl::Status CheckStored(const std::string& tree_id, const std::string* row) const;
-  // Whether the server ticks this tree, if it has one, and no tick waits for an answer.
-  bool KeepsUp(const std::string& tree_id) const;
+  // Whether a tick of this tree waits for an answer, and so puts off new values.
+  bool TickWaits(const std::string& tree_id) const;
   Footprint footprint() const;
 
  private:

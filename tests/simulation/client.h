@@ -17,13 +17,20 @@ class Client {
         name_(std::move(name)),
         clock_(world, drift_per_mille),
         timer_(world, [this] { OnTimer(); }) {
-    world_.After(world_.Between(Ms(0), Ms(600)), [this] { Launch(); });
+    world_.After(world_.Between(Ms(0), Ms(250)), [this] { Launch(); });
   }
   Client(const Client&) = delete;
   Client& operator=(const Client&) = delete;
   virtual ~Client() = default;
 
   const std::shared_ptr<Link>& link() const { return link_; }
+
+  // Its process dies for good.
+  void Retire() {
+    retired_ = true;
+    Kill({});
+  }
+  bool retired() const { return retired_; }
 
   // Its process dies, and a new one starts after `pause`.
   void Kill(Duration pause) {
@@ -65,6 +72,7 @@ class Client {
 
  private:
   void Launch() {
+    if (retired_) return;
     process_ = fmt::format("{}.{}", name_, ++launches_);
     session_ = MakeSession();
     Dial();
@@ -103,6 +111,7 @@ class Client {
   Timer timer_;
   std::shared_ptr<Link> link_;
   int launches_ = 0;
+  bool retired_ = false;
 };
 
 }  // namespace grove::simulation

@@ -1,85 +1,97 @@
 #include "tests/simulation/dispatcher.h"
 
 #include "grove/wire/durations.h"
-#include "server/status_macros.h"
+#include "tests/simulation/supervisor.h"
 
 namespace grove::simulation {
 namespace {
 
-template <typename Request>
-Request RequestFor(const std::string& tree_id) {
-  Request request;
-  request.set_tree_id(tree_id);
-  return request;
+// A Tick does not tell a run that was replaced from one that was halted.
+v1::RunRecord::State StateOf(const v1::RunRecord& run) {
+  return run.state() == v1::RunRecord::REPLACED ? v1::RunRecord::HALTED : run.state();
 }
 
-v1::NodeStatus OutcomeOf(const v1::RunRecord& run) {
-  constexpr std::array kByState = {v1::IDLE, v1::RUNNING, v1::SUCCESS, v1::FAILURE,
-                                   v1::IDLE, v1::FAILURE, v1::IDLE,    v1::SKIPPED};
-  return kByState.at(run.state());
+v1::RunRecord::State StateOf(const v1::TickResponse& tick) {
+  switch (tick.status()) {
+    case v1::RUNNING:
+      return v1::RunRecord::ACTIVE;
+    case v1::SUCCESS:
+      return v1::RunRecord::SUCCEEDED;
+    case v1::FAILURE:
+      return tick.has_fault() ? v1::RunRecord::FAULTED : v1::RunRecord::FAILED;
+    case v1::SKIPPED:
+      return v1::RunRecord::SKIPPED;
+    default:
+      return v1::RunRecord::HALTED;
+  }
 }
 
 }  // namespace
 
-Dispatcher::Dispatcher(World& world, ServerMachine& server, Oracle& oracle, std::string tree_id,
-                       std::array<std::string, 2> plans)
+Dispatcher::Dispatcher(World& world, ServerMachine& server, Oracle& oracle, Desk& desk,
+                       std::string tree_id, std::array<std::string, 2> plans)
     : world_(world),
       server_(server),
       oracle_(oracle),
       tree_id_(std::move(tree_id)),
-      plans_(std::move(plans)) {
+      plans_(std::move(plans)),
+      line_(world, server, desk) {
+  oracle_.facts().trees.try_emplace(tree_id_);
   NextOrder();
-  world_.After(world_.Between(Ms(0), Ms(600)), [this] { Poll(); });
-}
-
-void Dispatcher::Deliver(ServerMachine::Job job) {
-  if (world_.stormy && world_.Chance(5)) return;
-  line_free_at_ = std::max(line_free_at_, world_.now() + world_.Between(Ms(0), Ms(10)));
-  world_.At(line_free_at_, [this, job = std::move(job)] { server_.Run(job); });
-}
-
-template <typename Response, typename Handler, typename Request>
-void Dispatcher::Call(Handler handler, Request request, fleet::Reply<Response> on_reply) {
-  const fleet::Reply<Response> reply = [this, on_reply](absl::StatusOr<Response> response) {
-    if (world_.trace()) {
-      world_.Note("reply {}", response.ok() ? response->ShortDebugString().substr(0, 200)
-                                            : response.status().ToString());
-    }
-    if (on_reply && !(world_.stormy && world_.Chance(10))) on_reply(std::move(response));
-  };
-  Deliver([this, handler, request = std::move(request), reply](fleet::Fleet& fleet) {
-    if (world_.trace()) world_.Note("{} {}", request.GetTypeName(), request.ShortDebugString());
-    if (const absl::Status status = std::invoke(handler, fleet, request, caller_, reply);
-        !status.ok()) {
-      reply(status);
-    }
-  });
+  world_.After(world_.Between(Ms(0), Ms(200)), [this] { Poll(); });
 }
 
 void Dispatcher::Poll() {
+  if (stage_ == Stage::kDone) return;
   world_.After(world_.Between(Ms(100), Ms(350)), [this] { Poll(); });
-  if (done_) return;
-  PushOrder();
-  Deliver([this](const fleet::Fleet& fleet) {
-    auto request = RequestFor<v1::GetTreeRequest>(tree_id_);
-    request.set_first_node(UINT32_MAX);
-    const absl::StatusOr<v1::Tree> tree = fleet.GetTree(request);
-    if (!tree.ok() || tree->unloaded()) Load(false);
-    if (tree.ok()) Attend(*tree);
+  if (stage_ == Stage::kWorking) PushOrder();
+  line_.Deliver([this](fleet::Fleet& fleet) {
+    const absl::StatusOr<v1::Tree> tree = LookAt(fleet, tree_id_);
+    const bool loaded = tree.ok() && !tree->unloaded();
+    if (stage_ == Stage::kWorking && !loaded) Load(false);
+    if (stage_ == Stage::kUnloading && loaded) Unload();
+    if (stage_ == Stage::kUnloading && !tree.ok()) stage_ = Stage::kDone;
+    if (!tree.ok()) return;
+    CheckInputs(fleet, *tree);
+    Attend(fleet, *tree);
   });
 }
 
-void Dispatcher::Attend(const v1::Tree& tree) {
+void Dispatcher::Attend(fleet::Fleet& fleet, const v1::Tree& tree) {
   for (const v1::WaitingFor& wait : tree.waiting_for()) {
-    if (wait.kind() == v1::WaitingFor::PAUSE && (!world_.stormy || world_.Chance(25))) Resume();
-    const bool unconfirmed =
-        wait.kind() == v1::WaitingFor::HALT_CONFIRMATION && oracle_.IsOver(wait.execution_id());
-    if (wait.kind() != v1::WaitingFor::DECISION && !(unconfirmed && world_.Chance(30))) continue;
     auto request = RequestFor<v1::ResolveRequest>(tree_id_);
     request.set_execution_id(wait.execution_id());
     request.set_outcome(static_cast<v1::ResolveRequest::Outcome>(world_.Pick(1, 3)));
-    oracle_.Resolving(request, tree.run_id(), wait.node());
-    Call<v1::ResolveResponse>(&fleet::Fleet::Resolve, request);
+    const Attempt* attempt = oracle_.Find(wait.execution_id());
+    const bool is_still =
+        wait.kind() == v1::WaitingFor::HALT_CONFIRMATION && attempt != nullptr && attempt->over();
+    if ((wait.kind() == v1::WaitingFor::DECISION && (!world_.stormy || world_.Chance(40))) ||
+        (is_still && world_.Chance(20))) {
+      line_.Call<v1::ResolveResponse>(&fleet::Fleet::Resolve, request);
+    } else if (wait.clean_up() && wait.execution_id().empty() && tree.running_size() == 1 &&
+               world_.Chance(10)) {
+      // It has no ID, so later the request might settle something else.
+      return line_.CallNow<v1::ResolveResponse>(fleet, &fleet::Fleet::Resolve, request);
+    }
+  }
+}
+
+// Once nothing is on its way, a running action must have the latest inputs.
+void Dispatcher::CheckInputs(const fleet::Fleet& fleet, const v1::Tree& tree) {
+  if (counter_ == 0 || !tree.waiting_for().empty() || fleet.TickWaits(tree_id_)) return;
+  for (const v1::Execution& execution : tree.running()) {
+    const Attempt* attempt = oracle_.Find(execution.execution_id());
+    if (attempt == nullptr || attempt->stage != Attempt::Stage::kMoving || !attempt->is_long() ||
+        attempt->told_to_stop || !server_.IsQuiet(attempt->process)) {
+      continue;
+    }
+    auto request = RequestFor<v1::GetBlackboardRequest>(tree_id_);
+    request.add_keys("order");
+    const v1::GetBlackboardResponse board = fleet.GetBlackboard(request).value();
+    for (const auto& [key, value] : board.values().fields()) {
+      if (static_cast<int64_t>(value.number_value()) == attempt->order) continue;
+      world_.Fail("an action was left with old inputs: " + attempt->id);
+    }
   }
 }
 
@@ -96,32 +108,35 @@ void Dispatcher::PushOrder() {
   if (by_hand_) {
     auto request = RequestFor<v1::TickRequest>(tree_id_);
     request.set_run_id(order);
-    return Call<v1::TickResponse>(&fleet::Fleet::Tick, request,
-                                  [this, order](const absl::StatusOr<v1::TickResponse>& tick) {
-                                    if (!tick.ok()) return OnOutcome(order, tick.status());
-                                    if (tick->has_fault())
-                                      world_.Fail("a tree faulted: " + tick->fault().message());
-                                    OnOutcome(order, tick->status());
-                                  });
+    return line_.Call<v1::TickResponse>(&fleet::Fleet::Tick, request, [this, order](auto tick) {
+      if (!tick.ok()) return OnOutcome(order, tick.status(), {});
+      OnOutcome(order, StateOf(*tick), tick->fault());
+    });
   }
   auto request = RequestFor<v1::RunRequest>(tree_id_);
   request.set_run_id(order);
-  Call<v1::RunRecord>(&fleet::Fleet::Run, request,
-                      [this, order](const absl::StatusOr<v1::RunRecord>& run) {
-                        if (!run.ok()) return OnOutcome(order, run.status());
-                        if (run->state() == v1::RunRecord::FAULTED)
-                          world_.Fail("a tree faulted: " + run->failure().message());
-                        OnOutcome(order, OutcomeOf(*run));
-                      });
+  line_.Call<v1::RunRecord>(&fleet::Fleet::Run, request, [this, order](auto run) {
+    if (!run.ok()) return OnOutcome(order, run.status(), {});
+    OnOutcome(order, StateOf(*run), run->failure());
+  });
 }
 
-void Dispatcher::OnOutcome(const std::string& order, const absl::StatusOr<v1::NodeStatus>& status) {
+void Dispatcher::OnOutcome(const std::string& order,
+                           const absl::StatusOr<v1::RunRecord::State>& state,
+                           const v1::Fault& fault) {
   // An order that was given up with an UnloadTree that never took effect.
-  if (absl::IsFailedPrecondition(status.status()) && order == order_) return Halt("");
-  if (!status.ok() || *status == v1::RUNNING) return;
-  oracle_.RunReportedOver(tree_id_, order, *status);
-  if (order != order_) return;
-  done_ = calm_order_;
+  if (absl::IsFailedPrecondition(state.status()) && order == order_) return Halt("");
+  if (!state.ok() || *state == v1::RunRecord::ACTIVE) return;
+  if (*state == v1::RunRecord::FAULTED &&
+      fault.message().find(kPlannedFault) == std::string::npos) {
+    world_.Fail("a tree faulted: " + fault.message());
+  }
+  oracle_.outcomes().OnReported(tree_id_, order, *state);
+  if (order != order_ || stage_ != Stage::kWorking) return;
+  if (calm_order_) {
+    stage_ = Stage::kUnloading;
+    return Unload();
+  }
   finished_order_ = order_;
   NextOrder();
 }
@@ -130,91 +145,55 @@ void Dispatcher::Load(bool replace) {
   auto request = RequestFor<v1::LoadTreeRequest>(tree_id_);
   request.set_xml(world_.OneOf(plans_));
   request.set_replace(replace);
-  (*request.mutable_labels())["robot"] = tree_id_;
+  if (world_.Chance(80)) (*request.mutable_labels())["site"] = world_.OneOf(kSites);
   if (world_.Chance(30)) *request.mutable_tick_timeout() = wire::ToProto(Ms(600));
-  const auto handler =
-      +[](fleet::Fleet& fleet, const v1::LoadTreeRequest& load, const fleet::Caller& caller,
-          const fleet::Reply<v1::LoadTreeResponse>& reply) {
-        GROVE_ASSIGN_OR_RETURN(const auto prepared, fleet.PrepareLoad(load));
-        return fleet.LoadTree(*prepared, caller, reply);
-      };
-  Call<v1::LoadTreeResponse>(
-      handler, request, [this, resets = resets_](const absl::StatusOr<v1::LoadTreeResponse>& load) {
-        if (absl::IsInvalidArgument(load.status())) world_.Fail(load.status().ToString());
-        must_be_loaded_ |= load.ok() && resets == resets_;
-      });
+  line_.CallDesk<v1::LoadTreeResponse>(request, [this, resets = resets_](auto load) {
+    if (absl::IsInvalidArgument(load.status())) world_.Fail(load.status().ToString());
+    must_be_loaded_ |= load.ok() && resets == resets_;
+  });
+}
+
+void Dispatcher::Unload() {
+  // Run records go with the tree, so no earlier run ID may be sent again.
+  ++resets_;
+  must_be_loaded_ = false;
+  acknowledged_counter_ = 0;
+  finished_order_.clear();
+  NextOrder();
+  line_.CallDesk<v1::HaltResponse>(RequestFor<v1::UnloadTreeRequest>(tree_id_));
 }
 
 void Dispatcher::Halt(const std::string& run_id) {
   auto request = RequestFor<v1::HaltRequest>(tree_id_);
   request.set_run_id(run_id);
-  Call<v1::HaltResponse>(
-      &fleet::Fleet::Halt, request,
-      [this, run_id, before = oracle_.starts_sent()](const absl::StatusOr<v1::HaltResponse>& halt) {
-        if (halt.ok() && halt->confirmed() && run_id.empty())
-          oracle_.ReportedStill(tree_id_, before);
-      });
-}
-
-void Dispatcher::Pause() {
-  v1::PauseRequest request;
-  request.set_hold_id(tree_id_);
-  if (world_.Chance(50)) {
-    request.set_tree_id(tree_id_);
-  } else {
-    request.set_selector("robot=" + tree_id_);
-  }
-  Call<v1::HaltResponse>(
-      &fleet::Fleet::Pause, request,
-      [this, resumes = resumes_, resets = resets_,
-       before = oracle_.starts_sent()](const absl::StatusOr<v1::HaltResponse>& pause) {
-        if (!pause.ok() || resumes != resumes_ || resets != resets_ || pause->trees().empty())
-          return;
-        oracle_.SetPaused(tree_id_, true);
-        if (pause->confirmed()) oracle_.ReportedStill(tree_id_, before);
-      });
-}
-
-void Dispatcher::Resume() {
-  ++resumes_;
-  oracle_.SetPaused(tree_id_, false);
-  v1::ResumeRequest request;
-  request.set_hold_id(tree_id_);
-  Call<v1::ResumeResponse>(&fleet::Fleet::Resume, request);
+  line_.CallDesk<v1::HaltResponse>(request);
 }
 
 void Dispatcher::Write() {
+  counter_ += static_cast<int>(world_.Pick(1, 3));
   auto request = RequestFor<v1::SetBlackboardRequest>(tree_id_);
-  (*request.mutable_values()->mutable_fields())["counter"].set_number_value(++counter_);
-  Call<v1::SetBlackboardResponse>(&fleet::Fleet::SetBlackboard, request,
-                                  [this, counter = counter_, resets = resets_](
-                                      const absl::StatusOr<v1::SetBlackboardResponse>& set) {
-                                    if (set.ok() && resets == resets_)
-                                      acknowledged_counter_ = counter;
-                                  });
+  auto& values = *request.mutable_values()->mutable_fields();
+  values["order"].set_number_value(counter_);
+  values["cargo"].set_string_value(CargoOf(counter_));
+  line_.Call<v1::SetBlackboardResponse>(
+      &fleet::Fleet::SetBlackboard, request,
+      [this, counter = counter_, resets = resets_](const auto& set) {
+        if (set.ok() && resets == resets_) acknowledged_counter_ = counter;
+      });
 }
 
 void Dispatcher::Meddle() {
-  switch (world_.Pick(0, 9)) {
+  switch (world_.Pick(0, 7)) {
     case 0:
-      return Load(true);
     case 1:
-      // Run records go with the tree, so no earlier run ID may be sent again.
-      ++resets_;
-      must_be_loaded_ = false;
-      acknowledged_counter_ = 0;
-      finished_order_.clear();
-      oracle_.SetPaused(tree_id_, false);
-      NextOrder();
-      return Call<v1::HaltResponse>(&fleet::Fleet::UnloadTree,
-                                    RequestFor<v1::UnloadTreeRequest>(tree_id_));
+      return Load(true);
     case 2:
     case 3:
-      return Halt(world_.Chance(50) ? order_ : "");
+      return Unload();
     case 4:
+      return Halt(world_.Chance(50) ? order_ : "");
     case 5:
-    case 6:
-      return Pause();
+      return Halt("another");
     default:
       return Write();
   }
@@ -227,7 +206,7 @@ void Dispatcher::CheckRestored(const fleet::Fleet& fleet) const {
     return;
   }
   const auto& values = board->values().fields();
-  const double counter = values.contains("counter") ? values.at("counter").number_value() : 0;
+  const double counter = values.contains("order") ? values.at("order").number_value() : 0;
   if (counter < acknowledged_counter_) world_.Fail("promise 6: an acknowledged write was lost");
   for (int guard = 0; guard < kGuards; ++guard) {
     if (values.contains(GuardName(guard)))

@@ -3,58 +3,54 @@
 #include <array>
 #include <string>
 
-#include "tests/simulation/server_machine.h"
+#include "tests/simulation/line.h"
 
 namespace grove::simulation {
 
 // The controller of one tree, and its operator. It keeps the tree busy with orders and retries what
-// gets no reply. Its requests arrive in order or not at all.
+// gets no reply.
 class Dispatcher {
  public:
-  Dispatcher(World& world, ServerMachine& server, Oracle& oracle, std::string tree_id,
+  Dispatcher(World& world, ServerMachine& server, Oracle& oracle, Desk& desk, std::string tree_id,
              std::array<std::string, 2> plans);
 
-  // Halts, pauses, resumes, replaces, unloads or writes.
+  // Halts, replaces, unloads or writes.
   void Meddle();
+  void Write();
   // Fails the world if something that was acknowledged is not there.
   void CheckRestored(const fleet::Fleet& fleet) const;
-  // Whether an order that was given after the storm has ended.
-  bool done() const { return done_; }
+  // Whether an order that was given after the storm has ended, and the tree is then unloaded.
+  bool done() const { return stage_ == Stage::kDone; }
 
  private:
-  // `on_reply` runs as the reply leaves the server, unless it is lost.
-  template <typename Response, typename Handler, typename Request>
-  void Call(Handler handler, Request request, fleet::Reply<Response> on_reply = {});
-  void Deliver(ServerMachine::Job job);
+  enum class Stage { kWorking, kUnloading, kDone };
 
   void Poll();
-  void Attend(const v1::Tree& tree);
+  void Attend(fleet::Fleet& fleet, const v1::Tree& tree);
+  void CheckInputs(const fleet::Fleet& fleet, const v1::Tree& tree);
   void PushOrder();
-  void OnOutcome(const std::string& order, const absl::StatusOr<v1::NodeStatus>& status);
+  void OnOutcome(const std::string& order, const absl::StatusOr<v1::RunRecord::State>& state,
+                 const v1::Fault& fault);
   void NextOrder();
   void Load(bool replace);
   void Halt(const std::string& run_id);
-  void Pause();
-  void Resume();
-  void Write();
+  void Unload();
 
   World& world_;
   ServerMachine& server_;
   Oracle& oracle_;
   const std::string tree_id_;
   const std::array<std::string, 2> plans_;
-  const fleet::Caller caller_ = {0, std::make_shared<const fleet::Principal>()};
-  Time line_free_at_;
+  Line line_;
+  Stage stage_ = Stage::kWorking;
 
   int orders_ = 0;
   std::string order_;
   std::string finished_order_;
   bool by_hand_ = false;
   bool calm_order_ = false;
-  bool done_ = false;
 
-  // Each counts the requests after which an earlier reply no longer says how things stand.
-  int resumes_ = 0;
+  // Counts the requests after which an earlier reply does not say how things stand.
   int resets_ = 0;
   bool must_be_loaded_ = false;
   int counter_ = 0;

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "grove/v1/robot_service.pb.h"
+#include "server/fleet/fleet.h"
 #include "tests/simulation/world.h"
 
 namespace grove::simulation {
@@ -32,9 +33,13 @@ struct Link {
 
   int boot = 0;  // Of the server that it was dialled to.
   bool server_closed = false;
+  bool welcomed = false;
+  bool hung_up = false;
+  bool draining = false;  // The server waits for what it has sent to arrive.
 
   std::function<void(const v1::ExecuteResponse&)> on_command;
   std::function<void(const v1::FeedResponse&)> on_answer;
+  std::function<void(fleet::Fleet&)> on_drained;  // At the server.
   std::function<void()> on_closed;
 };
 

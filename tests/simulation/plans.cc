@@ -21,11 +21,13 @@ class Planner {
   std::string Guarded(int depth, Leaf above) {
     const int guard = static_cast<int>(world_.Pick(0, kGuards - 1));
     above.guards.push_back(guard);
-    const std::string condition = fmt::format("<Condition ID='{}'/>", GuardName(guard));
+    const std::string name = above.halted_by.emplace_back(NewName("guard"));
+    const std::string condition =
+        fmt::format("<Condition ID='{}' name='{}'/>", GuardName(guard), name);
     const std::string query = world_.Chance(25) ? Custom(v1::QUERY, {}) : "";
     const int64_t form = world_.Pick(0, 5);
     // A Parallel asks a child that `_while` has skipped again.
-    above.repeats |= form == 1 && !above.branches.empty();
+    if (form == 1 && !above.branches.empty()) ++above.restarters;
     const std::string child = Node(depth, std::move(above));
     switch (form) {
       case 0:
@@ -45,8 +47,10 @@ class Planner {
     return fmt::format("<{0} {1}>{2}</{0}>", tag, attributes, inner);
   }
 
+  std::string NewName(const char* prefix) { return fmt::format("{}{}", prefix, ++names_); }
+
   std::string Branch(int depth, Leaf& above) {
-    switch (world_.Pick(0, 11)) {
+    switch (world_.Pick(0, 14)) {
       case 0:
       case 1:
         return Guarded(depth, above);
@@ -57,23 +61,39 @@ class Planner {
         return Series("Fallback", depth, above, false);
       case 5:
         return Series("SequenceWithMemory", depth, above, false);
-      case 6: {
-        const std::string limit = fmt::format("msec='{}'", world_.Pick(100, 2500));
-        return Wrap("Timeout", limit, Node(depth, above));
-      }
+      case 6:
+      case 10:
+        return Timeout(depth, above);
       case 7:
-        above.repeats = true;
-        return Wrap("RetryUntilSuccessful", "num_attempts='2'", Node(depth, above));
-      case 8: {
-        const std::string attempt = Node(depth, above);
-        return Wrap("TryCatch", "catch_on_halt='true'",
-                    attempt + Custom(v1::INSTANT, {.repeats = true, .cleans_up = true}));
+      case 11: {
+        above.visits *= 2;
+        const std::string child = world_.Chance(50) ? Timeout(depth, above) : Node(depth, above);
+        return Wrap("RetryUntilSuccessful", "num_attempts='2'", child);
       }
+      case 8:
+      case 12:
+        return TryCatch(depth, above);
       case 9:
         return Wrap("ForceSuccess", "", Node(depth, above));
       default:
         return Series("Sequence", depth, above, true);
     }
+  }
+
+  std::string Timeout(int depth, Leaf& above) {
+    const std::string name = above.halted_by.emplace_back(NewName("limit"));
+    const bool faults = world_.Chance(20);
+    if (faults) above.faulted_by.push_back(name);
+    std::string child = Node(depth, above);
+    if (faults) child = Wrap("Sequence", "_onHalted='x := 1 / 0'", child);
+    return Wrap("Timeout", fmt::format("name='{}' msec='{}'", name, world_.Pick(100, 2500)), child);
+  }
+
+  std::string TryCatch(int depth, Leaf& above) {
+    const std::string catcher = Custom(v1::INSTANT, above);
+    above.catchers.push_back({last_leaf_, above.halted_by});
+    const std::string attempt = world_.Chance(20) ? TryCatch(depth, above) : Node(depth, above);
+    return Wrap("TryCatch", "catch_on_halt='true'", attempt + catcher);
   }
 
   std::string Series(const char* tag, int depth, Leaf& above, bool each_must_succeed) {
@@ -104,13 +124,15 @@ class Planner {
     leaf.robot = static_cast<int>(world_.Pick(0, kRobots - 1));
     leaves_[name] = std::move(leaf);
     last_leaf_ = name;
-    return fmt::format("<{} order='{{counter}}' result='{{result}}'/>", name);
+    return fmt::format("<{0} name='{0}' order='{{order}}' cargo='{{cargo}}' result='{{result}}'/>",
+                       name);
   }
 
   World& world_;
   Leaves& leaves_;
   std::string last_leaf_;
   int parallels_ = 0;
+  int names_ = 0;
 };
 
 }  // namespace
@@ -118,7 +140,7 @@ class Planner {
 std::string MakePlan(World& world, Leaves& leaves) {
   Planner planner(world, leaves);
   const int depth = static_cast<int>(world.Pick(1, 3));
-  return world.Chance(60) ? planner.Guarded(depth, {}) : planner.Node(depth, {});
+  return world.Chance(50) ? planner.Guarded(depth, {}) : planner.Node(depth, {});
 }
 
 bool AreParallel(const Leaf& a, const Leaf& b) {

@@ -28,16 +28,13 @@ void Robot::OnKilled() {
 }
 
 void Robot::Listen(Link& link) {
+  link.on_drained = [id = link.id](fleet::Fleet& fleet) { fleet.OnExecuteDrained(id); };
   link.on_command = [this, id = link.id](const v1::ExecuteResponse& message) {
     if (!IsCurrent(id)) return;
     session_->OnResponse(message, Now());
     if (session_->streaming()) {
-      for (const v1::HaltAction& halt : message.welcome().halts()) {
-        oracle_.HaltArrived(halt.execution_id());
-      }
-    }
-    if (message.has_halt() && session_->streaming()) {
-      oracle_.HaltArrived(message.halt().execution_id());
+      for (const v1::HaltAction& halt : message.welcome().halts()) oracle_.HaltArrived(halt);
+      if (message.has_halt()) oracle_.HaltArrived(message.halt());
     }
     Pump();
   };
@@ -46,6 +43,9 @@ void Robot::Listen(Link& link) {
 void Robot::Act() {
   while (const std::optional<v1::ExecuteResponse> command = session_->NextCommand()) {
     if (command->has_start()) Begin(command->start());
+    if (command->has_update()) {
+      oracle_.GotInputs(command->update().execution_id(), command->update().inputs());
+    }
     if (command->has_halt()) Halt(command->halt().execution_id());
   }
 }
@@ -64,13 +64,15 @@ void Robot::Begin(const v1::StartAction& start) {
   });
   if (start.kind() == v1::QUERY) return;
   world_.Note("{} begins {} {}", process_, start.leaf(), id);
-  oracle_.Began(start, name_, process_);
+  oracle_.Began(id);
+  oracle_.GotInputs(id, start.inputs());
   world_.After(span / 2, [this, id] {
     if (!actions_.contains(id)) return;
     google::protobuf::Struct values;
     (*values.mutable_fields())["result"].set_string_value(id);
-    session_->OnProgress(id, values);
     session_->OnOutputs(id, values);
+    (*values.mutable_fields())["cargo"].set_string_value(CargoOf(world_.Pick(0, 3)));
+    session_->OnProgress(id, values);
     Pump();
   });
 }
@@ -127,6 +129,7 @@ void Sensors::Trip(int guard, Duration span) {
 }
 
 void Sensors::KeepSampling(int guard) {
+  if (retired()) return;
   Sample(guard);
   world_.After(world_.Between(kTtl / 3, kTtl * 2 / 3), [this, guard] { KeepSampling(guard); });
 }

@@ -6,23 +6,30 @@
 #include "grove/wire/durations.h"
 #include "tests/simulation/dispatcher.h"
 #include "tests/simulation/robots.h"
+#include "tests/simulation/supervisor.h"
+#include "tests/simulation/watcher.h"
 
 namespace grove::simulation {
 namespace {
 
-constexpr Time kStormEnds(Ms(8'000));
 constexpr Time kGiveUp(Ms(90'000));
-constexpr uint64_t kMostEvents = 100'000;
+constexpr uint64_t kMostEvents = 300'000;
+
+std::vector<std::string> PickTreeIds(World& world) {
+  const int64_t count = world.Chance(3) ? world.Pick(5, 7) : world.Chance(15) ? 2 : 1;
+  std::vector<std::string> ids;
+  while (std::ssize(ids) < count) ids.push_back(fmt::format("t{}", ids.size()));
+  return ids;
+}
 
 class Scenario {
  public:
   Scenario(uint64_t seed, bool trace, Sdk& sdk) : world_(seed, trace) {
-    std::vector<std::string> tree_ids = {"t0"};
-    if (world_.Chance(25)) tree_ids.emplace_back("t1");
-    for (const std::string& id : tree_ids) {
-      std::array<std::string, 2> plans;
-      for (std::string& plan : plans) plan = MakePlan(world_, leaves_);
-      dispatchers_.emplace_back(world_, server_, oracle_, id, std::move(plans));
+    std::array<std::string, 2> plans;
+    for (std::string& plan : plans) plan = MakePlan(world_, leaves_);
+    for (const std::string& id : tree_ids_) {
+      if (id != tree_ids_.front()) world_.OneOf(plans) = MakePlan(world_, leaves_);
+      dispatchers_.emplace_back(world_, server_, oracle_, desk_, id, plans);
       sensors_.emplace_back(world_, server_, id, sdk);
     }
     for (int robot = 0; robot < kRobots; ++robot) {
@@ -32,13 +39,21 @@ class Scenario {
       if (world_.Chance(50)) {
         hello.set_selector("*");
       } else {
-        hello.mutable_tree_ids()->Assign(tree_ids.begin(), tree_ids.end());
+        hello.mutable_tree_ids()->Assign(tree_ids_.begin(), tree_ids_.end());
       }
       for (const auto& entry : leaves_) {
         if (entry.second.robot == robot) *hello.add_offers() = entry.second.offer;
       }
       robots_.emplace_back(world_, server_, oracle_, std::move(hello), sdk);
     }
+    while (world_.Chance(watchers_.empty() ? 20 : 30)) {
+      const std::array<Target, 3> targets = {
+          {{world_.OneOf(tree_ids_), ""}, {"", "*"}, {"", "site=north"}}};
+      watchers_.emplace_back(world_, server_, world_.OneOf(targets));
+    }
+    server_.on_log = [this](const v1::Event& event) {
+      for (Watcher& watcher : watchers_) watcher.OnLogged(event);
+    };
     server_.on_boot = [this](const fleet::Fleet& fleet) {
       for (const Dispatcher& dispatcher : dispatchers_) dispatcher.CheckRestored(fleet);
     };
@@ -47,32 +62,49 @@ class Scenario {
       if (world_.Chance(55)) faults_.push_back(fault);
     }
     if (!faults_.empty()) world_.After(Ms(500), [this] { Storm(); });
-    world_.At(kStormEnds, [this] {
+    world_.After(world_.Between(Ms(1200), Ms(world_.Chance(10) ? 9000 : 3500)), [this] {
       world_.stormy = false;
       server_.CrashAt(ServerMachine::CrashPoint::kNone);
     });
   }
 
   Verdict Run() {
-    Verdict verdict;
-    while (world_.failure().empty() && !AtRest()) {
-      world_.RunOneEvent();
-      oracle_.Check(nullptr);
-      if (++verdict.events > kMostEvents) world_.Fail("promise 7: the events never end");
-      if (world_.now() > kGiveUp) world_.Fail("a mission did not end after the faults had stopped");
-    }
-    verdict.failure = world_.failure();
-    verdict.actions = oracle_.begun_count();
-    verdict.crashes = server_.boots() - 1;
-    return verdict;
+    RunUntil([&] { return AtRest(); });
+    if (world_.failure().empty()) CheckNothingIsLeft();
+    return {world_.failure(), events_,
+            static_cast<uint64_t>(std::ranges::count_if(
+                oracle_.facts().attempts, [](const auto& entry) { return entry.second.began; })),
+            static_cast<uint64_t>(server_.boots() - 1)};
   }
 
  private:
-  static constexpr int kFaults = 14;
+  static constexpr int kFaults = 18;
 
-  bool AtRest() const {
+  template <typename Condition>
+  void RunUntil(Condition is_met) {
+    while (world_.failure().empty() && !is_met()) {
+      world_.RunOneEvent();
+      oracle_.AfterAnyEvent();
+      if (++events_ > kMostEvents) world_.Fail("promise 7: the events never end");
+      if (world_.now() > kGiveUp) world_.Fail("a mission did not end after the faults had stopped");
+    }
+  }
+
+  // Every tree is unloaded and every Pause lifted by now. The clients go too.
+  void CheckNothingIsLeft() {
+    for (Robot& robot : robots_) robot.Retire();
+    for (Sensors& sensors : sensors_) sensors.Retire();
+    for (Watcher& watcher : watchers_) watcher.Retire();
+    bool swept = false;
+    world_.After(5 * kLease, [&] { server_.Run([&](fleet::Fleet&) { swept = true; }); });
+    RunUntil([&] { return swept; });
+    if (const std::string left = server_.Leftovers(); !left.empty()) world_.Fail("leaked: " + left);
+  }
+
+  bool AtRest() {
     return !world_.stormy && std::ranges::all_of(dispatchers_, &Dispatcher::done) &&
-           oracle_.moving_count() == 0 && std::ranges::all_of(robots_, &Robot::settled);
+           supervisor_.done() && oracle_.facts().moving.empty() &&
+           std::ranges::all_of(robots_, &Robot::settled);
   }
 
   void Storm() {
@@ -86,7 +118,9 @@ class Scenario {
     const int guard = static_cast<int>(world_.Pick(0, kGuards - 1));
     Robot& robot = world_.OneOf(robots_);
     Sensors& sensors = world_.OneOf(sensors_);
-    const std::shared_ptr<Link> link = world_.Chance(70) ? robot.link() : sensors.link();
+    std::shared_ptr<Link> link = world_.Chance(70) ? robot.link() : sensors.link();
+    if (!watchers_.empty() && world_.Chance(25)) link = world_.OneOf(watchers_).link();
+    Dispatcher& dispatcher = world_.OneOf(dispatchers_);
     switch (fault) {
       case 0:
         if (link != nullptr) server_.Break(link);
@@ -111,8 +145,39 @@ class Scenario {
         return server_.Freeze(span);
       case 10:
         return server_.FillDisk(span);
+      case 11:
+        return supervisor_.Pause();
+      case 12:
+        return Repeat(world_.Pick(1, 5), [&dispatcher] { dispatcher.Write(); });
+      case 13:
+        // A Pause that queues for the disk behind its tree, and a crash that may part them.
+        Repeat(
+            2, [&dispatcher] { dispatcher.Write(); }, Ms(4));
+        supervisor_.Pause();
+        return world_.After(world_.Between(Ms(0), Ms(world_.Chance(50) ? 20 : 300)),
+                            [this] { CrashAfterWrite(); });
+      case 14:
+      case 15:
+        return Repeat(world_.Pick(2, 4), [this, &dispatcher] { Meddle(dispatcher); });
       default:
-        return world_.OneOf(dispatchers_).Meddle();
+        return Meddle(dispatcher);
+    }
+  }
+
+  void CrashAfterWrite() {
+    if (world_.stormy) server_.CrashAt(ServerMachine::CrashPoint::kAfterWrite);
+  }
+
+  void Meddle(Dispatcher& dispatcher) {
+    if (world_.Chance(60)) return dispatcher.Meddle();
+    world_.Chance(50) ? supervisor_.Pause() : supervisor_.Halt();
+  }
+
+  void Repeat(int64_t count, const std::function<void()>& deed, Duration within = Ms(120)) {
+    for (; count > 0; --count) {
+      world_.After(world_.Between(Ms(0), within), [this, deed] {
+        if (world_.stormy) deed();
+      });
     }
   }
 
@@ -129,11 +194,16 @@ class Scenario {
   Leaves leaves_;
   Oracle oracle_{world_, leaves_};
   ServerMachine server_{world_, oracle_};
+  Desk desk_{oracle_};
+  const std::vector<std::string> tree_ids_ = PickTreeIds(world_);
+  Supervisor supervisor_{world_, server_, desk_, tree_ids_};
+  std::deque<Watcher> watchers_;
   std::deque<Dispatcher> dispatchers_;
   std::deque<Sensors> sensors_;
   std::deque<Robot> robots_;
   std::vector<int> faults_;
-  const Duration gap_ = world_.Between(Ms(400), Ms(2500));
+  const Duration gap_ = world_.Between(Ms(200), Ms(1500));
+  uint64_t events_ = 0;
 };
 
 }  // namespace

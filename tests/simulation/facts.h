@@ -1,0 +1,147 @@
+#pragma once
+
+#include <array>
+#include <list>
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "grove/v1/robot_service.pb.h"
+#include "grove/v1/tree_service.pb.h"
+#include "server/fleet/fleet.h"
+#include "tests/simulation/plans.h"
+
+// What has really happened, as the rules see it.
+namespace grove::simulation {
+
+inline constexpr Duration kTtl = Ms(900);
+inline constexpr Duration kLease = Ms(1500);
+// For the rounding of clocks.
+inline constexpr Duration kSlack = Ms(1);
+// It turns false on expiry, which only a tick can see. The other becomes unknown.
+inline constexpr int kGuardWithFallback = 1;
+
+// Beside each guard's value, a sensor writes the true time at which it was read.
+inline std::string TakenKey(int guard) { return GuardName(guard) + "_taken"; }
+
+// What is written with each order number. Some sizes get a row of their own, and some are paced
+// and travel in wire form.
+inline std::string CargoOf(int64_t order) {
+  constexpr std::array<size_t, 4> kSizes = {3, 5000, 700, 20};
+  std::string cargo(kSizes[order % kSizes.size()], static_cast<char>('a' + order % 26));
+  return cargo;
+}
+
+template <typename Request>
+Request RequestFor(const std::string& tree_id) {
+  Request request;
+  request.set_tree_id(tree_id);
+  return request;
+}
+
+// Without its nodes.
+inline absl::StatusOr<v1::Tree> LookAt(const fleet::Fleet& fleet, const std::string& tree_id) {
+  auto request = RequestFor<v1::GetTreeRequest>(tree_id);
+  request.set_first_node(UINT32_MAX);
+  return fleet.GetTree(request);
+}
+
+// A tree's one label, or empty.
+template <typename Labelled>
+std::string SiteOf(const Labelled& tree) {
+  const auto site = tree.labels().find("site");
+  return site == tree.labels().end() ? "" : site->second;
+}
+
+// Whether work that the server has cut into slices is still to be done.
+inline bool IsMidWork(const fleet::Fleet& fleet) { return fleet.next_alarm() <= fleet.now(); }
+
+// An execution whose Start has left.
+struct Attempt {
+  enum class Stage { kSent, kMoving, kEnded, kDied };
+
+  const std::string& name() const { return leaf->offer.leaf(); }
+  bool is_long() const { return leaf->offer.kind() == v1::ACTION; }
+  bool over() const { return stage == Stage::kEnded || stage == Stage::kDied; }
+
+  std::string id;
+  std::string tree;
+  std::string run;
+  std::string resumes;
+  const Leaf* leaf = nullptr;
+  bool cleans_up = false;
+  std::string process;  // That its Start was sent to.
+
+  // On its robot.
+  Stage stage = Stage::kSent;
+  bool began = false;
+  bool told_to_stop = false;
+  std::optional<std::string> halt_heard;  // The reason of the first Halt that arrived.
+  std::optional<v1::NodeStatus> result;
+  int64_t order = 0;  // Of its latest inputs.
+
+  // At the server.
+  bool awaited = true;  // Its tree has not been seen to give it up.
+  int halt_decided_in_boot = 0;
+  fleet::StreamId halt_sent_on = 0;
+  bool resolved = false;
+  bool reported_still = false;
+};
+
+// A clean-up that a tree is known to owe.
+struct Debt {
+  const Leaf* leaf = nullptr;
+  const Attempt* halted = nullptr;  // What it cleans up after.
+  const Attempt* paying = nullptr;  // Its latest attempt.
+  uint64_t number = 0;              // Debts count from 1.
+};
+
+struct Reading {
+  Time taken = Time::min();
+  bool value = false;
+};
+
+// Of a tree ID, across its trees.
+struct TreeFacts {
+  bool loaded = false;
+  std::string site;  // Its one label, or empty.
+  std::vector<Attempt*> attempts;
+  std::list<Debt> debts;
+  std::set<std::string> closed_runs;  // Nothing more may start for them.
+
+  std::array<Reading, kGuards> received;  // Since the last boot.
+  std::array<Time, kGuards> freshest = {};
+  size_t guard_returns = 0;  // How often a guard that was not true has become so.
+};
+
+// One tree ID, `site=…` or `*`.
+struct Target {
+  bool Matches(const std::string& id, const std::string& site) const {
+    return id == tree_id || selector == "*" || selector == "site=" + site;
+  }
+  bool operator==(const Target&) const = default;
+
+  std::string tree_id;
+  std::string selector;
+};
+
+struct Facts {
+  void Broken(int promise, const std::string& subject, const char* what) const {
+    world.Fail(fmt::format("promise {}: {}: {}", promise, what, subject));
+  }
+
+  World& world;
+  const Leaves& leaves;
+  std::map<std::string, Attempt> attempts;
+  std::vector<const Attempt*> moving;
+  std::map<std::string, TreeFacts> trees;
+  std::map<std::string, Time> renewed;  // By process: when the server last renewed its lease.
+  std::set<std::string> dead;           // Processes.
+  uint64_t debts_made = 0;
+  int boot = 0;
+  Time booted;
+};
+
+}  // namespace grove::simulation
