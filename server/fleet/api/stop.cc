@@ -62,6 +62,8 @@ class Stop : public std::enable_shared_from_this<Stop> {
       result.set_tree_id(tree_ids_[index]);
       result.set_left_alone(left_alone_[index]);
       result.set_not_loaded(station == nullptr || station->mission() == nullptr);
+      // Or a crash could bring back a clean-up that this reply has called over.
+      if (station != nullptr) ticket_ = std::max(ticket_, station->ticket());
       result.set_confirmed(station == nullptr || station->reconciler().confirmed());
       if (result.confirmed()) continue;
       response.set_confirmed(false);
