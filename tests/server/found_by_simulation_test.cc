@@ -19,5 +19,20 @@ TEST_F(FoundBySimulationTest, AHaltIsConfirmedOnlyOnceTheEndOfItsCleanUpIsStored
   EXPECT_TRUE(halt->confirmed());
 }
 
+TEST_F(FoundBySimulationTest, AHoldAfterARestartDoesNotHideTheHaltOfALostPause) {
+  FakeRobot& robot = Connect("Drive:RESUME");
+  Launch("<Drive/>");
+  disk_stalled_ = true;
+  Call(&Fleet::Pause, "hold_id:'door'");
+  ASSERT_THAT(robot.Heard(), ElementsAre("start Drive", "halt Drive"));
+  Restart();
+  Advance(3s);  // Its lease runs out.
+  Restart();
+
+  Reconnect(robot, {ReportOf(robot, "Drive", "state:'HALTED',halt_requested:true")});
+  EXPECT_THAT(Waits(), ElementsAre(WaitingFor::DECISION));
+  EXPECT_THAT(robot.Heard(), IsEmpty());
+}
+
 }  // namespace
 }  // namespace grove::fleet

@@ -54,6 +54,8 @@ struct Stopping {
   StopCause cause = StopCause::kTreeMovedOn;
   std::string reason;
   std::optional<StreamId> tried_on;  // The stream that has had the Halt; 0 if there was none.
+  // Its executor has been away since, so any Halt that it has had is an earlier, forgotten one.
+  bool halt_unsent = false;
 };
 // Was cut short, and waits for Resolve.
 struct Interrupted {

@@ -30,7 +30,7 @@ Execution::Phase RestorePhase(const stored::Execution& row, Executors& executors
   StopCause cause = StopCause::kTreeMovedOn;
   if (row.interrupted() || row.has_node() || row.detached()) cause = StopCause::kInterruption;
   if (row.halt_was_forgotten()) cause = StopCause::kForgottenHalt;
-  return phase::Stopping{std::move(placement), cause, row.reason()};
+  return phase::Stopping{std::move(placement), cause, row.reason(), {}, row.halt_unsent()};
 }
 
 }  // namespace
@@ -71,6 +71,7 @@ void SaveExecution(const Execution& execution, const engine::Program* program, R
     row.set_reason(stopping->reason);
     row.set_interrupted(stopping->cause == StopCause::kInterruption);
     row.set_halt_was_forgotten(stopping->cause == StopCause::kForgottenHalt);
+    row.set_halt_unsent(stopping->halt_unsent);
   } else if (const auto* interrupted = std::get_if<phase::Interrupted>(&execution.phase)) {
     row.set_phase(stored::Execution::INTERRUPTED);
     row.set_reason(interrupted->reason);

@@ -120,7 +120,9 @@ void Reconciler::Enter(Execution& execution, Execution::Phase phase, Time now) {
 }
 
 void Reconciler::Stop(Execution& execution, StopCause cause, std::string reason, Time now) {
-  Enter(execution, phase::Stopping{*execution.placement(), cause, std::move(reason)}, now);
+  phase::Stopping stopping{*execution.placement(), cause, std::move(reason)};
+  stopping.halt_unsent = !execution.executor()->connected();
+  Enter(execution, std::move(stopping), now);
 }
 
 void Reconciler::Renew(Execution& execution, Time now) {

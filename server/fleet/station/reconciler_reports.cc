@@ -85,7 +85,9 @@ void Reconciler::OnReport(const Executor& executor, const Report& report,
 
   if (report.progress) NoteProgress(*execution, *report.progress, situation.limits);
   if (execution->in<phase::Assigned>()) execution->phase = phase::Started{*execution->placement()};
-  if (execution->in<phase::Started>() && report.halt_requested) {
+  const auto* stopping = std::get_if<phase::Stopping>(&execution->phase);
+  const bool halt_unsent = stopping == nullptr || stopping->halt_unsent;
+  if (halt_unsent && report.halt_requested) {
     Stop(*execution, StopCause::kForgottenHalt, "it was halted just before the server restarted",
          situation.now);
   } else if (execution->in<phase::Started>() && report.state == v1::Report::STOPPING) {

@@ -95,6 +95,7 @@ void Reconciler::SendHalts(const Situation& situation) {
       const std::optional<StreamId> tried = std::exchange(stopping->tried_on, executor.stream);
       if (executor.connected() && tried != executor.stream) {
         effects_.emplace_back(effect::SendHalt{&executor, execution.id(), stopping->reason});
+        if (std::exchange(stopping->halt_unsent, false)) effects_.emplace_back(effect::Store{});
       }
       if (!tried) Record(v1::Event::HALT_SENT, execution, stopping->reason);
     }
