@@ -34,5 +34,16 @@ TEST_F(FoundBySimulationTest, AHoldAfterARestartDoesNotHideTheHaltOfALostPause) 
   EXPECT_THAT(robot.Heard(), IsEmpty());
 }
 
+TEST_F(FoundBySimulationTest, ATreeThatQueuesBehindAFailedCommitIsHeld) {
+  Connect("Drive");
+  Load("<Drive/>");
+  disk_stalled_ = true;
+  TryLoad("<Drive/>", "tree_id:'ahead'");
+  ASSERT_NE(fleet_->TakeBatch(), nullptr);
+  Call(&Fleet::Run);
+  fleet_->Committed(absl::UnavailableError("disk is full"));
+  EXPECT_EQ(Call(&Fleet::GetTree)->state(), v1::Tree::HELD);
+}
+
 }  // namespace
 }  // namespace grove::fleet

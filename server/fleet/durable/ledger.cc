@@ -77,6 +77,7 @@ store::Batch Ledger::Gather() {
 }
 
 void Ledger::Committed(const absl::Status& status) {
+  const bool health_changes = status.ok() != health_.ok();
   if (status.ok()) {
     context_.stats.commit.Add(context_.now - batch_sent_);
     health_ = absl::OkStatus();
@@ -92,6 +93,9 @@ void Ledger::Committed(const absl::Status& status) {
     RingBy(retry_at_);
   }
   for (Durable* thing : batch_members_) thing->CommitEnded();
+  if (health_changes) {
+    for (Durable* waiting : std::deque(queue_)) waiting->CommitEnded();
+  }
   if (status.ok()) batch_members_.clear();
   while (!waiters_.empty() && (!status.ok() || IsStored(waiters_.begin()->first))) {
     waiters_.extract(waiters_.begin()).mapped()(health_);

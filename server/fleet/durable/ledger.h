@@ -32,7 +32,7 @@ class Durable {
   friend class Ledger;
 
   virtual void Save(store::Batch& batch) = 0;
-  // What Save last gave is now stored, or the store has begun to fail.
+  // What Save last gave is now stored, or the store has begun or ceased to fail.
   virtual void CommitEnded() {}
 
   Ticket ticket_ = 0;
