@@ -45,5 +45,21 @@ TEST_F(FoundBySimulationTest, ATreeThatQueuesBehindAFailedCommitIsHeld) {
   EXPECT_EQ(Call(&Fleet::GetTree)->state(), v1::Tree::HELD);
 }
 
+TEST_F(FoundBySimulationTest, NothingFollowsACleanUpUntilItsEndIsStored) {
+  FakeRobot& robot = Connect("Drive Stow:INSTANT");
+  Launch("<TryCatch catch_on_halt='true'><Drive/><Stow/></TryCatch>");
+  Call(&Fleet::Halt);
+  ConfirmHalt(robot, "Drive");
+  Call(&Fleet::Run, "run_id:'next'");
+  ASSERT_THAT(robot.Heard(), ElementsAre("start Drive", "halt Drive", "start Stow"));
+  disk_stalled_ = true;
+  Finish(robot, "Stow");
+  EXPECT_THAT(robot.Heard(), IsEmpty());
+
+  disk_stalled_ = false;
+  RunDisk();
+  EXPECT_THAT(robot.Heard(), ElementsAre("start Drive"));
+}
+
 }  // namespace
 }  // namespace grove::fleet

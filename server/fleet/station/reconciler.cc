@@ -132,6 +132,7 @@ void Reconciler::Renew(Execution& execution, Time now) {
 }
 
 void Reconciler::End(Iterator execution) {
+  clean_up_ended_ |= execution->cleans_up();
   executions_.erase(execution);
   effects_.emplace_back(effect::Store{});
 }

@@ -125,6 +125,7 @@ class Reconciler {
   // For a Start that has left and turns out not to have arrived.
   Clearance clearance_of_started_ = Clearance::kAwaitsTick;
   bool inputs_changed_ = false;
+  bool clean_up_ended_ = false;  // Since the last Advance.
 };
 
 }  // namespace grove::fleet

@@ -62,6 +62,13 @@ struct Reconciler::Gate {
 
 void Reconciler::Advance(const Situation& situation) {
   if (situation.restraints != 0) Restrain(situation);
+  if (std::exchange(clean_up_ended_, false)) {
+    // Or a crash could bring the clean-up back, to run after what was to follow it.
+    for (Execution& execution : executions_) {
+      auto* assigned = std::get_if<phase::Assigned>(&execution.phase);
+      if (assigned != nullptr) assigned->save = situation.next_save;
+    }
+  }
   bool any_owed = false;
   bool any_unsent = false;
   for (const Execution& execution : executions_) {
