@@ -61,5 +61,26 @@ TEST_F(FoundBySimulationTest, NothingFollowsACleanUpUntilItsEndIsStored) {
   EXPECT_THAT(robot.Heard(), ElementsAre("start Drive"));
 }
 
+TEST_F(FoundBySimulationTest, AWatcherHearsWhenOneOfTwoExpiredValuesComesBack) {
+  Connect("Drive");
+  Load("<ReactiveSequence><Condition ID='A'/><Condition ID='B'/><Drive/></ReactiveSequence>");
+  Set("A:true,B:true", "ttl:'1s'");
+  Call(&Fleet::Tick);
+  Advance(1500ms);
+  ASSERT_EQ(std::ranges::count(Waits(), WaitingFor::EXPIRED_VALUE), 2);
+  constexpr StreamId kWatch = 1000;
+  v1::WatchRequest request;
+  request.set_selector("*");
+  ASSERT_TRUE(fleet_->OpenWatch(kWatch, request).ok());
+  while (fleet_->PullWatch(kWatch)) {
+  }
+
+  Set("B:true", "ttl:'1s'");
+  const std::optional<v1::WatchResponse> change = fleet_->PullWatch(kWatch);
+  ASSERT_TRUE(change.has_value());
+  ASSERT_EQ(change->trees_size(), 1);
+  EXPECT_EQ(change->trees(0).waiting_for_size(), std::ssize(Waits()));
+}
+
 }  // namespace
 }  // namespace grove::fleet

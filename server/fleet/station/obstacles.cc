@@ -218,6 +218,8 @@ ObstacleSum SumObstacles(const Station& station) {
   ForEachObstacle(station, 0, [&](const Obstacle& obstacle) {
     sum.restraints |= obstacle.restraints;
     sum.kinds |= 1U << obstacle.kind;
+    sum.digest = 31 * sum.digest + std::hash<std::string_view>()(obstacle.key) + obstacle.node +
+                 size_t{2} * obstacle.kind + (IsOverdue(station, obstacle) ? 1 : 0);
     if (MakesHeld(station, obstacle)) sum.held_kinds |= 1U << obstacle.kind;
   });
   return sum;

@@ -29,6 +29,7 @@ struct ObstacleSum {
   uint8_t restraints = 0;
   uint32_t kinds = 0;       // A bit for each v1::WaitingFor::Kind.
   uint32_t held_kinds = 0;  // The same, of those that make the tree HELD.
+  size_t digest = 0;        // Changes when one obstacle of several of a kind comes or goes.
 };
 
 ObstacleSum SumObstacles(const Station& station);

@@ -98,6 +98,7 @@ void Station::Publish(const ObstacleSum& obstacles) {
   if (mission_ == nullptr && reconciler_.confirmed()) state = v1::Tree::STATE_UNSPECIFIED;
   const ObstacleSum old = std::exchange(obstacles_, obstacles);
   if (state == state_ && obstacles.kinds == old.kinds && obstacles.held_kinds == old.held_kinds) {
+    if (obstacles.digest != old.digest) commons_.watchers.OnChange(*this);
     return;
   }
 
