@@ -130,6 +130,7 @@ void Oracle::StartSent(const v1::StartAction& start, const Link& link, store::Me
     if (facts_.dead.contains(link.process)) attempt.stage = Attempt::Stage::kDied;
     facts_.trees[attempt.tree].attempts.push_back(&attempt);
   }
+  attempt.reported_still = false;  // One that never arrived may be sent again after a Resume.
   if (attempt.process != link.process) facts_.Broken(5, id, "a Start was sent to a second process");
   const store::MemoryStore::Rows& rows = store.rows(store::Table::kTrees);
   if (!rows.contains(attempt.tree) || rows.at(attempt.tree).find(id) == std::string::npos) {

@@ -62,7 +62,7 @@ class Scenario {
       if (world_.Chance(55)) faults_.push_back(fault);
     }
     if (!faults_.empty()) world_.After(Ms(500), [this] { Storm(); });
-    world_.After(world_.Between(Ms(1200), Ms(world_.Chance(10) ? 9000 : 3500)), [this] {
+    world_.After(world_.Between(Ms(1200), Ms(world_.Chance(8) ? 9000 : 3000)), [this] {
       world_.stormy = false;
       server_.CrashAt(ServerMachine::CrashPoint::kNone);
     });

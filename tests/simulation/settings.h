@@ -10,7 +10,7 @@ struct Settings {
   explicit Settings(World& world)
       : jumpy_percent(world.Chance(30) ? static_cast<int>(world.Pick(2, 40)) : 0),
         slow_disk_percent(world.Chance(25) ? 50 : 5),
-        compares_rows(world.Chance(8)) {
+        compares_rows(world.Chance(5)) {
     if (world.Chance(50)) limits.batch_trees = world.Chance(70) ? 1 : 2;
     if (world.Chance(20)) limits.batch_bytes = world.Pick(1, 2000);
     if (world.Chance(50)) limits.paced_bytes = world.Pick(1, 6000);
