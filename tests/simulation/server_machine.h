@@ -61,7 +61,7 @@ class ServerMachine final : private fleet::Environment {
   void CompareRows();
   void Closed(const std::shared_ptr<Link>& link);
 
-  void Send(fleet::StreamId stream, const v1::ExecuteResponse& message) override;
+  void Send(fleet::StreamId stream, const v1::ExecuteResponse& sent) override;
   void Send(fleet::StreamId stream, const v1::FeedResponse& message) override;
   void Close(fleet::StreamId stream, const absl::Status& status) override;
   void Dispose(std::shared_ptr<const void> /*garbage*/) override {}
