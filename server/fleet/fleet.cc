@@ -231,6 +231,11 @@ bool Fleet::CountExecutors(std::string& after, ExecutorCounts& counts) const {
 
 absl::Status Fleet::CheckInvariants() const { return api::CheckInvariants(*state_); }
 
+bool Fleet::TickWaits(const std::string& tree_id) const {
+  const Station* station = state_->stations.Find(tree_id);
+  return station != nullptr && station->mission() != nullptr && station->mission()->waiting();
+}
+
 absl::Status Fleet::CheckStored(const std::string& tree_id, const std::string* row) const {
   return api::CheckStored(*state_, tree_id, row);
 }

@@ -1,0 +1,86 @@
+#include "tests/server/fleet_rig.h"
+
+namespace grove::fleet {
+namespace {
+
+using FoundBySimulationTest = FleetTest;
+
+TEST_F(FoundBySimulationTest, AHaltIsConfirmedOnlyOnceTheEndOfItsCleanUpIsStored) {
+  FakeRobot& robot = Connect("Drive Stow:INSTANT");
+  Launch("<TryCatch catch_on_halt='true'><Drive/><Stow/></TryCatch>");
+  const auto halt = Call(&Fleet::Halt);
+  ConfirmHalt(robot, "Drive");
+  disk_stalled_ = true;
+  Finish(robot, "Stow");
+  EXPECT_FALSE(halt.ready());
+
+  disk_stalled_ = false;
+  RunDisk();
+  EXPECT_TRUE(halt->confirmed());
+}
+
+TEST_F(FoundBySimulationTest, AHoldAfterARestartDoesNotHideTheHaltOfALostPause) {
+  FakeRobot& robot = Connect("Drive:RESUME");
+  Launch("<Drive/>");
+  disk_stalled_ = true;
+  Call(&Fleet::Pause, "hold_id:'door'");
+  ASSERT_THAT(robot.Heard(), ElementsAre("start Drive", "halt Drive"));
+  Restart();
+  Advance(3s);  // Its lease runs out.
+  Restart();
+
+  Reconnect(robot, {ReportOf(robot, "Drive", "state:'HALTED',halt_requested:true")});
+  EXPECT_THAT(Waits(), ElementsAre(WaitingFor::DECISION));
+  EXPECT_THAT(robot.Heard(), IsEmpty());
+}
+
+TEST_F(FoundBySimulationTest, ATreeThatQueuesBehindAFailedCommitIsHeld) {
+  Connect("Drive");
+  Load("<Drive/>");
+  disk_stalled_ = true;
+  TryLoad("<Drive/>", "tree_id:'ahead'");
+  ASSERT_NE(fleet_->TakeBatch(), nullptr);
+  Call(&Fleet::Run);
+  fleet_->Committed(absl::UnavailableError("disk is full"));
+  EXPECT_EQ(Call(&Fleet::GetTree)->state(), v1::Tree::HELD);
+}
+
+TEST_F(FoundBySimulationTest, NothingFollowsACleanUpUntilItsEndIsStored) {
+  FakeRobot& robot = Connect("Drive Stow:INSTANT");
+  Launch("<TryCatch catch_on_halt='true'><Drive/><Stow/></TryCatch>");
+  Call(&Fleet::Halt);
+  ConfirmHalt(robot, "Drive");
+  Call(&Fleet::Run, "run_id:'next'");
+  ASSERT_THAT(robot.Heard(), ElementsAre("start Drive", "halt Drive", "start Stow"));
+  disk_stalled_ = true;
+  Finish(robot, "Stow");
+  EXPECT_THAT(robot.Heard(), IsEmpty());
+
+  disk_stalled_ = false;
+  RunDisk();
+  EXPECT_THAT(robot.Heard(), ElementsAre("start Drive"));
+}
+
+TEST_F(FoundBySimulationTest, AWatcherHearsWhenOneOfTwoExpiredValuesComesBack) {
+  Connect("Drive");
+  Load("<ReactiveSequence><Condition ID='A'/><Condition ID='B'/><Drive/></ReactiveSequence>");
+  Set("A:true,B:true", "ttl:'1s'");
+  Call(&Fleet::Tick);
+  Advance(1500ms);
+  ASSERT_EQ(std::ranges::count(Waits(), WaitingFor::EXPIRED_VALUE), 2);
+  constexpr StreamId kWatch = 1000;
+  v1::WatchRequest request;
+  request.set_selector("*");
+  ASSERT_TRUE(fleet_->OpenWatch(kWatch, request).ok());
+  while (fleet_->PullWatch(kWatch)) {
+  }
+
+  Set("B:true", "ttl:'1s'");
+  const std::optional<v1::WatchResponse> change = fleet_->PullWatch(kWatch);
+  ASSERT_TRUE(change.has_value());
+  ASSERT_EQ(change->trees_size(), 1);
+  EXPECT_EQ(change->trees(0).waiting_for_size(), std::ssize(Waits()));
+}
+
+}  // namespace
+}  // namespace grove::fleet
