@@ -38,6 +38,7 @@ void Tree::Finish(NodeId node, Answer answer) {
   machine_->Finish(machine_->code().nodes[node], std::move(answer));
 }
 
+void Tree::KeepRunning(NodeId node) { machine_->KeepRunning(machine_->code().nodes[node]); }
 void Tree::Halt(Time now, Host& host) { machine_->HaltTree(now, host); }
 void Tree::Forget() { machine_->Forget(); }
 Time Tree::next_deadline() const { return machine_->next_deadline(); }

@@ -20,7 +20,7 @@ class Machine;
 
 // How an action, an instant action or a query ended.
 struct Answer {
-  NodeStatus status = NodeStatus::kSuccess;  // kSuccess or kFailure.
+  NodeStatus status = NodeStatus::kSuccess;  // Or kFailure; from Host::Ask, also kRunning.
   PortValues outputs;                        // Those of unbound ports are ignored.
 };
 
@@ -51,6 +51,7 @@ class Host {
   virtual void Begin(NodeId node) = 0;
   // An instant action or a query is asked. With no answer at hand the tick waits at `node`, unless
   // `can_wait` is false (in a `catch_on_halt` branch): then the node is forgotten, with no Drop.
+  // A prompt action is asked too, and is the only one that may answer kRunning.
   virtual std::optional<Answer> Ask(NodeId node, LeafKind kind, bool can_wait) = 0;
   // An action or instant action that had begun is halted, whether or not Finish was called for it.
   virtual void Drop(NodeId node, DropCause cause) = 0;
@@ -125,6 +126,8 @@ class Tree {
   // Gives a running action or an asked leaf its result. The tick that reaches it writes the
   // outputs.
   void Finish(NodeId node, Answer answer);
+  // A prompt action that was asked has answered RUNNING. If the tick waits for it, it can Continue.
+  void KeepRunning(NodeId node);
 
   // Drops any waiting tick, halts what runs and leaves every node idle. Scripts that fail in it
   // are skipped: a halt always completes.

@@ -33,6 +33,7 @@ enum class LeafKind : uint8_t {
   kAction,     // RUNNING until the first tick after its result.
   kInstant,    // Has side effects, and the tick waits for its result.
   kQuery,      // Has none, and the tick waits for its answer.
+  kPrompt,     // An instant action until it answers RUNNING, and from then on an action.
 };
 
 // What a file says of a custom leaf, by its tag or in a model.

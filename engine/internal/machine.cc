@@ -99,8 +99,10 @@ void Machine::End(const Node& node, NodeStatus status, const Node& by) {
   const bool awaits_reset = before != kIdle && node.child_count == 0 && node.parent != nullptr &&
                             node.parent->kind->reactive;
   const bool kept = Ended(status) && (node.result_kept || awaits_reset);
+  const bool answered_running = kept && node.leaf != kNoLeaf && progress(node).count != 0;
   Clear(node, kept ? Memory::kUntilEnd : Memory::kUntilReset);
   if (kept) Edit(node).status = status;
+  if (answered_running) Edit(node).count = 1;
 
   if (!Ended(status) || (awaits_reset && Ended(before))) return;
   RunPostcondition(node, status == kSuccess ? kOnSuccess : kOnFailure);
@@ -129,7 +131,8 @@ TickResult Machine::Tick(Time now, Host& host, bool exactly_once) {
 
 TickResult Machine::Continue(Time now, Host& host) {
   if (waiting_at_ == nullptr) return Tick(now, host, false);
-  if (!progress(*waiting_at_).flag) return {.end = TickResult::End::kWaiting};
+  if (!progress(*waiting_at_).flag && !IsLong(*waiting_at_))
+    return {.end = TickResult::End::kWaiting};
   Prepare(now, host);
   const Node& leaf = *std::exchange(waiting_at_, nullptr);
   return Traverse(leaf, leaf.tick(*this, leaf));
@@ -230,6 +233,12 @@ void Machine::Finish(const Node& node, Answer answer) {
   answers_.insert_or_assign(node.id, std::move(answer));
   Edit(node).flag = true;
   changed_ = changed_ || running(node);
+}
+
+void Machine::KeepRunning(const Node& node) {
+  if (node.leaf == kNoLeaf || !running(node) || IsLong(node)) return;
+  Edit(node).count = 1;
+  changed_ = true;
 }
 
 Answer Machine::TakeAnswer(const Node& node) {

@@ -52,6 +52,7 @@ class Machine {
   TickResult Continue(Time now, Host& host);
   void DropTick();
   void Finish(const Node& node, Answer answer);
+  void KeepRunning(const Node& node);
   void HaltTree(Time now, Host& host);
   void Forget();
   void FireTimers(Time now, Host& host);
@@ -87,10 +88,14 @@ class Machine {
     Show(child, status);
     return true;
   }
+  // Whether the custom leaf `node` is an action, or a prompt action that has answered RUNNING.
+  bool IsLong(const Node& node) const {
+    return leaf_kind(node.leaf) == LeafKind::kAction || progress(node).count != 0;
+  }
   // Whether `node` is a long action whose tick would only return RUNNING.
   bool KeepsRunning(const Node& node) const {
     return node.leaf != kNoLeaf && running(node) && !progress(node).flag && !node.binds_ports &&
-           leaf_kind(node.leaf) == LeafKind::kAction;
+           IsLong(node);
   }
   // Enters `child`, and notes for its parent whether it was idle.
   Step EnterNotingIfFresh(const Node& child) {

@@ -67,7 +67,7 @@ absl::Status RestoreLeafKinds(const Snapshot& snapshot, Machine& machine) {
   for (const LeafInfo& leaf : machine.code().leaves) ids.emplace(leaf.name, ids.size());
   for (const auto& [name, kind] : snapshot.leaf_kinds) {
     const auto found = ids.find(name);
-    if (found == ids.end() || kind > LeafKind::kQuery ||
+    if (found == ids.end() || kind > LeafKind::kPrompt ||
         machine.leaf_kind(found->second) != LeafKind::kUnbound) {
       return Misfit(Cat("the leaf ", Quote(name)));
     }
@@ -149,7 +149,8 @@ bool RestoreNode(const Snapshot::Node& saved, const Node& node, Machine& machine
 
   const bool running_leaf = node.leaf != kNoLeaf && saved.status == kRunning;
   if (running_leaf && machine.leaf_kind(node.leaf) != LeafKind::kAction &&
-      machine.leaf_kind(node.leaf) != LeafKind::kInstant) {
+      machine.leaf_kind(node.leaf) != LeafKind::kInstant &&
+      machine.leaf_kind(node.leaf) != LeafKind::kPrompt) {
     return false;
   }
   if (saved.result == kIdle) return true;

@@ -1,4 +1,5 @@
-// A leaf that a key or an executor serves. Its `flag` is set while an answer awaits a tick.
+// A leaf that a key or an executor serves. Its `flag` is set while an answer awaits a tick. Its
+// `count` is 1 once it has answered RUNNING as a prompt action.
 
 #include <cmath>
 
@@ -40,6 +41,10 @@ Step Apply(Machine& machine, const Node& node, const Answer& answer) {
   for (const auto& [port, value] : answer.outputs) {
     if (const SlotId slot = node.BoundSlot(port); slot != kNoSlot) machine.Write(node, slot, value);
   }
+  if (answer.status == kRunning && machine.leaf_kind(node.leaf) == LeafKind::kPrompt) {
+    machine.Edit(node).count = 1;
+    return Return(kRunning);
+  }
   return Return(answer.status == kSuccess ? kSuccess : kFailure);
 }
 
@@ -80,7 +85,7 @@ Step Start(Machine& machine, const Node& node) {
     machine.BindLeaf(node.leaf, kind = offered);
   }
   const NodeStatus status = machine.progress(node).status;
-  if (kind == LeafKind::kAction && Ended(status)) return Return(status);
+  if (machine.IsLong(node) && Ended(status)) return Return(status);
   if (offered != kind) return machine.Stop({Unknown::Kind::kNoExecutor, node.id});
   if (!InputsAreKnown(machine, node)) return kStop;
 
@@ -93,7 +98,7 @@ Step Start(Machine& machine, const Node& node) {
   if (const std::optional<Answer> answer = machine.host().Ask(node.id, kind, !machine.halting())) {
     return Apply(machine, node, *answer);
   }
-  if (kind == LeafKind::kInstant && !machine.halting()) machine.Edit(node).status = kRunning;
+  if (kind != LeafKind::kQuery && !machine.halting()) machine.Edit(node).status = kRunning;
   return machine.Wait(node);
 }
 
@@ -103,14 +108,14 @@ Step Start(Machine& machine, const Node& node) {
   if (kind == LeafKind::kCondition) return TickCondition(machine, node);
   if (progress.flag) {
     const Answer answer = machine.TakeAnswer(node);
-    if (kind == LeafKind::kInstant) machine.Edit(node).status = kIdle;
+    if (kind != LeafKind::kQuery && !machine.IsLong(node)) machine.Edit(node).status = kIdle;
     return Apply(machine, node, answer);
   }
   if (progress.status == kRunning) {
     if (!InputsAreKnown(machine, node)) return kStop;
-    return kind == LeafKind::kAction ? Return(kRunning) : machine.Wait(node);
+    return machine.IsLong(node) ? Return(kRunning) : machine.Wait(node);
   }
-  if (kind == LeafKind::kAction && Ended(progress.status)) return Return(progress.status);
+  if (machine.IsLong(node) && Ended(progress.status)) return Return(progress.status);
   return Start(machine, node);
 }
 
@@ -128,7 +133,8 @@ void HaltLeaf(Machine& machine, const Node& node) {
   machine.host().Drop(node.id, machine.drop_cause());
 }
 
-constexpr NodeKind kCustomLeaf = {.name = "a custom leaf", .tick = TickLeaf, .halt = HaltLeaf};
+constexpr NodeKind kCustomLeaf = {
+    .name = "a custom leaf", .tick = TickLeaf, .halt = HaltLeaf, .stored = {.count = "answered"}};
 
 }  // namespace
 

@@ -35,7 +35,8 @@ TEST_P(ConformanceTest, MatchesTheRecordingWhenRestoredAfterEveryStep) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Files, ConformanceTest,
-                         testing::Values("examples", "core", "language", "nav2", "random"),
+                         testing::Values("examples", "core", "language", "nav2", "prompt",
+                                         "random"),
                          [](const auto& file) { return std::string(file.param); });
 
 }  // namespace

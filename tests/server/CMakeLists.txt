@@ -2,6 +2,7 @@ find_package(SQLite3 REQUIRED)
 
 grove_test(grove_server_test
   SOURCES durability_test.cc fleet_rig.cc halting_test.cc holding_test.cc robots_test.cc runs_test.cc
+    prompt_action_test.cc
     sqlite_store_test.cc tokens_test.cc trees_test.cc waiting_tick_test.cc watch_test.cc
     found_by_simulation_test.cc
   LIBS grove_access grove_store SQLite::SQLite3)

@@ -119,14 +119,18 @@ class ScenarioReader {
     const std::map<std::string, LeafKind> kinds = {{"action", LeafKind::kAction},
                                                    {"condition", LeafKind::kCondition},
                                                    {"instant", LeafKind::kInstant},
+                                                   {"prompt", LeafKind::kPrompt},
                                                    {"query", LeafKind::kQuery}};
     const auto kind = kinds.find(Field(json, "kind", ""));
     if (kind == kinds.end()) {
-      Refuse("a leaf's kind is action, condition, instant or query");
+      Refuse("a leaf's kind is action, condition, instant, prompt or query");
       return {};
     }
     Scenario::Leaf leaf{.kind = kind->second, .outputs = Values(json, "outputs")};
-    for (const std::string& answer : Texts(json, "answers")) leaf.answers.push_back(Result(answer));
+    for (const std::string& answer : Texts(json, "answers")) {
+      const bool runs = leaf.kind == LeafKind::kPrompt && answer == "RUNNING";
+      leaf.answers.push_back(runs ? NodeStatus::kRunning : Result(answer));
+    }
     if (leaf.answers.empty()) leaf.answers = {NodeStatus::kSuccess};
     return leaf;
   }

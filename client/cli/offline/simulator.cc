@@ -58,7 +58,9 @@ class SimulatedRobot final : public engine::Host {
   std::optional<engine::Answer> Ask(NodeId node, LeafKind /*kind*/, bool /*can_wait*/) override {
     NoteStart(node);
     const Scenario::Leaf& leaf = scenario_.leaves.at(TypeOf(node));
-    return engine::Answer{leaf.answers[asked_[TypeOf(node)]++ % leaf.answers.size()], leaf.outputs};
+    const engine::NodeStatus answer = leaf.answers[asked_[TypeOf(node)]++ % leaf.answers.size()];
+    if (answer == engine::NodeStatus::kRunning) begun_.insert(node);
+    return engine::Answer{answer, leaf.outputs};
   }
 
   void Drop(NodeId node, engine::DropCause /*cause*/) override {

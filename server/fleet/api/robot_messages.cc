@@ -20,7 +20,8 @@ absl::StatusOr<Offer> ParseOffer(const v1::Offer& message, Duration lease) {
         fmt::format("the offer of {}: {}", Quote(message.leaf()), problem));
   };
   if (message.kind() == v1::CONDITION || !v1::LeafKind_IsValid(message.kind())) {
-    return invalid("kind must be ACTION, INSTANT or QUERY; conditions are written with Feed");
+    return invalid(
+        "kind must be ACTION, INSTANT, QUERY or PROMPT; conditions are written with Feed");
   }
   if (!v1::Offer::OnInterrupt_IsValid(message.on_interrupt())) {
     return invalid("on_interrupt must be ASK, RESUME or FAIL");
@@ -83,6 +84,7 @@ absl::StatusOr<Report> ParseReport(const v1::Report& message, const Caller& call
   Report report{.id = message.execution_id(),
                 .state = message.state(),
                 .halt_requested = message.halt_requested(),
+                .answered = message.answered(),
                 .status = FromProto(message.status()),
                 .outputs = ParseValues("outputs", message.outputs(), limits, caller.parsed),
                 .error_code = message.error_code(),

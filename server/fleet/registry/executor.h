@@ -47,7 +47,10 @@ struct Executor {
   const Offer* OfferOf(const std::string& leaf, LeafKind kind) const {
     const auto offer = service.offers.find(leaf);
     if (offer == service.offers.end()) return nullptr;
-    return kind == LeafKind::kUnbound || offer->second.kind == kind ? &offer->second : nullptr;
+    // A clean-up whose executor is away is taken for an instant action, whichever of the two it is.
+    const bool stands_in = kind == LeafKind::kInstant && offer->second.kind == LeafKind::kPrompt;
+    const bool fits = kind == LeafKind::kUnbound || offer->second.kind == kind || stands_in;
+    return fits ? &offer->second : nullptr;
   }
 
   std::string id;

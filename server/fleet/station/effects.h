@@ -19,6 +19,7 @@ enum Restraint : uint8_t {
   kHaltsActions = 2,
   kBarsInstants = 4,
   kHaltsInstants = 8,
+  kBarsPrompts = 16,  // Those that have not answered, which are halted as instant actions are.
 };
 
 // What the reconciler may ask of the world, only when it needs to know.
@@ -46,6 +47,7 @@ struct Situation {
   SaveNumber next_save = 1;     // The one that will have a change that is made now.
   SaveNumber last_save = 0;     // The one that has every change so far.
   SaveNumber stored_save = 0;
+  bool read_value_put_off = false;  // A value that the waiting tick has read will change after it.
 };
 
 // A v1::Report whose values have been checked.
@@ -55,6 +57,7 @@ struct Report {
   std::string id;
   v1::Report::State state = v1::Report::RUNNING;
   bool halt_requested = false;
+  bool answered = false;
   NodeStatus status = NodeStatus::kFailure;
   absl::StatusOr<PortValues> outputs = PortValues();
   std::optional<Value> progress;
@@ -119,11 +122,15 @@ struct GiveResult {
   int32_t error_code;
   std::string error_message;
 };
+// A prompt action has answered RUNNING.
+struct KeepRunning {
+  NodeId node;
+};
 struct WriteOutputs {
   NodeId node;
   PortValues outputs;
 };
-// A tick is wanted: if the server ticks the run, or whoever does.
+// A tick is wanted: if the server ticks the run, or whoever does, in place of one that waits.
 struct Wake {};
 struct TickAgain {};
 struct FaultRun {
@@ -136,7 +143,7 @@ struct FaultRun {
 using Effect =
     std::variant<effect::SendStart, effect::SendUpdate, effect::SendHalt,
                  effect::SendAcknowledgement, effect::QueueForRoom, effect::Store, effect::Show,
-                 effect::Record, effect::CountConfirmation, effect::GiveResult,
+                 effect::Record, effect::CountConfirmation, effect::GiveResult, effect::KeepRunning,
                  effect::WriteOutputs, effect::Wake, effect::TickAgain, effect::FaultRun>;
 
 // What a Start or an Update with these inputs takes of a stream's room.

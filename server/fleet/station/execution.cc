@@ -1,5 +1,7 @@
 #include "server/fleet/station/execution.h"
 
+#include "server/fleet/station/effects.h"
+
 namespace grove::fleet {
 namespace {
 
@@ -51,6 +53,11 @@ NodeId Execution::awaited_node() const {
 NodeId Execution::abandoned_node() const {
   const auto* abandoned = std::get_if<role::Abandoned>(&role);
   return abandoned != nullptr ? abandoned->node : kNoNode;
+}
+
+uint8_t Execution::barred_by() const {
+  if (!instant()) return kBarsActions;
+  return unanswered() && !cleans_up() ? kBarsPrompts : kBarsInstants;
 }
 
 Time Execution::due() const {

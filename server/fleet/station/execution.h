@@ -71,6 +71,7 @@ namespace role {
 
 struct Awaited {
   NodeId node = kNoNode;
+  bool answered = false;  // A prompt action that has answered RUNNING, in any attempt.
 };
 // The tree has moved on. It is then Stopping, or Interrupted and keeps its node from starting.
 struct Abandoned {
@@ -94,7 +95,12 @@ struct Execution {
   bool in() const {
     return std::holds_alternative<T>(phase);
   }
-  bool instant() const { return offer.kind == LeafKind::kInstant; }
+  // A prompt action that has yet to answer.
+  bool unanswered() const {
+    const auto* awaited = std::get_if<role::Awaited>(&role);
+    return offer.kind == LeafKind::kPrompt && (awaited == nullptr || !awaited->answered);
+  }
+  bool instant() const { return offer.kind == LeafKind::kInstant || unanswered(); }
   bool cleans_up() const { return std::holds_alternative<role::CleanUp>(role); }
   // The one meaning of "not confirmed".
   bool owed() const { return in<phase::Stopping>() || cleans_up(); }
@@ -108,6 +114,8 @@ struct Execution {
   const std::string& executor_id() const;
   NodeId awaited_node() const;
   NodeId abandoned_node() const;
+  // The Restraint that keeps it from starting.
+  uint8_t barred_by() const;
   // When what is owed becomes overdue, or kNever.
   Time due() const;
 

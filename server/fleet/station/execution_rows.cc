@@ -14,7 +14,7 @@ Execution::Role RestoreRole(const stored::Execution& row, const engine::Program*
     return role::CleanUp{values.Get(row.inputs()),
                          TimeOfStored(row.owed_at() != 0 ? row.owed_at() : row.since_at())};
   }
-  if (row.has_node()) return role::Awaited{find(row.node())};
+  if (row.has_node()) return role::Awaited{find(row.node()), row.answered()};
   return role::Abandoned{row.has_abandoned_node() ? find(row.abandoned_node()) : kNoNode};
 }
 
@@ -56,6 +56,7 @@ void SaveExecution(const Execution& execution, const engine::Program* program, R
     values.Put(clean_up->inputs, *row.mutable_inputs());
   } else if (execution.awaited_node() != kNoNode) {
     row.set_node(program->PathOf(execution.awaited_node()));
+    row.set_answered(std::get<role::Awaited>(execution.role).answered);
   } else if (execution.abandoned_node() != kNoNode) {
     row.set_abandoned_node(program->PathOf(execution.abandoned_node()));
   }

@@ -63,12 +63,14 @@ Blackboard::Effect Mission::Write(const Writes& writes) {
 }
 
 void Mission::WriteOutputs(NodeId node, const PortValues& outputs) {
+  // Those of a first answer belong to the tick that waits for it.
+  const bool put_off = waiting() && tree_.waiting_at() != node;
   Blackboard::Effect effect;
   for (const auto& [port, value] : outputs) {
     const SlotId slot = tree_.BoundSlot(node, port);
     if (slot == kNoSlot) continue;
     blackboard_.Put(slot, value, {.written = Now(), .node = node}, Now(),
-                    waiting() ? Timing::kAfterTick : Timing::kNow, effect);
+                    put_off ? Timing::kAfterTick : Timing::kNow, effect);
   }
   React(effect);
   CheckNodeBytes(node);
@@ -178,8 +180,15 @@ void Mission::Finish(effect::GiveResult result) {
     tree_changed_ = true;
   }
   tree_.Finish(result.node, std::move(result.answer));
-  if (tree_.waiting_at() != result.node) return Wake();
-  tick_ = tick::Answered{tick::SoFar(std::get<tick::Waiting>(tick_))};
+  NoteAnswer(result.node);
+}
+
+void Mission::KeepRunning(NodeId node) {
+  // This tick has met nothing unknown. Held for what the last one met, it would halt the action.
+  if (tree_.waiting_at() == node) unknown_ = nullptr;
+  tree_.KeepRunning(node);
+  tree_changed_ = true;
+  NoteAnswer(node);
 }
 
 void Mission::Wake() {

@@ -78,12 +78,15 @@ class Mission final : private engine::Host {
 
   // From the reconciler.
   void Finish(effect::GiveResult result);
+  void KeepRunning(NodeId node);
   void WriteOutputs(NodeId node, const PortValues& outputs);
   void Fault(NodeId node, const std::string& message);
   void RestartAnswerTimer();
   // Asks for a tick: Wake only if the server ticks the run, TickSoon even if a controller does.
   void Wake();
   void TickSoon() { tick_at_ = Now(); }
+  // Like TickSoon, and drops a tick that waits.
+  void TickAgain();
 
   // Acts on the deadlines that have passed.
   void CatchUp();
@@ -138,6 +141,7 @@ class Mission final : private engine::Host {
 
   // In mission_ticks.cc.
   void RunTick(bool exactly_once);
+  void NoteAnswer(NodeId node);
   void ContinueTick();
   void Conclude(const engine::TickResult& result, Duration began);
   void MeetUnknown(v1::WaitingFor::Kind kind, NodeId node, SlotId slot);

@@ -43,7 +43,8 @@ LeafKind Mission::Offered(engine::LeafId leaf) {
           .offer;
   if (offer == nullptr) return LeafKind::kUnbound;
   // With no room the tick stops here, and Conclude makes a fault of that.
-  return offer->kind == LeafKind::kQuery || HasRoomForAction() ? offer->kind : LeafKind::kUnbound;
+  if (offer->kind != LeafKind::kQuery && !HasRoomForAction()) return LeafKind::kUnbound;
+  return tree_.leaf_kind(leaf) == LeafKind::kUnbound ? offer->kind : tree_.leaf_kind(leaf);
 }
 
 // A lost executor still owes the clean-up of what it was doing.
@@ -63,7 +64,7 @@ LeafKind Mission::OfferedWhileHalting(NodeId node, engine::LeafId leaf) {
   const engine::LeafInfo& info = program().leaves()[leaf];
   const LeafKind offered = Offered(leaf);
   if (offered != LeafKind::kUnbound) return offered;
-  if (bound == LeafKind::kInstant) return bound;
+  if (bound == LeafKind::kInstant || bound == LeafKind::kPrompt) return bound;
   if (bound != LeafKind::kUnbound) return offered;
   const SlotId key = tree_.FindRootSlot(info.name);
   if (info.declared == engine::Declared::kCondition ||
@@ -74,7 +75,8 @@ LeafKind Mission::OfferedWhileHalting(NodeId node, engine::LeafId leaf) {
   const bool may_come_back = std::ranges::any_of(reconciler_.executions(), [](const auto& other) {
     return other.executor() != nullptr && other.executor()->service.offers.empty();
   });
-  if (may_come_back || CleanerOf(info.name).executor != nullptr) return LeafKind::kInstant;
+  if (const Offer* offer = CleanerOf(info.name).offer) return offer->kind;
+  if (may_come_back) return LeafKind::kInstant;
   journal_.Record(v1::Event::WARNING, "the clean-up is not sent: no executor offers it", program(),
                   node);
   return offered;
@@ -130,8 +132,8 @@ void Mission::WarnOfRivals() {
 
 std::optional<engine::Answer> Mission::Ask(NodeId node, LeafKind kind, bool can_wait) {
   if (!can_wait) {
-    if (kind == LeafKind::kInstant) OweCleanUp(node);
-  } else if (kind == LeafKind::kInstant) {
+    if (kind != LeafKind::kQuery) OweCleanUp(node);
+  } else if (kind != LeafKind::kQuery) {
     Want(node, kind);
   } else {
     reconciler_.Ask(node, LeafName(node), journal_.runs().latest().run_id());

@@ -97,6 +97,18 @@ void Mission::RunTick(bool exactly_once) {
   Conclude(tree_.Tick(TreeNow(), *this, exactly_once), began);
 }
 
+void Mission::NoteAnswer(NodeId node) {
+  if (tree_.waiting_at() != node) return Wake();
+  if (const auto* waiting = std::get_if<tick::Waiting>(&tick_)) {
+    tick_ = tick::Answered{tick::SoFar(*waiting)};
+  }
+}
+
+void Mission::TickAgain() {
+  if (waiting()) DropTick();
+  TickSoon();
+}
+
 void Mission::ContinueTick() {
   const tick::SoFar so_far = std::get<tick::Answered>(tick_);
   // A long chain of instant actions must not keep a guard's new value out for ever. Their results

@@ -12,12 +12,13 @@ using v1::WaitingFor;
 using Visit = absl::FunctionRef<void(const Obstacle&)>;
 
 // Instant actions get past what the last tick met: one of them may be what writes the missing key.
+// So do prompt actions, or no tick could end and lift that hold.
 constexpr uint8_t kHoldsActions = kBarsActions | kHaltsActions;
-constexpr uint8_t kHoldsAll = kHoldsActions | kBarsInstants | kHaltsInstants;
+constexpr uint8_t kHoldsAll = kHoldsActions | kBarsPrompts | kBarsInstants | kHaltsInstants;
 
 // In the grace after a restart, what has not come back yet starts nothing and stops nothing.
 uint8_t Excused(uint8_t restraints, bool excused) {
-  return excused ? restraints & (kBarsActions | kBarsInstants) : restraints;
+  return excused ? restraints & (kBarsActions | kBarsPrompts | kBarsInstants) : restraints;
 }
 
 Obstacle OwedBy(const Execution& execution) {
@@ -56,8 +57,8 @@ void VisitExecution(const Station& station, const Execution& execution, Visit vi
                      .executor;
     }
     if (executor == nullptr) {
-      report(WaitingFor::NO_EXECUTOR, Excused(kHoldsActions, station.mission()->in_grace()),
-             execution.since);
+      report(WaitingFor::NO_EXECUTOR,
+             Excused(kHoldsActions | kBarsPrompts, station.mission()->in_grace()), execution.since);
     } else if (!executor->connected()) {
       report(WaitingFor::NO_EXECUTOR, 0, execution.since);
     } else if (!commons.ledger.health().ok() && !commons.ledger.IsStored(station.ticket())) {

@@ -15,7 +15,8 @@ bool Reconciler::AwaitsTick() const {
 
 bool Reconciler::HasRunningAction() const {
   return std::ranges::any_of(executions_, [](const Execution& execution) {
-    return execution.in<phase::Started>() && !execution.instant();
+    return execution.in<phase::Started>() && execution.offer.kind != LeafKind::kInstant &&
+           !execution.cleans_up();
   });
 }
 
@@ -41,7 +42,7 @@ bool Reconciler::CanAnswer(const Situation& situation) const {
   const Execution* execution = AwaitedAt(situation.waiting_at);
   if (execution == nullptr) return false;
   if (execution->unsent() == nullptr) return execution->in<phase::Started>();
-  if ((situation.restraints & kBarsInstants) != 0) return false;
+  if ((situation.restraints & execution->barred_by()) != 0) return false;
   return execution->in<phase::Assigned>() ||
          situation.lookups.Serving(execution->leaf, execution->offer.kind, execution->executor_id())
                  .executor != nullptr;

@@ -108,6 +108,7 @@ class Reconciler {
 
   // In reconciler_reports.cc.
   void OnAnswer(const Executor& executor, const Report& report);
+  void OnFirstAnswer(Execution& execution);
   void OnUnlisted(Iterator execution, const Situation& situation);
   void OnEnd(Iterator execution, const Report& report, const std::string& own_reason, Time now);
   void Interrupt(Iterator execution, StopCause cause, const std::string& reason, Time now);

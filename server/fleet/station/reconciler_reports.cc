@@ -94,16 +94,30 @@ void Reconciler::OnReport(const Executor& executor, const Report& report,
     Stop(*execution, StopCause::kInterruption, kStoppedByExecutor, situation.now);
   }
 
+  const bool first_answer =
+      report.answered && execution->in<phase::Started>() && execution->unanswered();
   if (report.ended()) {
     OnEnd(execution, report, kStoppedByExecutor, situation.now);
     Acknowledge(executor, report.id, situation.next_save, situation.limits);
-  } else if (execution->in<phase::Started>() && !execution->instant()) {
+  } else if (first_answer && execution->cleans_up()) {
+    // A clean-up gets one call, as in BehaviorTree.CPP, and is over once it is still.
+    execution->role = role::Abandoned{};
+    Stop(*execution, StopCause::kTreeMovedOn, "a clean-up may not keep running", situation.now);
+  } else if (first_answer || (execution->in<phase::Started>() && !execution->instant())) {
     if (!report.outputs.ok()) {
       Record(v1::Event::WARNING, *execution, std::string(report.outputs.status().message()));
     } else if (!report.outputs->empty()) {
       effects_.emplace_back(effect::WriteOutputs{execution->awaited_node(), *report.outputs});
     }
+    if (first_answer) OnFirstAnswer(*execution);
   }
+}
+
+void Reconciler::OnFirstAnswer(Execution& execution) {
+  std::get<role::Awaited>(execution.role).answered = true;
+  inputs_changed_ = true;  // It has had no Update.
+  effects_.emplace_back(effect::Store{});
+  effects_.emplace_back(effect::KeepRunning{execution.awaited_node()});
 }
 
 void Reconciler::NoteProgress(Execution& execution, const Value& progress, const Limits& limits) {

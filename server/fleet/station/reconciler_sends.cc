@@ -43,7 +43,7 @@ struct Reconciler::Gate {
   }
 
   bool Restrains(const Execution& execution) const {
-    return (situation.restraints & (execution.instant() ? kBarsInstants : kBarsActions)) != 0;
+    return (situation.restraints & execution.barred_by()) != 0;
   }
 
   bool Passes(const Execution& execution) const {
@@ -123,11 +123,17 @@ void Reconciler::SendStarts(const Situation& situation) {
     }
     if (execution.in<phase::Pending>()) Assign(execution, situation);
     Clearance& clearance = execution.unsent()->clearance;
+    // It may turn out long, so it needs clearance too, and has it from the tick that waits for it.
+    const bool prompt = execution.unanswered() && !execution.cleans_up();
+    if (prompt && NeedsTick(clearance)) clearance = After(clearance, ClearanceEvent::kTickFinished);
+    if (prompt && situation.read_value_put_off) {
+      clearance = After(clearance, ClearanceEvent::kValueChanged);
+    }
     if (!gate.Passes(execution)) {
       clearance = After(clearance, ClearanceEvent::kStartWaited);
-    } else if (execution.instant() || clearance != Clearance::kStale) {
+    } else if ((execution.instant() && !prompt) || clearance != Clearance::kStale) {
       SendStart(execution, situation);
-    } else if (situation.waiting_at == kNoNode) {  // Or that tick began before the change.
+    } else if (prompt || situation.waiting_at == kNoNode) {  // Or it began before the change.
       clearance = Clearance::kRechecking;
       effects_.emplace_back(effect::TickAgain{});
     }

@@ -57,14 +57,16 @@ void Station::Relabel(Labels labels) {
 }
 
 Situation Station::Assess(uint8_t restraints) const {
-  return {.lookups = *this,
-          .limits = commons_.context.limits,
-          .now = commons_.context.now,
-          .restraints = restraints,
-          .waiting_at = mission_ != nullptr ? mission_->tree().waiting_at() : kNoNode,
-          .next_save = saves_begun() + 1,
-          .last_save = saves_begun() + (marked() ? 1 : 0),
-          .stored_save = commons_.ledger.durable() ? saves_stored() : UINT64_MAX};
+  return {
+      .lookups = *this,
+      .limits = commons_.context.limits,
+      .now = commons_.context.now,
+      .restraints = restraints,
+      .waiting_at = mission_ != nullptr ? mission_->tree().waiting_at() : kNoNode,
+      .next_save = saves_begun() + 1,
+      .last_save = saves_begun() + (marked() ? 1 : 0),
+      .stored_save = commons_.ledger.durable() ? saves_stored() : UINT64_MAX,
+      .read_value_put_off = mission_ != nullptr && mission_->blackboard().OldestPutOff() != kNever};
 }
 
 void Station::Settle() {

@@ -79,6 +79,9 @@ bool Station::CarryOut(Effect& asked) {
   } else if (auto* result = std::get_if<effect::GiveResult>(&asked)) {
     mission_->Finish(std::move(*result));
     return true;
+  } else if (const auto* running = std::get_if<effect::KeepRunning>(&asked)) {
+    mission_->KeepRunning(running->node);
+    return true;
   } else if (const auto* outputs = std::get_if<effect::WriteOutputs>(&asked)) {
     mission_->WriteOutputs(outputs->node, outputs->outputs);
     return true;
@@ -86,7 +89,8 @@ bool Station::CarryOut(Effect& asked) {
     mission_->Fault(fault->node, fault->message);
     return true;
   } else if (std::holds_alternative<effect::TickAgain>(asked)) {
-    mission_->TickSoon();
+    mission_->TickAgain();
+    return true;
   } else if (std::holds_alternative<effect::Wake>(asked) && !mission_->waiting()) {
     mission_->Wake();
   }
@@ -109,7 +113,8 @@ void Station::SendStart(const effect::SendStart& asked) {
   if (asked.node != kNoNode) {
     start.set_node_id(asked.node);
     start.set_node_name(Cut(mission_->program().node(asked.node).name));
-    if (asked.kind == LeafKind::kInstant) mission_->RestartAnswerTimer();
+    if (asked.kind != LeafKind::kQuery && asked.node == mission_->tree().waiting_at())
+      mission_->RestartAnswerTimer();
   }
   commons_.executors.SendPaced(*asked.executor, message, PacedBytes(asked.inputs, asked.progress));
 }

@@ -8,7 +8,7 @@
 namespace grove::fleet {
 
 static_assert(static_cast<int>(NodeStatus::kSkipped) + v1::IDLE == v1::SKIPPED);
-static_assert(static_cast<int>(LeafKind::kQuery) == v1::QUERY);
+static_assert(static_cast<int>(LeafKind::kPrompt) == v1::PROMPT);
 
 Value FromProto(const google::protobuf::Value& value) {
   if (value.has_bool_value()) return Value::Bool(value.bool_value());
