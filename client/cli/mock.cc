@@ -1,5 +1,5 @@
+#include <map>
 #include <mutex>
-#include <set>
 
 #include "client/cli/session.h"
 #include "client/cli/terminal.h"
@@ -37,8 +37,8 @@ class MockLog {
   std::mutex mutex_;
 };
 
-absl::StatusOr<std::set<std::string>> LeavesToMock(const Session& session,
-                                                   const std::string& tree_id) {
+absl::StatusOr<std::map<std::string, v1::LeafKind>> LeavesToMock(const Session& session,
+                                                                 const std::string& tree_id) {
   const absl::StatusOr<v1::Tree> tree = session.GetWholeTree(tree_id);
   if (!tree.ok()) return tree.status();
   v1::GetBlackboardRequest request;
@@ -46,9 +46,9 @@ absl::StatusOr<std::set<std::string>> LeavesToMock(const Session& session,
   const auto blackboard = session.server().GetBlackboard(request, session.call());
   if (!blackboard.ok()) return blackboard.status();
 
-  std::set<std::string> leaves;
+  std::map<std::string, v1::LeafKind> leaves;
   for (const v1::Node& node : tree->nodes()) {
-    if (node.custom() && node.declared() != v1::CONDITION) leaves.insert(node.type());
+    if (node.custom() && node.declared() != v1::CONDITION) leaves[node.type()] = node.kind();
   }
   for (const v1::BlackboardEntry& entry : blackboard->entries()) {
     if (!entry.has_subtree_node_id()) leaves.erase(entry.key());
@@ -93,9 +93,13 @@ absl::StatusOr<ExitCode> Mock(const Session& session, const Arguments& arguments
   Executor executor(arguments.connection,
                     {.executor_id = id, .tree_ids = {arguments.tree_id}, .on_status = on_status});
   const Duration length = arguments.action_time.value_or(std::chrono::seconds(1));
-  for (const std::string& leaf : *leaves) {
-    executor.AddAction(leaf, [&](ActionContext& context) { return Pretend(context, length, log); },
-                       {.on_interrupt = OnInterrupt::kResume});
+  const auto pretend = [&](ActionContext& context) { return Pretend(context, length, log); };
+  for (const auto& [leaf, kind] : *leaves) {
+    if (kind == v1::PROMPT) {
+      executor.AddPromptAction(leaf, pretend, {.on_interrupt = OnInterrupt::kResume});
+    } else {
+      executor.AddAction(leaf, pretend, {.on_interrupt = OnInterrupt::kResume});
+    }
   }
   if (absl::Status ended = executor.Run(); !ended.ok()) return ended;
   return kExitOk;

@@ -70,6 +70,7 @@ std::stop_token ActionContext::stop_token() const {
 }
 
 bool ActionContext::SleepFor(Duration duration) {
+  execution_.AnswerRunning();
   execution_.SleepUntil(client_internal::After(execution_.Now(), duration));
   return !stop_requested();
 }

@@ -187,6 +187,9 @@ class Executor::Impl final : private client_internal::Link::Protocol {
     void OnOutputs(const google::protobuf::Struct& outputs) override {
       executor_.Change([&](auto& session) { session.OnOutputs(id(), outputs); });
     }
+    void OnAnswered() override {
+      executor_.Change([&](auto& session) { session.OnAnswered(id()); });
+    }
     void OnHaltFailed(const std::string& cause) override {
       executor_.reporter_.Report(absl::InternalError(
           absl::StrCat("the halt of ", id(), " stays unconfirmed, as its handler threw: ", cause)));
@@ -312,6 +315,14 @@ void Executor::AddAction(std::string leaf, ActionFunction action, ActionOptions 
 
 void Executor::AddAction(std::string leaf, ActionFactory factory, ActionOptions options) {
   impl_->Add(std::move(leaf), {v1::ACTION, std::move(factory), options});
+}
+
+void Executor::AddPromptAction(std::string leaf, ActionFunction action, ActionOptions options) {
+  AddPromptAction(std::move(leaf), client_internal::FactoryOf(std::move(action)), options);
+}
+
+void Executor::AddPromptAction(std::string leaf, ActionFactory factory, ActionOptions options) {
+  impl_->Add(std::move(leaf), {v1::PROMPT, std::move(factory), options});
 }
 
 void Executor::AddInstant(std::string leaf, ActionFunction action, ActionOptions options) {

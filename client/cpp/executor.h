@@ -64,6 +64,10 @@ class Executor {
     AddAction(std::move(leaf), ActionFactory([args...] { return std::make_unique<A>(args...); }),
               options);
   }
+  // An action that may end at once. The tick waits until it first returns or calls SleepFor; if it
+  // has not ended by then, it goes on as a long action.
+  void AddPromptAction(std::string leaf, ActionFunction action, ActionOptions options = {});
+  void AddPromptAction(std::string leaf, ActionFactory factory, ActionOptions options = {});
   // A short action that the tick waits for, so that it ends within the tick. It is never halted.
   void AddInstant(std::string leaf, ActionFunction action, ActionOptions options = {});
   // Like an instant action, but free of side effects: it may be asked any number of times.

@@ -93,7 +93,12 @@ std::optional<v1::Report> Execution::Step() {
   if (start_.kind() == v1::INSTANT || start_.kind() == v1::QUERY) {
     return Finish(Outcome::Failure("an instant action or a query may not return Running"));
   }
+  AnswerRunning();
   return std::nullopt;
+}
+
+void Execution::AnswerRunning() {
+  if (start_.kind() == v1::PROMPT) std::call_once(answered_, [this] { OnAnswered(); });
 }
 
 void Execution::AwaitNextStep(Duration period) {

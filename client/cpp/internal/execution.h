@@ -46,6 +46,8 @@ class Execution {
   // Called with no lock held.
   virtual void OnProgress(const google::protobuf::Struct& progress) = 0;
   virtual void OnOutputs(const google::protobuf::Struct& outputs) = 0;
+  // A prompt action's first answer is RUNNING.
+  virtual void OnAnswered() {}
   virtual void OnHaltFailed(const std::string& cause) = 0;
 
  private:
@@ -55,6 +57,7 @@ class Execution {
   // `thrown` is what the action threw after it had learned of the halt.
   v1::Report Halt(std::optional<Outcome> thrown = std::nullopt);
   v1::Report End(v1::Report::State state);
+  void AnswerRunning();
   void AwaitStopCallbacks();
   // These two need `mutex_`.
   const google::protobuf::Struct& visible_inputs() const {
@@ -84,6 +87,7 @@ class Execution {
   std::string halt_reason_;
   std::optional<Time> halt_time_;
   std::stop_source stop_source_{std::nostopstate};
+  std::once_flag answered_;
   bool begun_ = false;
   bool stop_requested_ = false;
   // The action has learned that it must stop, so what it returns is no result.

@@ -112,6 +112,13 @@ void ExecutorSession::OnOutputs(const std::string& execution_id,
   }
 }
 
+void ExecutorSession::OnAnswered(const std::string& execution_id) {
+  Record* record = FindLive(execution_id);
+  if (!record || record->report.state() != v1::Report::RUNNING) return;
+  record->report.set_answered(true);
+  Send(*record);
+}
+
 void ExecutorSession::OnEnded(const v1::Report& end) {
   Record* record = FindLive(end.execution_id());
   if (!record) return;
@@ -339,6 +346,13 @@ std::optional<v1::Report> ExecutorSession::NextState() {
     if (it == records_.end()) continue;
     Record& record = it->second;
     record.in_outbox = false;
+    if (record.live && record.report.state() == v1::Report::RUNNING) {  // A first answer.
+      v1::Report answer = record.report;
+      answer.clear_progress();
+      record.unsent_outputs.Clear();
+      FitReport(answer, request_limit_);
+      return answer;
+    }
     if (record.live) return WithoutValues(record.report);
     FitReport(record.report, request_limit_);
     if (record.query_at) return std::move(records_.extract(it).mapped().report);

@@ -39,6 +39,8 @@ class ExecutorSession {
   // From a running action. Only the newest of each is sent; `outputs` add to earlier ones.
   void OnProgress(const std::string& execution_id, const google::protobuf::Struct& progress);
   void OnOutputs(const std::string& execution_id, const google::protobuf::Struct& outputs);
+  // A prompt action's first answer is RUNNING. It is sent at once, with the outputs so far.
+  void OnAnswered(const std::string& execution_id);
   // Due exactly once for each `start` command. `end` has `execution_id` and a `state`: FINISHED
   // with its result, HALTED, NOT_STARTED, or STOPPING if the action failed to stop and never will
   // say so.

@@ -63,6 +63,7 @@ class ExecutionView(Protocol):
     def add_stop_callback(self, callback: Callable[[], object]) -> None: ...
     def now(self) -> float: ...
     def sleep_until(self, deadline: float) -> None: ...
+    def answer_running(self) -> None: ...
 
 
 class ActionContext:
@@ -147,6 +148,7 @@ class ActionContext:
 
     def sleep(self, seconds: float) -> bool:
         """Sleeps and returns True, or returns False as soon as the action must stop."""
+        self._execution.answer_running()
         self._execution.sleep_until(self._execution.now() + seconds)
         return not self.stop_requested
 

@@ -84,6 +84,7 @@ class Execution(abc.ABC):
         self._stop_seen = False
         # Something that should have stopped the robot has raised an exception.
         self._stop_failed = False
+        self._owes_answer = start.kind == v1.PROMPT
         self._callbacks: list[threading.Thread] = []
 
     @property
@@ -102,6 +103,15 @@ class Execution(abc.ABC):
 
     @abc.abstractmethod
     def on_exception(self, error: BaseException, *, stopping: bool) -> None: ...
+
+    def on_answered(self) -> None:
+        """A prompt action's first answer is RUNNING."""
+
+    def answer_running(self) -> None:
+        with self._changed:
+            due, self._owes_answer = self._owes_answer, False
+        if due:
+            self.on_answered()
 
     def now(self) -> float:
         return monotonic()
@@ -133,7 +143,10 @@ class Execution(abc.ABC):
             return self._halt()
         if outcome.status == v1.RUNNING and self.start.kind in (v1.INSTANT, v1.QUERY):
             outcome = Outcome.failure("an instant action or a query may not return running")
-        return None if outcome.status == v1.RUNNING else self._finish(outcome)
+        if outcome.status != v1.RUNNING:
+            return self._finish(outcome)
+        self.answer_running()
+        return None
 
     def await_next_step(self, period: float) -> None:
         with self._changed:

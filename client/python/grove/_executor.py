@@ -91,6 +91,16 @@ class Executor:
         """
         return self._decorator(leaf, v1.ACTION, on_interrupt, halt_timeout, period)
 
+    def prompt_action(self, leaf: str, *, on_interrupt: OnInterrupt = OnInterrupt.ASK,
+                      halt_timeout: float | None = None,
+                      period: float = _DEFAULT_PERIOD) -> Callable[[_Code], _Code]:
+        """Decorates an action that may end at once.
+
+        The tick waits until it first returns or calls `context.sleep`. If it has not ended by then,
+        it goes on as a long action.
+        """
+        return self._decorator(leaf, v1.PROMPT, on_interrupt, halt_timeout, period)
+
     def instant(self, leaf: str, *, on_interrupt: OnInterrupt = OnInterrupt.ASK,
                 halt_timeout: float | None = None) -> Callable[[_Function], _Function]:
         """Decorates a short action that the tick waits for. It is never halted."""
@@ -301,6 +311,10 @@ class _Running(Execution):
     def on_outputs(self, outputs: Struct) -> None:
         with self._service.change() as session:
             session.on_outputs(self.start.execution_id, outputs)
+
+    def on_answered(self) -> None:
+        with self._service.change() as session:
+            session.on_answered(self.start.execution_id)
 
     def on_exception(self, error: BaseException, *, stopping: bool) -> None:
         log.error("leaf %r raised an exception", self.start.leaf, exc_info=error)

@@ -150,6 +150,13 @@ class ExecutorSession:
             _overwrite(record.unsent_outputs, outputs)
             self._send_paced(record)
 
+    def on_answered(self, execution_id: str) -> None:
+        """A prompt action's first answer is RUNNING. It goes at once, with the outputs so far."""
+        record = self._live.get(execution_id)
+        if record and record.report.state == v1.Report.RUNNING:
+            record.report.answered = True
+            self._send(record)
+
     def on_ended(self, end: v1.Report) -> None:
         """`end` is FINISHED, HALTED, NOT_STARTED, or STOPPING if the action failed to stop."""
         record = self._live.pop(end.execution_id)
@@ -212,7 +219,12 @@ class ExecutorSession:
     def _next_state(self) -> v1.Report:
         record = self._outbox.pop(next(iter(self._outbox)))
         if record.live:
-            return without_values(record.report)
+            report = without_values(record.report)
+            if report.state == v1.Report.RUNNING:  # A first answer.
+                _overwrite(report.outputs, record.report.outputs)
+                record.unsent_outputs.Clear()
+                fit_report(report, self._request_limit)
+            return report
         if record.query_at:
             del self._records[record.report.execution_id]
         fit_report(record.report, self._request_limit)
