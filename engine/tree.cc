@@ -42,6 +42,7 @@ bool Tree::HasResult(NodeId node) const {
   return machine_->progress(machine_->code().nodes[node]).flag;
 }
 
+void Tree::KeepRunning(NodeId node) { machine_->KeepRunning(machine_->code().nodes[node]); }
 void Tree::Halt(Time now, Host& host) { machine_->HaltTree(now, host); }
 void Tree::Forget() { machine_->Forget(); }
 Time Tree::next_deadline() const { return machine_->next_deadline(); }

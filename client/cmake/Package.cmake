@@ -36,6 +36,7 @@ install(FILES client/cmake/GroveConfig.cmake ${PROJECT_BINARY_DIR}/GroveConfigVe
 
 set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME documentation)
 install(FILES README.md DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/grove)
+install(DIRECTORY client/examples/templates DESTINATION ${CMAKE_INSTALL_DATADIR}/grove)
 install(DIRECTORY docs DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/grove)
 
 set(CPACK_GENERATOR DEB)

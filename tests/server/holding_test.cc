@@ -12,7 +12,7 @@ TEST_F(HoldingTest, BatteryNotLowIsNotTrueBeforeTheFirstReading) {
   const auto tree = Call(&Fleet::GetTree);
   EXPECT_EQ(tree->state(), v1::Tree::HELD);
   EXPECT_EQ(tree->waiting_for(0).kind(), WaitingFor::MISSING_VALUE);
-  EXPECT_EQ(tree->waiting_for(0).message(), "Low was never written");
+  EXPECT_EQ(tree->waiting_for(0).message(), "Low was never written (tree.xml:1)");
   Set("Low:false");
   EXPECT_THAT(robot.Heard(), ElementsAre("start Drive"));
 }

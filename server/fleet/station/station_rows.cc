@@ -23,7 +23,7 @@ bool Disown(Execution& execution) {
   execution.role = role::Abandoned{};
   if (execution.in<phase::Started>()) {
     execution.phase = phase::Stopping{*execution.placement(), StopCause::kTreeMovedOn,
-                                      "its tree could not be restored"};
+                                      "its node could not be restored"};
   }
   return execution.in<phase::Stopping>();
 }
@@ -132,16 +132,15 @@ absl::Status Station::Edit::Restore(const stored::Station& row, const RestoredSo
   const engine::Program* program = row.has_mission() && fits.ok() ? &mission().program() : nullptr;
   Reconciler::Executions executions;
   for (const stored::Execution& kept : row.executions()) {
-    const Execution& execution =
-        executions.emplace_back(RestoreExecution(kept, program, values, commons.executors));
-    if (kept.has_node() && execution.awaited_node() == kNoNode && fits.ok()) {
-      fits = absl::DataLossError("one of its actions has no node");
-    }
+    Execution execution = RestoreExecution(kept, program, values, commons.executors);
+    // Its node is also gone if a built-in has taken the place of its leaf.
+    const bool has_lost_node =
+        program == nullptr || (kept.has_node() && execution.awaited_node() == kNoNode);
+    if (!has_lost_node || Disown(execution)) executions.push_back(std::move(execution));
   }
-  if (!fits.ok()) std::erase_if(executions, [](Execution& each) { return !Disown(each); });
   station_.reconciler_ = Reconciler(std::move(executions));
   station_.TrackExecutors();
-  station_.claims_.Restore(row, fits.ok() ? program : nullptr);
+  station_.claims_.Restore(row, program);
   station_.stored_values_ = values.references();
   commons.large_values.NoteRestored(station_.stored_values_);
   station_.Relabel(station_.labels_);
