@@ -32,6 +32,9 @@ class DatabaseTest(ProgramTest):
 
     def changes(self):
         now = surface.shown_state(self.api, self.shown.keys() - {"holds"})
+        # A clean-up that is owed counts as unconfirmed, which the release did not show.
+        for tree in (shown["tree"] for shown in now.values() if "tree" in shown):
+            tree["waitingFor"] = [wait for wait in tree["waitingFor"] if not wait["cleanUp"]]
         return list(surface.differences(self.shown, now))
 
     def come_back(self, tree_id):

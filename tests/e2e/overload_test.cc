@@ -61,27 +61,26 @@ TEST_F(OverloadTest, AStreamPastTheLimitIsRefused) {
               HasSubstr("--max-streams"));
 }
 
-TEST_F(OverloadTest, AnExecutorThatStopsReadingLosesItsStream) {
+TEST_F(OverloadTest, AnExecutorThatStopsReadingKeepsItsStreamHoweverOftenItsInputsChange) {
   Serve({"--in-memory", "--max-queue-bytes", "500000"});
   const auto robot = LaunchRobot(RobotPrograms().front(), connection_, {.lease = 1h});
   LoadAndRun(R"(<Action ID="Drive" path="{path}"/>)");
   robot->output().Await("start");
   robot->Freeze();
-  int updates = 0;
-  EXPECT_TRUE(Eventually([&] {
+  for (int update = 0; update < 200; ++update) {
     Must(controller_->SetBlackboard(
-        "robot", {{"path", std::string(200'000, 'x') + std::to_string(++updates)}}));
-    return !Must(controller_->ListExecutors({})).executors(0).connected();
-  }));
+        "robot", {{"path", std::string(200'000, 'x') + std::to_string(update)}}));
+  }
+  EXPECT_TRUE(Must(controller_->ListExecutors({})).executors(0).connected());
 }
 
 TEST_F(OverloadTest, ARequestPastTheSizeLimitIsRefusedAndChangesNothing) {
   Serve();
   LoadAndRun(kGuardedDrive);
   EXPECT_THAT(
-      controller_->SetBlackboard("robot", {{"IsClear", true}, {"map", std::string(2 << 20, 'x')}})
+      controller_->SetBlackboard("robot", {{"IsClear", true}, {"map", std::string(5 << 20, 'x')}})
           .ToString(),
-      HasSubstr("the limit is 1048576"));
+      HasSubstr("--max-value-bytes is 4194304"));
   EXPECT_THAT(Must(controller_->GetTree("robot")).waiting_for(0).key(), "IsClear");
 }
 

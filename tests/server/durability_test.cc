@@ -105,8 +105,8 @@ TEST_F(DurabilityTest, ASourceIsStoredOnceAndForAsLongAsATreeUsesIt) {
   Call(&Fleet::UnloadTree, "tree_id:'u'");
   Restart();
   EXPECT_EQ(TryLoad("<Drive/>").code(), Code::kOk);
-  Load("<Dock/>", "replace:true");
-  EXPECT_EQ(store_.rows(store::Table::kSources).size(), 1U);
+  Call(&Fleet::UnloadTree);
+  EXPECT_THAT(store_.rows(store::Table::kSources), IsEmpty());
 }
 
 TEST_F(DurabilityTest, WithAFullDiskHaltsGoOutNothingStartsAndServiceReturns) {

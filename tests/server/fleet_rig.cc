@@ -117,6 +117,7 @@ std::string FleetTest::ValueOf(const std::string& key) {
 FakeRobot& FleetTest::Connect(const std::string& offers, const std::string& hello) {
   FakeRobot& robot = *robots_.emplace_back(std::make_unique<FakeRobot>());
   FromJson(hello, robot.hello);
+  robot.principal = robot_principal_;
   const std::string number = std::to_string(robots_.size());
   if (robot.hello.executor_id().empty()) robot.hello.set_executor_id("robot" + number);
   robot.hello.set_process_id("process" + number);

@@ -154,6 +154,7 @@ class FleetTest : public testing::Test, protected Environment {
   std::vector<StreamId> draining_;
   std::vector<v1::Event> logged_;
   std::shared_ptr<const Principal> controller_ = std::make_shared<const Principal>();
+  std::shared_ptr<const Principal> robot_principal_ = controller_;  // Takes effect at Connect.
   StreamId last_call_ = 0;
   Duration unix_time_ = {};  // At Restart.
   std::unique_ptr<Fleet> fleet_;

@@ -113,7 +113,7 @@ TEST_F(TreesTest, TooManyActionsAtOnceIsAFaultAndNoneStarts) {
 TEST_F(TreesTest, AProgramIsHandedOverWholeToBeFreedOnceNoTreeUsesIt) {
   Load("<Drive/>");
   Load("<Drive/>", "tree_id:'other'");
-  Load("<Lift/>", "replace:true");
+  Call(&Fleet::UnloadTree);
   EXPECT_THAT(disposed_, IsEmpty());
   Call(&Fleet::UnloadTree, "tree_id:'other'");
   ASSERT_EQ(disposed_.size(), 1);
