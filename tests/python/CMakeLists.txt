@@ -1,4 +1,5 @@
 grove_program_test(test_actions.py)
+grove_program_test(test_cancelled_calls.py)
 grove_program_test(test_clients.py)
 grove_program_test(test_connections.py)
 grove_program_test(test_dispatcher.py)
