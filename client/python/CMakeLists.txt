@@ -1,6 +1,6 @@
 # Assembles the package in build/python, for PYTHONPATH. Users install it with pip.
 find_program(GROVE_PYTHON python3 HINTS /usr/bin REQUIRED)
-file(GLOB modules CONFIGURE_DEPENDS grove/*.py)
+file(GLOB_RECURSE modules CONFIGURE_DEPENDS grove/*.py)
 file(GLOB protos CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/proto/grove/v1/*.proto)
 set(root ${PROJECT_BINARY_DIR}/python)
 add_custom_command(OUTPUT ${root}/grove/v1/__init__.py

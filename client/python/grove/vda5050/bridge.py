@@ -1,0 +1,121 @@
+"""Joins the vehicles' state machines to the broker and to the server."""
+
+import collections
+import datetime
+import functools
+import json
+import math
+import secrets
+from collections.abc import Callable
+from typing import Any
+
+import grove
+from grove._bridge.desk import Desk
+from grove._bridge.leaves import Port, resolve
+from grove._bridge.program import Program
+from grove.vda5050 import messages
+from grove.vda5050.broker import Broker
+from grove.vda5050.config import ActionConfig, Config, InstantLeaf, OrderLeaf
+from grove.vda5050.instant import InstantAction
+from grove.vda5050.order import Order, Request
+from grove.vda5050.route import find_places
+from grove.vda5050.vehicle import Vehicle
+
+_MAX_STATE_BYTES = 1 << 20
+
+
+def run(config: Config) -> int:
+    program = Program("vda5050", config.lease)
+    by_topic: dict[str, _Attached] = {}
+    broker = Broker(config.broker, program,
+                    [f"{vehicle.topic}/state" for vehicle in config.vehicles.values()],
+                    lambda topic, payload: by_topic[topic].on_state(payload))
+    for tree_id, vehicle in config.vehicles.items():
+        by_topic[f"{vehicle.topic}/state"] = _Attached(tree_id, config, program, broker.publish)
+    return program.run([broker.work])
+
+
+class _Attached:
+    """Each vehicle has its own executor, since a Hello vouches for all that the executor drove."""
+
+    def __init__(self, tree_id: str, config: Config, program: Program,
+                 publish: Callable[[str, str], object]) -> None:
+        self._tree_id = tree_id
+        self._config = config
+        self._program = program
+        self._publish = publish
+        self._vehicle = Vehicle(config.vehicles[tree_id], secrets.token_hex(4))
+        self._desk = Desk(self._vehicle, self._flush)
+        self._header_ids: collections.Counter[str] = collections.Counter()
+        program.serve(f"vda5050/{tree_id}", tree_id, self._desk, self._add_leaves)
+
+    def on_state(self, payload: bytes) -> None:
+        try:
+            if len(payload) > _MAX_STATE_BYTES:
+                raise ValueError("it is over 1 MiB")
+            message = json.loads(payload)
+            state = messages.State.parse(message)
+            values = self._config.values.read(message)
+        except (ValueError, RecursionError) as error:
+            self._program.complain(self._tree_id, f"a state was ignored: {error}")
+            return
+        with self._desk.change() as now:
+            taken_at = self._vehicle.on_state(state, now)
+        if values and math.isfinite(taken_at):
+            self._program.feed(self._tree_id, self._config.values, values, taken_at)
+
+    def _flush(self) -> None:
+        channel = self._vehicle.channel
+        while channel.outbox:
+            topic, body = channel.outbox.popleft()
+            moment = datetime.datetime.now(datetime.timezone.utc).isoformat(timespec="milliseconds")
+            header = {"headerId": self._header_ids[topic], "version": channel.config.version,
+                      "timestamp": moment.replace("+00:00", "Z"),
+                      "manufacturer": channel.config.manufacturer,
+                      "serialNumber": channel.config.serial}
+            self._header_ids[topic] += 1
+            self._publish(f"{channel.config.topic}/{topic}", json.dumps(header | body))
+
+    def _add_leaves(self, executor: grove.Executor) -> None:
+        leaves: dict[str, OrderLeaf | InstantLeaf] = {**self._config.orders,
+                                                      **self._config.instants}
+        for name, leaf in leaves.items():
+            executor.action(name, on_interrupt=leaf.offer.on_interrupt,
+                            halt_timeout=leaf.offer.halt_timeout)(
+                                functools.partial(self._carry_out, leaf))
+
+    def _carry_out(self, leaf: OrderLeaf | InstantLeaf,
+                   context: grove.ActionContext) -> grove.Outcome:
+        try:
+            job = self._order(leaf, context) if isinstance(leaf, OrderLeaf) else InstantAction(
+                self._vehicle.channel, _action(leaf.action, context.execution_id, context),
+                leaf.result_port)
+        except ValueError as error:
+            return grove.Outcome.failure(str(error))
+        return self._desk.carry_out(job, context)
+
+    def _order(self, leaf: OrderLeaf, context: grove.ActionContext) -> Order:
+        route = _route(leaf.route, context) if isinstance(leaf.route, Port) else leaf.route
+        if (speed := resolve(leaf.max_speed, context)) is not None and speed <= 0:
+            raise ValueError(f"max_speed must be positive, not {speed:g}")
+        order_id = context.execution_id
+        request = Request(order_id, find_places(route, self._config.stations), speed,
+                          [_action(action, f"{order_id}.action{index}", context)
+                           for index, action in enumerate(leaf.actions)])
+        return Order(self._vehicle.channel, request, context.resumed_progress)
+
+
+def _route(port: Port, context: grove.ActionContext) -> list[Any]:
+    value = context.input(port.name)
+    if isinstance(value, dict) or str(value).startswith("json:{"):
+        return [context.input(port.name, dict)]
+    if isinstance(value, float):
+        return [context.input(port.name, str)]  # A station may be called 7.
+    if not (route := context.input(port.name, list)):
+        raise ValueError(f"port {port.name!r} of {context.leaf}: the route is empty")
+    return route
+
+
+def _action(action: ActionConfig, action_id: str, context: grove.ActionContext) -> messages.Json:
+    parameters = {key: resolve(value, context) for key, value in action.parameters.items()}
+    return messages.action(action_id, action.type, action.blocking, parameters)
