@@ -62,7 +62,8 @@ class Robot(Background):
     `hold CONTROL` keeps something from happening until `release CONTROL`: with "brakes" a cancel
     is accepted and the robot drives on, with "cancels" none is read, and with "wheels" it gets
     nowhere. `battery PERCENT` sets the charge. Every command returns its state: `x`, `moving`, and
-    how many orders or goals have been `started` and how many `cancels` have arrived.
+    how many orders or goals have been `started` and how many `cancels` have arrived, the last
+    of them `cancelled_at` on the monotonic clock.
     """
 
     def __init__(self, test, *command):

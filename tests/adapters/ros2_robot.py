@@ -5,6 +5,7 @@ import os
 import queue
 import sys
 import threading
+import time
 
 import rclpy
 from nav2_msgs.action import NavigateToPose
@@ -26,7 +27,7 @@ class Robot:
         self.node = node
         self.held = set()
         self.x, self.percentage, self.delay, self.light = 0.0, 1.0, 0.0, False
-        self.active = self.started = self.cancels = 0
+        self.active = self.started = self.cancels = self.cancelled_at = 0
         self.commands = queue.SimpleQueue()
         self.next_tick = Future()
         group = ReentrantCallbackGroup()
@@ -42,6 +43,7 @@ class Robot:
         return GoalResponse.REJECT if goal.pose.pose.position.y == REJECTED else GoalResponse.ACCEPT
 
     async def on_cancel(self, handle):
+        self.cancelled_at = time.monotonic()
         self.cancels += 1
         while "cancels" in self.held:
             await self.next_tick
@@ -97,7 +99,8 @@ class Robot:
         elif command == "delay":
             self.delay = float(argument)
         print(json.dumps({"x": self.x, "moving": self.active > 0, "started": self.started,
-                          "cancels": self.cancels, "light": self.light}), flush=True)
+                          "cancels": self.cancels, "cancelled_at": self.cancelled_at,
+                          "light": self.light}), flush=True)
 
 
 def main():

@@ -60,6 +60,15 @@ class BridgeTest(ProgramTest):
     def await_hold(self, kind):
         eventually(lambda: kind in self.waits())
 
+    def assert_unconfirmed(self):
+        self.assertFalse(self.controller.pause("look", tree_id=TREE, wait=0.3).confirmed)
+        self.controller.resume("look", tree_id=TREE)
+
+    def assert_still_once_confirmed(self):
+        self.assertTrue(self.controller.pause("look", tree_id=TREE, wait=PATIENCE).confirmed)
+        self.assertFalse(self.robot.do().moving)
+        self.controller.resume("look", tree_id=TREE)
+
     def blackboard(self):
         return grove.to_dict(self.controller.get_blackboard(TREE).values)
 
@@ -76,15 +85,6 @@ class Scenarios:
     def guarded(self):
         return (f'<Fallback><ReactiveSequence><Condition ID="IsBatteryOk"/>{self.FAR}'
                 f"</ReactiveSequence>{self.NEAR}</Fallback>")
-
-    def assert_unconfirmed(self):
-        self.assertFalse(self.controller.pause("look", tree_id=TREE, wait=0.3).confirmed)
-        self.controller.resume("look", tree_id=TREE)
-
-    def assert_still_once_confirmed(self):
-        self.assertTrue(self.controller.pause("look", tree_id=TREE, wait=PATIENCE).confirmed)
-        self.assertFalse(self.robot.do().moving)
-        self.controller.resume("look", tree_id=TREE)
 
     def test_a_failed_guard_stops_the_robot(self):
         self.start_bridge()
@@ -157,8 +157,12 @@ class Scenarios:
     def test_no_way_of_stopping_is_confirmed_before_the_robot_is_still(self):
         self.start_bridge()
         controller = self.controller
+
+        def stop_is_owed():
+            return any(executor.execution_count for executor in controller.list_executors())
+
         for name, stop in {
-            "pause": lambda: controller.pause("look", tree_id=TREE, wait=0.01),
+            "pause": lambda: controller.pause("stay", tree_id=TREE, wait=0.01),
             "halt": lambda: controller.halt(TREE, wait=0.01),
             "replace": lambda: controller.load_tree(TREE, "<AlwaysSuccess/>", replace=True),
             "unload": lambda: controller.unload_tree(TREE, wait=0.01),
@@ -168,13 +172,12 @@ class Scenarios:
                 before = self.set_out()
                 stop()
                 self.robot.until(lambda now: now.cancels > before.cancels)
-                self.assertFalse(controller.halt(TREE, wait=0.3).confirmed)
+                self.assertTrue(all(stop_is_owed() for _ in range(200)))
                 self.robot.do("release brakes")
-                eventually(lambda: not any(wait.kind == WaitingFor.HALT_CONFIRMATION
-                                           for tree in controller.list_trees()
-                                           for wait in tree.waiting_for))
+                eventually(lambda: not stop_is_owed())
                 self.assertFalse(self.robot.do().moving)
                 for hold in controller.list_holds():
+                    controller.halt(TREE)
                     controller.resume(hold.hold_id, tree_id=TREE)
 
     def test_a_bridge_that_is_told_to_end_waits_until_the_robot_is_still(self):

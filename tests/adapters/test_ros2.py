@@ -88,7 +88,6 @@ class RobotTest(Scenarios, BridgeTest):
         self.start_bridge()
         for how in (signal.SIGINT, signal.SIGKILL):
             with self.subTest(how.name):
-                self.controller.halt(TREE)
                 self.begin(self.FAR, how.name)
                 self.robot.until(lambda now: now.moving)
                 self.robot.stop(how)

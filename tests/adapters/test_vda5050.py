@@ -11,7 +11,7 @@ import peers
 import yaml
 from paho.mqtt import client as mqtt
 from programs import PATIENCE, SOURCE, eventually
-from scenarios import TREE, BridgeTest, Scenarios
+from scenarios import SHORT_LEASE, TREE, BridgeTest, Scenarios
 
 import grove
 from grove.v1 import WaitingFor
@@ -89,22 +89,28 @@ class ScenariosTest(Scenarios, VehicleTest):
 
     def test_without_the_broker_the_vehicle_ends_its_base_and_the_tree_is_held(self):
         self.settings["defaults"] |= {"timeout": 1.5, "release_distance": 2}
-        self.start_bridge()
-        self.set_out()
+        self.start_bridge(lease=SHORT_LEASE)
+        self.set_out('<Drive route="near;far"/>')
+        eventually(lambda: any(grove.to_dict(each.progress).get("stops_passed")
+                               for each in self.controller.get_tree(TREE).running))
         self.broker.stop(signal.SIGKILL)
         cut_off = self.robot.do()
         self.await_hold(WaitingFor.HALT_CONFIRMATION)
         self.assert_unconfirmed()
         self.assertLessEqual(self.robot.do().x, cut_off.x + 2 + 1e-6)
         peers.start_broker(self, self.port)
+        _, heard = self.listen()
         self.robot.until(lambda now: now.started > cut_off.started and now.x > cut_off.x + 3)
+        nodes = [node["nodeId"] for _, message in heard for node in message.get("nodes", [])]
+        self.assertTrue(nodes)
+        self.assertNotIn("near", nodes)
 
     def test_a_lost_vehicle_holds_its_own_tree_and_no_other(self):
         self.settings["vehicles"] = {TREE: {"serial": "001", "timeout": 1.5},
                                      "other": {"serial": "002"}, "never": {"serial": "003"}}
         self.settings["defaults"]["manufacturer"] = "acme"
         peers.start_vehicles(self, self.port, ["002"])
-        self.start_bridge()
+        self.start_bridge(lease=SHORT_LEASE)
         self.set_out()
         self.robot.stop(signal.SIGKILL)
         self.await_hold(WaitingFor.HALT_CONFIRMATION)
@@ -139,6 +145,36 @@ class ScenariosTest(Scenarios, VehicleTest):
         run = self.outcome("run2")
         self.assertEqual(run.failure.message, "the vehicle reports motor: overheated")
         self.assertFalse(self.robot.do().moving)
+
+
+class SharedExecutorTest(VehicleTest):
+    def test_its_hello_waits_for_each_vehicle_that_may_be_moving_and_for_no_other(self):
+        self.start_peers()
+        peers.start_vehicles(self, self.port, ["002"])
+        self.settings["defaults"]["manufacturer"] = "acme"
+        self.settings |= {"lease": SHORT_LEASE, "shared_executor": {"id": "all", "state_dir": "."},
+                          "vehicles": {TREE: {"serial": "001", "timeout": 2},
+                                       "other": {"serial": "002"},
+                                       "off": {"serial": "003", "timeout": 0.5}}}
+        self.start_bridge()
+        self.bridge.line_with("off does not answer. If it is still, say so: touch off.still")
+        self.assertEqual(self.controller.list_executors(), [])
+        (self.directory / "off.still").touch()
+        self.set_out()
+        for tree_id, message in (("other", ""), ("off", "the vehicle did not answer for 0.5 s")):
+            self.controller.load_tree(tree_id, self.NEAR)
+            self.controller.run(tree_id, "run")
+            run = self.controller.wait_for_run(tree_id, "run", timeout=PATIENCE)
+            self.assertEqual(run.failure.message, message)
+
+        self.robot.process.send_signal(signal.SIGSTOP)
+        self.bridge.stop(signal.SIGKILL)
+        self.start_bridge()
+        self.bridge.line_with(f"{TREE} does not answer")
+        self.assert_unconfirmed()
+        self.robot.process.send_signal(signal.SIGCONT)
+        self.assert_still_once_confirmed()
+        self.robot.until(lambda now: now.started > 1 and now.moving)
 
 
 class MessagesTest(VehicleTest):

@@ -10,6 +10,7 @@ const held = new Map();
 const orders = new Set();
 const adapters = [];
 let cancels = 0;
+let cancelledAt = 0;
 
 function unlessHeld(control, work) {
   if (held.has(control)) held.get(control).push(work);
@@ -41,6 +42,7 @@ class Vehicle extends AgvController {
     const message = this.translate(received);
     const isCancel = message.instantActions.some((a) => a.actionType === "cancelOrder");
     cancels += isCancel;
+    if (isCancel) cancelledAt = Number(process.hrtime.bigint()) / 1e9;
     // A topic stays in order, so what follows a held cancel waits too.
     if (isCancel || held.get("cancels")?.length) {
       unlessHeld("cancels", () => super._processInstantActions(message));
@@ -86,7 +88,7 @@ Promise.all(options.serials.map((serialNumber) => new Vehicle(
     commands[command](argument);
     const { position, isDriving, batteryState, currentLoad } = adapters[0].vehicleState;
     console.log(JSON.stringify({
-      x: position.x, y: position.y, started: orders.size, cancels,
+      x: position.x, y: position.y, started: orders.size, cancels, cancelled_at: cancelledAt,
       moving: isDriving || adapters[0].controller.hasActiveOrder,
       charging: batteryState.charging, loaded: Boolean(currentLoad),
     }));

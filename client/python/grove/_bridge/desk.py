@@ -5,10 +5,12 @@ import threading
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from time import monotonic
-from typing import Any
+from typing import Any, TypeVar
 
 import grove
 from grove._bridge.jobs import Finished, Job, Robot, Unconfirmed
+
+_Job = TypeVar("_Job", bound=Job)
 
 # In the progress of an execution that succeeded as it was being halted.
 _RESULT = "succeeded"
@@ -28,7 +30,7 @@ class _Watch:
 class Desk:
     """Every call to `robot` goes through `change`, after which `flush` sends what it has queued."""
 
-    def __init__(self, robot: Robot, flush: Callable[[], object]) -> None:
+    def __init__(self, robot: Robot, flush: Callable[[], object] = lambda: None) -> None:
         self.robot = robot
         self._flush = flush
         # Reentrant, as a reply that is already there may be delivered from inside `flush`.
@@ -64,7 +66,8 @@ class Desk:
             self._changed.wait_for(lambda: condition(monotonic()))
             self._awaited = None
 
-    def carry_out(self, job: Job, context: grove.ActionContext) -> grove.Outcome:
+    def carry_out(self, job: _Job, begin: Callable[[_Job, float], object],
+                  context: grove.ActionContext) -> grove.Outcome:
         """A leaf's body. Neither it nor its stop callback returns before the job has ended."""
         inputs = context.inputs
         earlier = context.resumed_progress.get(_RESULT)
@@ -85,7 +88,7 @@ class Desk:
         context.on_stop(stop)
         with self.change() as now:
             if job.end is None:
-                self.robot.begin(job, now)
+                begin(job, now)
         watch.ended.wait()
 
         if isinstance(job.end, Unconfirmed):

@@ -52,9 +52,7 @@ class Job:
 
 
 class Robot(Protocol):
-    """A vehicle, or an action server."""
-
-    def begin(self, job: Any, now: float) -> None: ...
+    """What one executor drives, such as a vehicle or an action server."""
 
     def on_time(self, now: float) -> None: ...
 

@@ -24,10 +24,8 @@ log = logging.getLogger("grove.bridge")
 TICK = 0.1
 _REFUSALS = (grpc.StatusCode.INVALID_ARGUMENT, grpc.StatusCode.UNAUTHENTICATED,
              grpc.StatusCode.PERMISSION_DENIED)
-# How long a busy thread may keep a halt from the interpreter. Python's own is 5 ms.
-_SWITCH_INTERVAL = 0.0005
 _COMPLAINT_INTERVAL = 30.0
-_SWEEP_PATIENCE = 5.0
+_SWEEP_PATIENCE = 3.0
 
 
 def argument_parser(name: str, description: str) -> tuple[argparse.ArgumentParser, Any]:
@@ -73,11 +71,14 @@ class Program:
         except ValueError as error:
             raise ConfigError(f"cannot connect to the server: {error}") from None
 
-    def serve(self, executor_id: str, tree_id: str, desk: Desk,
-              add_leaves: Callable[[grove.Executor], object]) -> None:
+    def keep_time(self, desk: Desk) -> None:
         self._desks.append(desk)
+
+    def serve(self, executor_id: str, tree_ids: Sequence[str], desk: Desk,
+              add_leaves: Callable[[grove.Executor], object]) -> None:
+        self.keep_time(desk)
         self._threads.append(threading.Thread(
-            target=self._keep_serving, args=(executor_id, tree_id, desk, add_leaves), daemon=True))
+            target=self._keep_serving, args=(executor_id, tree_ids, desk, add_leaves), daemon=True))
 
     def feed(self, tree_id: str, values: Values, read: Mapping[str, Any], taken_at: float) -> None:
         on_expiry = {key: value for key, value in values.on_expiry.items() if key in read}
@@ -107,7 +108,6 @@ class Program:
 
         Each of `duties` is called over and over on a thread of its own, and must block a while.
         """
-        sys.setswitchinterval(_SWITCH_INTERVAL)
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: self._exit.put(0))
         done = threading.Event()
@@ -147,7 +147,7 @@ class Program:
                 self.fail("stopping after an internal error")
                 done.wait(TICK)
 
-    def _keep_serving(self, executor_id: str, tree_id: str, desk: Desk,
+    def _keep_serving(self, executor_id: str, tree_ids: Sequence[str], desk: Desk,
                       add_leaves: Callable[[grove.Executor], object]) -> None:
         """A Hello is word that the robot is still, so each executor follows a sweep."""
         closing = self._closing.is_set
@@ -158,9 +158,10 @@ class Program:
             desk.wait_for(lambda now: sweep.end or closing() or now >= overdue)
             if sweep.end is None:
                 if not closing():
-                    self.complain(executor_id, f"not offered yet: {sweep.progress.get('waiting')}")
+                    self.complain(f"{executor_id}: not offered yet",
+                                  str(sweep.progress.get("waiting")))
                 continue
-            executor = grove.Executor(executor_id, tree_ids=[tree_id], lease=self._lease,
+            executor = grove.Executor(executor_id, tree_ids=tree_ids, lease=self._lease,
                                       on_status=functools.partial(self._on_status, executor_id))
             add_leaves(executor)
             with executor:

@@ -2,6 +2,7 @@
 
 import difflib
 import math
+import os
 import re
 from collections.abc import Collection, Iterable
 from pathlib import Path
@@ -146,6 +147,13 @@ class Setting:
             path.open("rb").close()
         except (OSError, ValueError) as error:
             self.fail(f"cannot read {self.name}: {error}")
+        return path
+
+    def directory(self) -> Path:
+        """A folder that can be written to."""
+        path = self._file.parent / self.text()
+        if not (path.is_dir() and os.access(path, os.W_OK)):
+            self.fail(f"{self.name} must be a folder that can be written to, and {path} is not")
         return path
 
     def value(self) -> Any:

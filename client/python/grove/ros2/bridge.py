@@ -56,7 +56,7 @@ def run(config: Config, ros_arguments: Sequence[str]) -> int:
             peer: _Action | _Service = (
                 _Action(node, ros_name, type_name, executor_id, config.discovery_time)
                 if is_action else _Service(node, ros_name, type_name))
-            program.serve(executor_id, config.tree_id, peer.desk,
+            program.serve(executor_id, [config.tree_id], peer.desk,
                           functools.partial(_add_leaves, peer, leaves))
         for topic in config.topics:
             _subscribe(node, topic, program, config.tree_id)
@@ -89,10 +89,12 @@ class _Action:
         node.create_timer(TICK, functools.partial(self._look, node, status.topic_name),
                           clock=_steady_clock())
 
-    def job(self, leaf: Leaf, fields: Mapping[str, Any], execution_id: str) -> Goal:
-        return Goal(leaf.ros_name, self._server.goal_id(execution_id),
+    def carry_out(self, leaf: Leaf, fields: Mapping[str, Any],
+                  context: grove.ActionContext) -> grove.Outcome:
+        goal = Goal(leaf.ros_name, self._server.goal_id(context.execution_id),
                     interfaces.message(self._type.Goal, fields), self._server.outbox,
                     timeout=leaf.timeout, judge=leaf.judge)
+        return self.desk.carry_out(goal, self._server.begin, context)
 
     def _look(self, node: Any, status_topic: str) -> None:
         present = (all(client.service_is_ready() for client in self._clients.values())
@@ -149,9 +151,11 @@ class _Service:
         self.desk = Desk(self._server, self._flush)
         node.create_timer(TICK, self._look, clock=_steady_clock())
 
-    def job(self, leaf: Leaf, fields: Mapping[str, Any], execution_id: str) -> Call:
-        return Call(interfaces.message(self._client.srv_type.Request, fields),
+    def carry_out(self, leaf: Leaf, fields: Mapping[str, Any],
+                  context: grove.ActionContext) -> grove.Outcome:
+        call = Call(interfaces.message(self._client.srv_type.Request, fields),
                     is_query=leaf.kind == "query", timeout=leaf.timeout, judge=leaf.judge)
+        return self.desk.carry_out(call, self._server.begin, context)
 
     def _look(self) -> None:
         with self.desk.change() as now:
@@ -193,7 +197,7 @@ def _carry_out(peer: _Action | _Service, leaf: Leaf, context: grove.ActionContex
         fields = leaf.fields(context)
     except ValueError as error:
         return grove.Outcome.failure(str(error))
-    return peer.desk.carry_out(peer.job(leaf, fields, context.execution_id), context)
+    return peer.carry_out(leaf, fields, context)
 
 
 def _subscribe(node: Any, topic: Topic, program: Program, tree_id: str) -> None:

@@ -16,10 +16,13 @@ from grove._bridge.program import Program
 from grove.vda5050 import messages
 from grove.vda5050.broker import Broker
 from grove.vda5050.config import ActionConfig, Config, InstantLeaf, OrderLeaf
+from grove.vda5050.fleet import Fleet, Member, StillMark
 from grove.vda5050.instant import InstantAction
 from grove.vda5050.order import Order, Request
 from grove.vda5050.route import find_places
 from grove.vda5050.vehicle import Vehicle
+
+_Leaf = OrderLeaf | InstantLeaf
 
 _MAX_STATE_BYTES = 1 << 20
 
@@ -30,24 +33,46 @@ def run(config: Config) -> int:
     broker = Broker(config.broker, program,
                     [f"{vehicle.topic}/state" for vehicle in config.vehicles.values()],
                     lambda topic, payload: by_topic[topic].on_state(payload))
-    for tree_id, vehicle in config.vehicles.items():
-        by_topic[f"{vehicle.topic}/state"] = _Attached(tree_id, config, program, broker.publish)
+    attached = {tree_id: _Attached(tree_id, config, program, broker.publish)
+                for tree_id in config.vehicles}
+    by_topic |= {f"{each.vehicle.channel.config.topic}/state": each for each in attached.values()}
+    if shared := config.shared_executor:
+        members = {tree_id: Member(each.vehicle, each.desk, StillMark(shared.state_dir, tree_id))
+                   for tree_id, each in attached.items()}
+
+        def carry_out(leaf: _Leaf, context: grove.ActionContext) -> grove.Outcome:
+            with members[context.tree_id].mark.lifted():
+                return attached[context.tree_id].carry_out(leaf, context)
+
+        for each in attached.values():
+            program.keep_time(each.desk)
+        program.serve(shared.id, list(members), Desk(Fleet(members)),
+                      functools.partial(_add_leaves, config, carry_out))
+    else:
+        for tree_id, each in attached.items():
+            program.serve(f"vda5050/{tree_id}", [tree_id], each.desk,
+                          functools.partial(_add_leaves, config, each.carry_out))
     return program.run([broker.work])
 
 
-class _Attached:
-    """Each vehicle has its own executor, since a Hello vouches for all that the executor drove."""
+def _add_leaves(config: Config, carry_out: Callable[[_Leaf, grove.ActionContext], grove.Outcome],
+                executor: grove.Executor) -> None:
+    leaves: dict[str, _Leaf] = {**config.orders, **config.instants}
+    for name, leaf in leaves.items():
+        executor.action(name, on_interrupt=leaf.offer.on_interrupt,
+                        halt_timeout=leaf.offer.halt_timeout)(functools.partial(carry_out, leaf))
 
+
+class _Attached:
     def __init__(self, tree_id: str, config: Config, program: Program,
                  publish: Callable[[str, str], object]) -> None:
+        self.vehicle = Vehicle(config.vehicles[tree_id], secrets.token_hex(4))
+        self.desk = Desk(self.vehicle, self._flush)
         self._tree_id = tree_id
         self._config = config
         self._program = program
         self._publish = publish
-        self._vehicle = Vehicle(config.vehicles[tree_id], secrets.token_hex(4))
-        self._desk = Desk(self._vehicle, self._flush)
         self._header_ids: collections.Counter[str] = collections.Counter()
-        program.serve(f"vda5050/{tree_id}", tree_id, self._desk, self._add_leaves)
 
     def on_state(self, payload: bytes) -> None:
         try:
@@ -59,13 +84,13 @@ class _Attached:
         except (ValueError, RecursionError) as error:
             self._program.complain(self._tree_id, f"a state was ignored: {error}")
             return
-        with self._desk.change() as now:
-            taken_at = self._vehicle.on_state(state, now)
+        with self.desk.change() as now:
+            taken_at = self.vehicle.on_state(state, now)
         if values and math.isfinite(taken_at):
             self._program.feed(self._tree_id, self._config.values, values, taken_at)
 
     def _flush(self) -> None:
-        channel = self._vehicle.channel
+        channel = self.vehicle.channel
         while channel.outbox:
             topic, body = channel.outbox.popleft()
             moment = datetime.datetime.now(datetime.timezone.utc).isoformat(timespec="milliseconds")
@@ -76,23 +101,14 @@ class _Attached:
             self._header_ids[topic] += 1
             self._publish(f"{channel.config.topic}/{topic}", json.dumps(header | body))
 
-    def _add_leaves(self, executor: grove.Executor) -> None:
-        leaves: dict[str, OrderLeaf | InstantLeaf] = {**self._config.orders,
-                                                      **self._config.instants}
-        for name, leaf in leaves.items():
-            executor.action(name, on_interrupt=leaf.offer.on_interrupt,
-                            halt_timeout=leaf.offer.halt_timeout)(
-                                functools.partial(self._carry_out, leaf))
-
-    def _carry_out(self, leaf: OrderLeaf | InstantLeaf,
-                   context: grove.ActionContext) -> grove.Outcome:
+    def carry_out(self, leaf: _Leaf, context: grove.ActionContext) -> grove.Outcome:
         try:
             job = self._order(leaf, context) if isinstance(leaf, OrderLeaf) else InstantAction(
-                self._vehicle.channel, _action(leaf.action, context.execution_id, context),
+                self.vehicle.channel, _action(leaf.action, context.execution_id, context),
                 leaf.result_port)
         except ValueError as error:
             return grove.Outcome.failure(str(error))
-        return self._desk.carry_out(job, context)
+        return self.desk.carry_out(job, self.vehicle.begin, context)
 
     def _order(self, leaf: OrderLeaf, context: grove.ActionContext) -> Order:
         route = _route(leaf.route, context) if isinstance(leaf.route, Port) else leaf.route
@@ -102,7 +118,7 @@ class _Attached:
         request = Request(order_id, find_places(route, self._config.stations), speed,
                           [_action(action, f"{order_id}.action{index}", context)
                            for index, action in enumerate(leaf.actions)])
-        return Order(self._vehicle.channel, request, context.resumed_progress)
+        return Order(self.vehicle.channel, request, context.resumed_progress)
 
 
 def _route(port: Port, context: grove.ActionContext) -> list[Any]:

@@ -20,7 +20,9 @@ _BLOCKING_TYPES = ("NONE", "SOFT", "HARD")
 _VEHICLE_SETTINGS = ("manufacturer", "serial", "version", "interface", "topic", "actions_key",
                      "cancel_blocking", "poll", "timeout", "reaction_time", "release_distance",
                      "free_navigation")
-_MAX_VEHICLES = 500
+_MAX_VEHICLES = 1000
+# Each executor has a stream and six threads. Many more than this starve each other of Python's lock.
+_MAX_EXECUTORS = 20
 _MAX_TREE_ID_BYTES = 120
 
 
@@ -75,9 +77,16 @@ class InstantLeaf:
 
 
 @dataclass(frozen=True)
+class SharedExecutor:
+    id: str
+    state_dir: Path
+
+
+@dataclass(frozen=True)
 class Config:
     broker: BrokerConfig
     lease: float
+    shared_executor: SharedExecutor | None
     # By tree ID.
     vehicles: Mapping[str, VehicleConfig]
     stations: Mapping[str, Place]
@@ -100,11 +109,16 @@ class Config:
 
 
 def load(file: Path) -> Config:
-    root = Setting.load(file).allowing("broker", "lease", "defaults", "vehicles", "stations",
-                                       "orders", "instant_actions", "ttl", "values")
+    root = Setting.load(file).allowing("broker", "lease", "shared_executor", "defaults", "vehicles",
+                                       "stations", "orders", "instant_actions", "ttl", "values")
     check_names(root["orders"], root["instant_actions"], root["values"])
     lease = parse_lease(root["lease"])
     vehicles = _vehicles(root["vehicles"], root["defaults"].allowing(*_VEHICLE_SETTINGS))
+    shared = None
+    if entry := root["shared_executor"].allowing("id", "state_dir"):
+        shared = SharedExecutor(entry["id"].identifier(), entry["state_dir"].directory())
+    elif len(vehicles) > _MAX_EXECUTORS:
+        root["vehicles"].fail(f"more than {_MAX_EXECUTORS} vehicles need a shared_executor")
     stations = {name: _station(entry) for name, entry in root["stations"].entries().items()}
     values = Values.parse(root["values"], root["ttl"])
     for key, entry in root["values"].entries().items():
@@ -114,7 +128,7 @@ def load(file: Path) -> Config:
     if values.ttl is not None and values.ttl < 2 * slowest:
         root["ttl"].fail(f"ttl must be at least twice poll, which is {slowest:g} s")
     return Config(
-        _broker(root["broker"], min(vehicles)), lease, vehicles, stations,
+        _broker(root["broker"], min(vehicles)), lease, shared, vehicles, stations,
         {name: _order(entry, stations, lease) for name, entry in root["orders"].entries().items()},
         {name: _instant(entry, lease) for name, entry in root["instant_actions"].entries().items()},
         values)

@@ -78,10 +78,14 @@ class Order(Job):
         return not isinstance(self._phase, _Locating)
 
     def halt(self, now: float) -> None:
+        self.give_up(Stopped(), now)
+
+    def give_up(self, then: End, now: float) -> None:
+        """Ends with `then` once the vehicle is still."""
         if isinstance(self._phase, _Locating):
-            self.end = Stopped()
+            self.end = then
         elif not isinstance(self._phase, _Stopping):
-            self._stop(self._phase, Stopped(), now)
+            self._stop(self._phase, then, now)
 
     def step(self, now: float) -> None:
         phase, state = self._phase, self._channel.state
@@ -169,7 +173,7 @@ class Order(Job):
         phase.stop.step(now)
         if phase.stop.end is None:
             self.progress = {**self.progress, **phase.stop.progress}
-        elif isinstance(phase.then, Stopped) and self._complete(phase.route, state):
+        elif self._complete(phase.route, state) and not _fatal_error(state):
             self.end = Finished(grove.Outcome.success())
         else:
             self.end = phase.then
