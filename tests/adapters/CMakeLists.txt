@@ -1,4 +1,4 @@
-foreach(name configuration ros2 ros2_logic vda5050 vda5050_logic)
+foreach(name configuration install ros2 ros2_logic vda5050 vda5050_logic)
   grove_program_test(test_${name}.py)
 endforeach()
 

@@ -72,6 +72,7 @@ class _Attached:
         self._config = config
         self._program = program
         self._publish = publish
+        self._last_reading: tuple[dict[str, Any], float] | None = None
         self._header_ids: collections.Counter[str] = collections.Counter()
 
     def on_state(self, payload: bytes) -> None:
@@ -86,7 +87,8 @@ class _Attached:
             return
         with self.desk.change() as now:
             taken_at = self.vehicle.on_state(state, now)
-        if values and math.isfinite(taken_at):
+        if values and math.isfinite(taken_at) and (values, taken_at) != self._last_reading:
+            self._last_reading = (values, taken_at)
             self._program.feed(self._tree_id, self._config.values, values, taken_at)
 
     def _flush(self) -> None:

@@ -13,6 +13,7 @@ from paho.mqtt import client as mqtt
 from grove._bridge.program import TICK, Program, log
 from grove.vda5050.config import BrokerConfig
 
+_BATCH = 100
 _KEEP_ALIVE = 5
 _RECONNECT_DELAY = 0.5
 _REFUSALS = (mqtt.CONNACK_REFUSED_BAD_USERNAME_PASSWORD, mqtt.CONNACK_REFUSED_NOT_AUTHORIZED)
@@ -57,8 +58,13 @@ class Broker:
             buffered = isinstance(stream, ssl.SSLSocket) and stream.pending()
         if not buffered:
             ready.poll(TICK * 1000)
+        # States that are handled back to back reach the server in one message.
+        for count in range(_BATCH):
+            with self._lock:
+                if (broken := client.loop_read()) or len(self._received) <= count:
+                    break
         with self._lock:
-            if broken := client.loop_read() or client.loop_write() or client.loop_misc():
+            if broken := broken or client.loop_write() or client.loop_misc():
                 self._client = None
         while self._received:
             message = self._received.pop(0)

@@ -11,7 +11,7 @@ from grove._bridge.settings import nearest
 
 _MAX_NODES = 10_000
 # Unreleased nodes that an order shows ahead of its base.
-_HORIZON = 8
+_HORIZON = 2
 
 
 @dataclass(frozen=True)
