@@ -186,7 +186,7 @@ class Scenarios:
         self.set_out()
         self.bridge.process.terminate()
         self.robot.until(lambda now: now.cancels)
-        self.assert_unconfirmed()
+        self.assertFalse(self.controller.pause("stay", tree_id=TREE, wait=0.3).confirmed)
         self.assertIsNone(self.bridge.process.poll())
         self.robot.do("release brakes")
         self.assertEqual(self.bridge.process.wait(PATIENCE), 0)

@@ -153,7 +153,7 @@ class SharedExecutorTest(VehicleTest):
         peers.start_vehicles(self, self.port, ["002"])
         self.settings["defaults"]["manufacturer"] = "acme"
         self.settings |= {"lease": SHORT_LEASE, "shared_executor": {"id": "all", "state_dir": "."},
-                          "vehicles": {TREE: {"serial": "001", "timeout": 2},
+                          "vehicles": {TREE: {"serial": "001", "timeout": 2.5},
                                        "other": {"serial": "002"},
                                        "off": {"serial": "003", "timeout": 0.5}}}
         self.start_bridge()

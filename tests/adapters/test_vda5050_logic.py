@@ -241,6 +241,20 @@ class OrderTest(unittest.TestCase):
                           for order in world.orders_sent()],
                          [[("home-at10", True), ("at10-at20", False)], [("at10-at20", True)]])
 
+    def test_no_edge_leads_from_a_station_to_itself_unless_the_vehicle_has_left_it(self):
+        for x, edges in ((3, 0), (4, 1)):
+            world = World(free_navigation=False)
+            world.real.x, world.real.last = x, {"nodeId": "at3", "sequenceId": 2}
+            self.assertEqual(world.finish(world.order("a", 3)), SUCCESS)
+            self.assertEqual(len(world.orders_sent()[0]["edges"]), edges)
+
+    def test_what_no_order_can_carry_is_refused_before_anything_is_sent(self):
+        for pose in ({"x": 1}, {"x": 1, "y": math.nan}, {"x": 1, "y": 2, "theta": ""},
+                     {"x": 1, "y": 2, "yaw": 1}, {"x": True, "y": 2}):
+            self.assertRaises(ValueError, Place.parse, pose)
+        for value in ({}, None, [math.nan]):
+            self.assertRaises(ValueError, messages.action, "a", "lift", "HARD", {"height": value})
+
     def test_a_resumed_order_skips_the_stops_passed_unless_its_route_has_changed(self):
         world = World()
         first = world.order("a", 2, 10)

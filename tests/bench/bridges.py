@@ -24,6 +24,8 @@ from scenarios import TREE, BridgeTest  # noqa: E402
 import grove  # noqa: E402
 
 TARGET_MS = 2
+# Metres, and metres a second.
+FAR, SPEED = 5000, 1
 GUARDED = '<ReactiveSequence><Condition ID="IsBatteryOk"/>{}</ReactiveSequence>'
 
 
@@ -57,7 +59,7 @@ def rig(module, example):
         test.environment["PYTHONPATH"] = os.pathsep.join(sys.path)
         test.module = module
         test.settings = yaml.safe_load((ROOT / "client/examples" / example).read_text())
-        test.settings["lease"] = 2
+        test.settings["lease"] = None  # The default.
         yield test
     finally:
         test.doCleanups()
@@ -92,11 +94,11 @@ def start_fleet(test, count, **settings):
     port = peers.free_port()
     peers.start_broker(test, port)
     trees = [TREE, *(f"agv-{number}" for number in range(1, count))]
-    test.settings["stations"]["far"] = {"x": 5000, "y": 0}
+    test.settings["stations"]["far"] = {"x": FAR, "y": 0}
     test.start_bridge(broker={"url": f"mqtt://127.0.0.1:{port}"}, **settings,
                       defaults={"manufacturer": "acme", "actions_key": "instantActions"},
                       vehicles={tree: {"serial": tree} for tree in trees})
-    groups = [peers.start_vehicles(test, port, serials, speed=1, tick_rate=5)
+    groups = [peers.start_vehicles(test, port, serials, speed=SPEED, tick_rate=5)
               for serials in (trees[:1], trees[1:]) if serials]
     eventually(test.controller.list_executors)
     return trees, groups
@@ -124,11 +126,14 @@ def measure_fleet(arguments):
         states = [group.do() for group in groups]
         orders, cancels = (sum(vars(state)[name] for state in states)
                            for name in ("started", "cancels"))
+        metres = min(FAR - grove.to_dict(execution.progress).get("metres_left", FAR)
+                     for tree in trees for execution in test.controller.get_tree(tree).running)
         row(f"VDA 5050 bridge, {len(trees)} vehicles driving for {arguments.seconds} s",
-            f"{orders} orders, {cancels} cancelled; {share:.0%} of a core, "
-            f"{pages * os.sysconf('SC_PAGE_SIZE') >> 20} MiB", "none interrupted",
-            (orders, cancels) == (len(trees), 0))
-        test.controller.halt(TREE, wait=PATIENCE)
+            f"{orders} orders, {cancels} cancelled, the slowest {metres:.0f} m; "
+            f"{share:.0%} of a core, {pages * os.sysconf('SC_PAGE_SIZE') >> 20} MiB",
+            "none interrupted or starved",
+            (orders, cancels) == (len(trees), 0) and metres > arguments.seconds * SPEED / 2)
+        assert test.controller.halt(TREE, wait=PATIENCE).confirmed
         compare_halts(test, f"VDA 5050 bridge with {len(trees)} vehicles, added to a halt (median)",
                       groups[0], '<Drive route="far"/>', arguments.samples)
         start = time.monotonic()

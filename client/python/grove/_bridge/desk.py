@@ -1,6 +1,8 @@
 """Joins a robot's state machine to the SDK's threads."""
 
 import contextlib
+import hashlib
+import json
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -12,8 +14,8 @@ from grove._bridge.jobs import Finished, Job, Robot, Unconfirmed
 
 _Job = TypeVar("_Job", bound=Job)
 
-# In the progress of an execution that succeeded as it was being halted.
-_RESULT = "succeeded"
+# In the progress of an execution that succeeded as it was being halted. No ROS field begins so.
+_RESULT = "_succeeded"
 
 
 class StopUnconfirmed(Exception):
@@ -69,7 +71,7 @@ class Desk:
     def carry_out(self, job: _Job, begin: Callable[[_Job, float], object],
                   context: grove.ActionContext) -> grove.Outcome:
         """A leaf's body. Neither it nor its stop callback returns before the job has ended."""
-        inputs = context.inputs
+        inputs = hashlib.sha256(json.dumps(context.inputs, sort_keys=True).encode()).hexdigest()
         earlier = context.resumed_progress.get(_RESULT)
         if earlier and earlier["inputs"] == inputs:
             job.end = Finished(grove.Outcome.success(), earlier["outputs"])

@@ -57,8 +57,8 @@ def check_names(*sections: Setting) -> None:
             seen.add(name)
 
 
-def parse_lease(setting: Setting) -> float:
-    return setting.number(2.0, least=0.1, most=3600)
+def parse_lease(setting: Setting, default: float = 2.0) -> float:
+    return setting.number(default, least=0.1, most=3600)
 
 
 @dataclass(frozen=True)

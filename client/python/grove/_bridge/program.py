@@ -77,8 +77,9 @@ class Program:
     def serve(self, executor_id: str, tree_ids: Sequence[str], desk: Desk,
               add_leaves: Callable[[grove.Executor], object]) -> None:
         self.keep_time(desk)
-        self._threads.append(threading.Thread(
-            target=self._keep_serving, args=(executor_id, tree_ids, desk, add_leaves), daemon=True))
+        duty = functools.partial(self._keep_serving, executor_id, tree_ids, desk, add_leaves)
+        self._threads.append(
+            threading.Thread(target=self._repeat, args=(duty, self._closing), daemon=True))
 
     def feed(self, tree_id: str, values: Values, read: Mapping[str, Any], taken_at: float) -> None:
         on_expiry = {key: value for key, value in values.on_expiry.items() if key in read}

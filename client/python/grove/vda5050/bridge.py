@@ -6,7 +6,8 @@ import functools
 import json
 import math
 import secrets
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import grove
@@ -23,19 +24,19 @@ from grove.vda5050.route import find_places
 from grove.vda5050.vehicle import Vehicle
 
 _Leaf = OrderLeaf | InstantLeaf
+# Values, and when they were taken.
+_Reading = tuple[dict[str, Any], float]
 
 _MAX_STATE_BYTES = 1 << 20
 
 
 def run(config: Config) -> int:
     program = Program("vda5050", config.lease)
-    by_topic: dict[str, _Attached] = {}
     broker = Broker(config.broker, program,
-                    [f"{vehicle.topic}/state" for vehicle in config.vehicles.values()],
-                    lambda topic, payload: by_topic[topic].on_state(payload))
+                    [f"{vehicle.topic}/state" for vehicle in config.vehicles.values()])
     attached = {tree_id: _Attached(tree_id, config, program, broker.publish)
                 for tree_id in config.vehicles}
-    by_topic |= {f"{each.vehicle.channel.config.topic}/state": each for each in attached.values()}
+    by_topic = {f"{each.vehicle.channel.config.topic}/state": each for each in attached.values()}
     if shared := config.shared_executor:
         members = {tree_id: Member(each.vehicle, each.desk, StillMark(shared.state_dir, tree_id))
                    for tree_id, each in attached.items()}
@@ -52,7 +53,18 @@ def run(config: Config) -> int:
         for tree_id, each in attached.items():
             program.serve(f"vda5050/{tree_id}", [tree_id], each.desk,
                           functools.partial(_add_leaves, config, each.carry_out))
-    return program.run([broker.work])
+    return program.run([functools.partial(_take_states, broker, by_topic)])
+
+
+def _take_states(broker: Broker, by_topic: Mapping[str, "_Attached"]) -> None:
+    received = broker.receive()
+    for topic, payload in received:
+        by_topic[topic].on_state(payload)
+        # Or halts and heartbeats would wait 5 ms at each step for Python's lock.
+        time.sleep(0)
+    # Back to back, the readings reach the server in one message.
+    for topic, _ in received:
+        by_topic[topic].feed()
 
 
 def _add_leaves(config: Config, carry_out: Callable[[_Leaf, grove.ActionContext], grove.Outcome],
@@ -72,7 +84,8 @@ class _Attached:
         self._config = config
         self._program = program
         self._publish = publish
-        self._last_reading: tuple[dict[str, Any], float] | None = None
+        self._last_reading: _Reading | None = None
+        self._unfed: collections.deque[_Reading] = collections.deque()
         self._header_ids: collections.Counter[str] = collections.Counter()
 
     def on_state(self, payload: bytes) -> None:
@@ -89,7 +102,11 @@ class _Attached:
             taken_at = self.vehicle.on_state(state, now)
         if values and math.isfinite(taken_at) and (values, taken_at) != self._last_reading:
             self._last_reading = (values, taken_at)
-            self._program.feed(self._tree_id, self._config.values, values, taken_at)
+            self._unfed.append(self._last_reading)
+
+    def feed(self) -> None:
+        while self._unfed:
+            self._program.feed(self._tree_id, self._config.values, *self._unfed.popleft())
 
     def _flush(self) -> None:
         channel = self.vehicle.channel
@@ -104,6 +121,7 @@ class _Attached:
             self._publish(f"{channel.config.topic}/{topic}", json.dumps(header | body))
 
     def carry_out(self, leaf: _Leaf, context: grove.ActionContext) -> grove.Outcome:
+        job: Order | InstantAction
         try:
             job = self._order(leaf, context) if isinstance(leaf, OrderLeaf) else InstantAction(
                 self.vehicle.channel, _action(leaf.action, context.execution_id, context),

@@ -5,7 +5,7 @@ import socket
 import ssl
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from paho.mqtt import client as mqtt
@@ -25,12 +25,10 @@ class Broker:
     It drives paho itself, so that a cancelOrder is written by the thread that learned of the halt.
     """
 
-    def __init__(self, config: BrokerConfig, program: Program, topics: Sequence[str],
-                 on_message: Callable[[str, bytes], object]) -> None:
+    def __init__(self, config: BrokerConfig, program: Program, topics: Sequence[str]) -> None:
         self._config = config
         self._program = program
         self._topics = topics
-        self._on_message = on_message
         self._name = f"the broker at {config.host}:{config.port}"
         self._lock = threading.Lock()
         # Each connection has its own, so that nothing queued for one goes out on the next.
@@ -44,11 +42,11 @@ class Broker:
             if self._client is not None:
                 self._client.publish(topic, payload)
 
-    def work(self) -> None:
-        """Does the next step of connecting or reading, and waits a little if there is none."""
+    def receive(self) -> list[tuple[str, bytes]]:
+        """Topics and payloads. It connects if need be, and waits a little if nothing has come."""
         if self._client is None and not self._connect():
             time.sleep(_RECONNECT_DELAY)
-            return
+            return []
         client = self._client
         with self._lock:
             stream, writing = client.socket(), client.want_write()
@@ -58,7 +56,6 @@ class Broker:
             buffered = isinstance(stream, ssl.SSLSocket) and stream.pending()
         if not buffered:
             ready.poll(TICK * 1000)
-        # States that are handled back to back reach the server in one message.
         for count in range(_BATCH):
             with self._lock:
                 if (broken := client.loop_read()) or len(self._received) <= count:
@@ -66,13 +63,12 @@ class Broker:
         with self._lock:
             if broken := broken or client.loop_write() or client.loop_misc():
                 self._client = None
-        while self._received:
-            message = self._received.pop(0)
-            if not message.retain:  # A retained state may be of any age.
-                self._on_message(message.topic, message.payload)
         if broken:
             self._program.complain(self._name, "the connection is lost")
             time.sleep(_RECONNECT_DELAY)
+        received, self._received = self._received, []
+        # A retained state may be of any age.
+        return [(message.topic, message.payload) for message in received if not message.retain]
 
     def _connect(self) -> bool:
         config = self._config

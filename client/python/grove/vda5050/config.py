@@ -21,8 +21,10 @@ _VEHICLE_SETTINGS = ("manufacturer", "serial", "version", "interface", "topic", 
                      "cancel_blocking", "poll", "timeout", "reaction_time", "release_distance",
                      "free_navigation")
 _MAX_VEHICLES = 1000
-# Each executor has a stream and six threads. Many more than this starve each other of Python's lock.
+# Each executor has a stream and six threads. Many more starve each other of Python's lock.
 _MAX_EXECUTORS = 20
+# The answer to a heartbeat waits behind the Starts of a whole fleet.
+_SHARED_LEASE = 5.0
 _MAX_TREE_ID_BYTES = 120
 
 
@@ -112,7 +114,7 @@ def load(file: Path) -> Config:
     root = Setting.load(file).allowing("broker", "lease", "shared_executor", "defaults", "vehicles",
                                        "stations", "orders", "instant_actions", "ttl", "values")
     check_names(root["orders"], root["instant_actions"], root["values"])
-    lease = parse_lease(root["lease"])
+    lease = parse_lease(root["lease"], _SHARED_LEASE if root["shared_executor"] else 2.0)
     vehicles = _vehicles(root["vehicles"], root["defaults"].allowing(*_VEHICLE_SETTINGS))
     shared = None
     if entry := root["shared_executor"].allowing("id", "state_dir"):

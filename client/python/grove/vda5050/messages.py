@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from grove._bridge.values import sendable
 from grove.vda5050.route import Place
 
 Json = dict[str, Any]
@@ -17,7 +18,7 @@ STATE_FIELDS = (
 
 
 def is_parameter(value: Any) -> bool:
-    return isinstance(value, (str, bool, int, float, list))
+    return isinstance(value, (str, bool, int, float, list)) and sendable(value) == value
 
 
 def action(action_id: str, kind: str, blocking: str,

@@ -12,6 +12,8 @@ from grove._bridge.settings import nearest
 _MAX_NODES = 10_000
 # Unreleased nodes that an order shows ahead of its base.
 _HORIZON = 2
+# In metres.
+_SAME_PLACE = 0.1
 
 
 @dataclass(frozen=True)
@@ -27,7 +29,7 @@ class Place:
     @classmethod
     def parse(cls, pose: Mapping[str, Any]) -> "Place":
         x, y, theta = pose.get("x"), pose.get("y"), pose.get("theta")
-        numbers: list[Any] = [x, y, theta or 0]
+        numbers: list[Any] = [x, y, 0 if theta is None else theta]
         if (not pose.keys() <= {"x", "y", "theta", "map"}
                 or not all(type(n) in (int, float) and abs(n) < 1e9 for n in numbers)):
             raise ValueError("a position has the numbers x and y, and may have theta and map")
@@ -63,6 +65,9 @@ class Route:
             origin = self._nodes[-1]
             stop = replace(stop, map=stop.map or origin.map)
             pieces = math.ceil(min(_distance(origin, stop) / piece, _MAX_NODES))
+            if stop.name and stop.name == origin.name and _distance(origin, stop) < _SAME_PLACE:
+                self._stops.append(len(self._nodes) - 1)  # No layout has an edge for that.
+                continue
             # Between two maps, coordinates say nothing of the way.
             count = max(1, pieces) if stop.map == origin.map else 1
             if len(self._nodes) + count > _MAX_NODES:

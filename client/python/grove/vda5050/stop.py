@@ -6,6 +6,9 @@ from dataclasses import dataclass
 from grove._bridge.jobs import Job, Stopped
 from grove.vda5050.channel import RETRY, Channel
 
+# Where answers are merely late, each further cancel would make them later.
+_BLIND_RETRY = 3.0
+
 
 class Doubt:
     """Outwaits a message that the vehicle has not shown, and that may yet take effect.
@@ -55,21 +58,21 @@ class Stop(Job):
         super().__init__()
         self._channel = channel
         self._last_message = first_message
-        self._next_cancel = now + RETRY
+        self._last_sent = now
         self._doubt = Doubt(channel, first_message) if order_in_doubt else None
 
     def on_order_shown(self) -> None:
         """The order in doubt has arrived, perhaps behind the cancel."""
         if self._doubt:
             self._doubt = None
-            self._next_cancel = -math.inf
+            self._last_sent = -math.inf
 
     def step(self, now: float) -> None:
         channel, state = self._channel, self._channel.state
         answered = channel.answered(self._last_message)
-        if channel.at_work and not channel.cancelling and now >= self._next_cancel:
-            self._last_message = channel.cancel_order(now)
-            self._next_cancel = now + RETRY
+        due = now >= self._last_sent + (RETRY if answered else _BLIND_RETRY)
+        if due and channel.at_work and not channel.cancelling:
+            self._last_message, self._last_sent = channel.cancel_order(now), now
             answered = False
         in_doubt = self._doubt is not None and not self._doubt.over(now)
         if state is None or not answered:
