@@ -25,7 +25,7 @@ import grove  # noqa: E402
 
 TARGET_MS = 2
 # Metres, and metres a second.
-FAR, SPEED = 5000, 1
+FAR, SPEED = 300, 1
 GUARDED = '<ReactiveSequence><Condition ID="IsBatteryOk"/>{}</ReactiveSequence>'
 
 
@@ -164,7 +164,8 @@ def main():
     parser.add_argument("--only", choices=scenarios)
     parser.add_argument("--samples", type=int, default=100, help="halts for each median")
     parser.add_argument("--vehicles", type=int, default=200)
-    parser.add_argument("--seconds", type=int, default=30, help="how long the fleet drives")
+    parser.add_argument("--seconds", type=int, default=30, choices=range(10, 241),
+                        metavar="10..240", help="how long the fleet drives")
     parser.add_argument("--plain-robot", action="store_true", help=argparse.SUPPRESS)
     arguments = parser.parse_args()
     if arguments.plain_robot:
