@@ -223,7 +223,19 @@ class MessagesTest(VehicleTest):
         self.assertEqual((state.moving, state.started), (False, 1))
 
 
-class TlsTest(VehicleTest):
+class AccessTest(VehicleTest):
+    def test_a_token_that_the_server_refuses_ends_the_bridge(self):
+        self.start_peers()
+        (self.directory / "tokens").write_text(f"robot fleet {'a' * 32} {TREE}\n")
+        self.start_server("--in-memory", "--tokens", "tokens")
+        self.environment["GROVE_TOKEN"] = "b" * 32
+        self.start_bridge()
+        self.bridge.line_with("the server refuses")
+        self.assertEqual(self.bridge.process.wait(PATIENCE), 1)
+        self.environment["GROVE_TOKEN"] = "a" * 32
+        self.start_bridge()
+        self.bridge.line_with(f"vda5050/{TREE}: connected")
+
     def call(self, *command):
         subprocess.run(command, check=True, capture_output=True, **self.place)
 

@@ -24,6 +24,7 @@ class SimulatedVehicle:
 
     def __init__(self):
         self.x, self.braking, self.coasting, self.rejects = 0.0, 0.5, 0.0, False
+        self.interrupts = True
         self.performed = collections.Counter()
         self.reboot()
 
@@ -64,8 +65,10 @@ class SimulatedVehicle:
         self.actions[name] = "FINISHED" if kind == "stateRequest" else "RUNNING"
         if kind == "cancelOrder":
             self.coasting = self.braking if self.driving else 0
-            self.actions |= dict.fromkeys(self.working, "FAILED")
-            self.cancel, self.nodes, self.working = name, [], {}
+            self.cancel, self.nodes = name, []
+            if self.interrupts:
+                self.actions |= dict.fromkeys(self.working, "FAILED")
+                self.working = {}
         elif kind != "stateRequest":
             self.performed[name] += 1
 
@@ -76,7 +79,7 @@ class SimulatedVehicle:
     def advance(self):
         self.coasting = max(0, self.coasting - STEP)
         # Some vehicles call the cancel finished while they still roll.
-        if self.cancel and self.coasting <= self.braking / 2:
+        if self.cancel and self.coasting <= self.braking / 2 and not self.working:
             self.actions[self.cancel], self.cancel = "FINISHED", None
         for name, left in list(self.working.items()):
             self.working[name] = left - STEP
@@ -181,7 +184,8 @@ def false_stop(seed, reaction_time):
         job = world.order(f"order{number}", goal, actions=chance.choice(
             [(), [messages.action(f"pick{number}", "pick", "HARD")]]))
         real.braking, real.rejects = chance.choice([0, 0.5, 2]), chance.random() < 0.1
-        halted = False
+        real.interrupts, halted = chance.random() < 0.5, False
+        real.errors = []
         for _ in range(100):
             if job.end:
                 break
@@ -198,6 +202,8 @@ def false_stop(seed, reaction_time):
                 job = world.vehicle.sweep(world.now)
             elif roll < 0.155:
                 real.reboot()
+            elif roll < 0.16:
+                real.errors = [{"errorType": "overheated", "errorLevel": "FATAL"}]
             if not job.end:
                 world.step()
         world.loss = 0
@@ -205,6 +211,9 @@ def false_stop(seed, reaction_time):
             return f"job {number} never ended: {job.progress}"
         if job.end == SUCCESS and abs(real.x - goal) > 1e-6:
             return f"job {number} succeeded at {real.x}, short of {goal}"
+        if any(message["actions"][0]["actionType"] == "cancelOrder"
+               for _, message in world.in_flight["instantActions"]):
+            return f"job {number} ended with a cancel on its way to the next"
         for _ in range(chance.choice([1, 15])):
             if real.driving or real.active:
                 return f"job {number} ended as {job.end}, and the vehicle goes on"
