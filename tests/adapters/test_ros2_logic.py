@@ -145,7 +145,8 @@ def false_stop(seed, discovery_time):
 
 class FaultTest(unittest.TestCase):
     def test_nothing_is_taken_for_a_stop_that_did_not_happen(self):
-        for seed in range(1000):
+        # The last two bring a reply from a server that has left the graph.
+        for seed in (*range(1000), 1151, 3244):
             self.assertIsNone(false_stop(seed, discovery_time=1), f"seed {seed}")
 
     def test_the_check_notices_a_status_that_comes_after_the_discovery_time(self):

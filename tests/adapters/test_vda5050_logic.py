@@ -223,7 +223,8 @@ def false_stop(seed, reaction_time):
 
 class FaultTest(unittest.TestCase):
     def test_nothing_is_taken_for_a_stop_that_did_not_happen(self):
-        for seed in range(300):
+        # The last two restart the vehicle while an order is being repeated.
+        for seed in (*range(300), 2434, 3992):
             self.assertIsNone(false_stop(seed, reaction_time=1), f"seed {seed}")
 
     def test_the_check_notices_a_vehicle_that_is_slower_than_its_reaction_time(self):

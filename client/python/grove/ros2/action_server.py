@@ -21,7 +21,7 @@ class _Sweep(Job):
 
     def __init__(self) -> None:
         super().__init__()
-        # Set once the server has answered a request.
+        # Set once the server has answered a request, and for as long as it stays in the graph.
         self.status_due: float | None = None
 
 
@@ -91,7 +91,7 @@ class ActionServer:
             self._active.discard(goal_id)
         if goal := self._live(goal_id):
             goal.on_result(status, result)
-        if self._sweep and self._sweep.status_due is None:
+        if self._sweep and self._sweep.status_due is None and self._absent_since is None:
             self._sweep.status_due = now + self._discovery_time
         self.on_time(now)
 

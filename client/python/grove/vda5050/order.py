@@ -11,7 +11,7 @@ from grove._bridge.jobs import End, Finished, Job, Stopped, failed
 from grove.vda5050.channel import RETRY, Channel
 from grove.vda5050.messages import Error, Json, State
 from grove.vda5050.route import Place, Route
-from grove.vda5050.stop import Stop
+from grove.vda5050.stop import Doubt, Stop
 
 _REJECTIONS = ("validationError", "orderError", "orderUpdateError", "noRouteError")
 
@@ -41,6 +41,7 @@ class _Offered:
     errors_before: tuple[Error, ...]
     first_sent: float
     last_sent: float
+    doubt: Doubt | None = None
 
 
 @dataclass(frozen=True)
@@ -103,9 +104,17 @@ class Order(Job):
             self._stop(phase, failed(problem), now)
         elif isinstance(phase, _Taken) or _shows(state, phase.message):
             self._go_on(_Taken(phase.route, phase.base_end, phase.message), state, now)
-        elif self._channel.proven_at >= phase.last_sent + RETRY:
-            self._channel.send_order(phase.message)
-            self._phase = replace(phase, last_sent=now)
+        else:
+            self._repeat_if_lost(phase, now)
+
+    def _repeat_if_lost(self, phase: _Offered, now: float) -> None:
+        """Two copies are never on their way at once: the second could arrive after the end."""
+        channel = self._channel
+        if phase.doubt is None and channel.proven_at >= phase.last_sent + RETRY:
+            self._phase = replace(phase, doubt=Doubt(channel, channel.request_state(now)))
+        elif phase.doubt and phase.doubt.over(now):
+            channel.send_order(phase.message)
+            self._phase = replace(phase, last_sent=now, doubt=None)
 
     def _set_out(self, state: State, now: float) -> None:
         config, request = self._channel.config, self._request
