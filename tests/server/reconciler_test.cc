@@ -36,7 +36,11 @@ class ReconcilerTableTest : public testing::TestWithParam<ReconcilerStory>, priv
 
   void Tell(const std::string& event) {
     const auto report = [&](v1::Report::State state, bool halt_requested) {
-      reconciler_.OnReport(executor_, {last_started_, state, halt_requested, NodeStatus::kSuccess},
+      reconciler_.OnReport(executor_,
+                           {.id = last_started_,
+                            .state = state,
+                            .halt_requested = halt_requested,
+                            .status = NodeStatus::kSuccess},
                            situation_);
     };
     const auto resolve = [&](v1::ResolveRequest::Outcome outcome) {
