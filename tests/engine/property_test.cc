@@ -81,6 +81,7 @@ class TreeWriter {
                            "SingleTrigger",
                            "ForEach vector_in='{path}' out='{item}' index='{b}'",
                            "ForEachUntilSuccess vector_in='x;y'",
+                           "Reserve resource='lift' keep='true'",
                            "DistanceController",
                            "SpeedController min_rate='5' max_rate='20' goal='{a}'",
                            "GoalUpdatedController goal='{b}'",
