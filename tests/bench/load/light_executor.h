@@ -24,6 +24,7 @@ class LightExecutor final : private client_internal::Link::Protocol {
  private:
   void OnOpened(Time now) override { session_.OnStreamOpened(now); }
   void OnClosed(const absl::Status& status, bool final) override;
+  void OnRequestLimit(size_t limit) override { session_.OnRequestLimit(limit); }
   google::protobuf::MessageLite& inbox() override { return response_; }
   void OnMessage(Time now) override;
   void OnTime(Time now) override;
