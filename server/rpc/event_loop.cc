@@ -38,28 +38,35 @@ void EventLoop::Run(const std::function<void()>& before,
     const Clock::time_point wake_by = after();
     void* tag = nullptr;
     bool ok = false;
-    const auto status =
-        queue_->AsyncNext(&tag, &ok, ToDeadline(has_jobs() ? Clock::time_point::min() : wake_by));
+    const auto status = queue_->AsyncNext(&tag, &ok, ToDeadline(std::min(wake_by, JobsDue())));
     if (status == grpc::CompletionQueue::SHUTDOWN) return;
     before();
     if (status == grpc::CompletionQueue::GOT_EVENT) {
       static_cast<Completion*>(tag)->Complete(ok);
-      if (!has_jobs() || ++events < kMostEventsBeforeJobs) continue;
+      if (JobsDue() == Clock::time_point::max() || ++events < kMostEventsBeforeJobs) continue;
     }
     events = 0;
     RunJobs();
   }
 }
 
+Clock::time_point EventLoop::JobsDue() const {
+  if (!after_poll_.empty()) return Clock::time_point::min();
+  return background_.empty() ? Clock::time_point::max() : background_rests_until_;
+}
+
 void EventLoop::RunJobs() {
   for (const std::function<void()>& job : std::exchange(after_poll_, {})) job();
   if (background_.empty()) return;
-  const Clock::time_point slice_end = Clock::now() + fleet::kSlice;
+  const Clock::time_point began = Clock::now();
+  if (began < background_rests_until_) return;
   do {
     const std::function<void()> job = std::move(background_.front());
     background_.pop_front();
     job();
-  } while (!background_.empty() && Clock::now() < slice_end);
+  } while (!background_.empty() && Clock::now() < began + fleet::kSlice);
+  const Clock::time_point ended = Clock::now();
+  background_rests_until_ = ended + (ended - began);
 }
 
 void EventLoop::Stop() {

@@ -44,17 +44,19 @@ class EventLoop final : private Completion {
   // On the loop: runs `job` after the sockets have been polled. gRPC polls only when its queue is
   // empty, which a client that has sent a long backlog would otherwise keep it from being.
   void AfterPoll(std::function<void()> job) { after_poll_.push_back(std::move(job)); }
-  // The same, but such jobs get only one slice of time between two polls.
+  // The same, but a slice at a time, with as long for the sockets in between: one poll serves only
+  // one of them.
   void InBackground(std::function<void()> job) { background_.push_back(std::move(job)); }
 
  private:
   void Complete(bool ok) override;
-  bool has_jobs() const { return !after_poll_.empty() || !background_.empty(); }
+  Clock::time_point JobsDue() const;
   void RunJobs();
 
   std::unique_ptr<grpc::ServerCompletionQueue> queue_;
   std::vector<std::function<void()>> after_poll_;
   std::deque<std::function<void()>> background_;
+  Clock::time_point background_rests_until_;
 
   std::mutex mutex_;
   grpc::Alarm wake_;  // Set whenever `posted_` is not empty.
