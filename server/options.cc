@@ -10,6 +10,7 @@ namespace grove::server {
 namespace {
 
 constexpr int kUsageError = 2;
+constexpr size_t kHistoryInMemory = size_t{16} << 20;
 
 std::string DefaultDataDir() {
   const char* state = std::getenv("XDG_STATE_HOME");
@@ -46,6 +47,9 @@ void AddLimits(CLI::App& app, Options& options) {
   add("--max-holds", limits.holds, "Pauses in force");
   add("--max-watchers", limits.watchers, "Watch calls");
   add("--max-watch-events", limits.watch_events, "Events that a watcher may lag before a gap");
+  add("--history-hours", limits.history_hours, "Age at which events and runs are pruned");
+  add("--history-bytes", limits.history_bytes, "Size of the history; 16 MiB with --in-memory",
+      size_t{1} << 50);
   add("--max-calls", options.call_limits.calls, "Unary calls in hand");
   add("--max-streams", options.call_limits.streams, "Open streams");
   add("--max-queue-bytes", options.call_limits.queue_bytes, "Unread bytes that end a stream");
@@ -111,6 +115,9 @@ std::variant<Options, int> ParseOptions(int argc, char** argv) {
   try {
     app.parse(argc, argv);
     options.log_level = levels.at(level);
+    if (in_memory && app.count("--history-bytes") == 0) {
+      options.limits.history_bytes = kHistoryInMemory;
+    }
     if (!in_memory && options.data_dir.empty()) options.data_dir = DefaultDataDir();
     if (!options.backup.empty()) return options;
     const bool guarded = !options.tls.certificate.empty() && !options.tokens_file.empty();

@@ -6,6 +6,7 @@
 #include <grpcpp/server.h>
 #include <pthread.h>
 
+#include <array>
 #include <ctime>
 #include <future>
 #include <random>
@@ -16,6 +17,7 @@
 #include "server/log.h"
 #include "server/rpc/services.h"
 #include "server/rpc/switchboard.h"
+#include "server/store/memory_history.h"
 #include "server/store/sqlite_store.h"
 
 namespace grove::server {
@@ -53,11 +55,17 @@ void Tune(grpc::ServerBuilder& builder) {
   builder.SetResourceQuota(grpc::ResourceQuota().SetMaxThreads(kReflectionThreads));
 }
 
+// A thread that reads the history on a connection of its own.
+struct HistoryLane {
+  std::unique_ptr<store::HistoryReader> reader;
+  Worker worker;
+};
+
 class RunningServer final : public Server, private fleet::Environment {
  public:
   RunningServer(const Options& options, const Tokens& tokens, std::unique_ptr<store::Store> store)
       : store_(std::move(store)),
-        fleet_(*this, options.limits, store_ != nullptr, BootId()),
+        fleet_(*this, options.limits, !options.data_dir.empty(), BootId()),
         loop_(builder_.AddCompletionQueue()),
         board_(loop_, tokens, options.call_limits) {}
 
@@ -75,13 +83,15 @@ class RunningServer final : public Server, private fleet::Environment {
     loop_.Post([this] { loop_.Stop(); });
     thread_.join();
     writer_.Stop();
+    for (HistoryLane& lane : history_) lane.worker.Stop();
   }
 
   absl::Status Start(const Options& options) {
     GROVE_ASSIGN_OR_RETURN(const auto credentials, LoadCredentials(options.tls));
     GROVE_ASSIGN_OR_RETURN(Address address, Address::Parse(options.listen));
-    if (store_ != nullptr) {
-      GROVE_RETURN_IF_ERROR(fleet_.Restore(*store_, UnixTime()));
+    GROVE_RETURN_IF_ERROR(fleet_.Restore(*store_, UnixTime()));
+    for (HistoryLane& lane : history_) {
+      GROVE_ASSIGN_OR_RETURN(lane.reader, store_->OpenHistory());
     }
     Tune(builder_);
     builder_.AddListeningPort(options.listen, credentials, &address.port);
@@ -131,6 +141,13 @@ class RunningServer final : public Server, private fleet::Environment {
     if (std::shared_ptr<const store::Batch> batch = fleet_.TakeBatch()) {
       writer_.Post([this, batch = std::move(batch)] {
         loop_.Post([this, status = store_->Commit(*batch)] { Committed(status); });
+      });
+    }
+    while (const std::shared_ptr<fleet::HistoryReads> reads = fleet_.TakeReads()) {
+      HistoryLane& lane = history_[reads->urgent ? 0 : 1];
+      lane.worker.Post([this, &lane, reads] {
+        reads->Perform(*lane.reader);
+        loop_.Post([this, reads] { fleet_.ReadsDone(*reads); });
       });
     }
     event_log_.Flush();
@@ -185,6 +202,9 @@ class RunningServer final : public Server, private fleet::Environment {
   fleet::Duration origin_ = {};  // What SinceBoot read when the service clock read zero.
   Worker robots_parser_{"grove-parse", Worker::Priority::kNormal};
   Worker writer_{"grove-store", Worker::Priority::kNormal};
+  std::array<HistoryLane, 2> history_ = {
+      {{nullptr, {"grove-recall", Worker::Priority::kNormal}},
+       {nullptr, {"grove-history", Worker::Priority::kBackground}}}};
 
   grpc::ServerBuilder builder_;
   rpc::EventLoop loop_;
@@ -204,7 +224,7 @@ class RunningServer final : public Server, private fleet::Environment {
 
 absl::StatusOr<std::unique_ptr<Server>> Server::Start(const Options& options,
                                                       const Tokens& tokens) {
-  std::unique_ptr<store::Store> store;
+  std::unique_ptr<store::Store> store = store::NewMemoryHistory();
   if (!options.data_dir.empty()) {
     GROVE_ASSIGN_OR_RETURN(store, store::OpenSqliteStore(options.data_dir));
   }

@@ -10,15 +10,19 @@ endfunction()
 grove_fleet_sources(lower
   base/alarms.cc
   base/context.cc
+  base/outcomes.cc
   base/text.cc
   base/waits.cc
   definitions/digest.cc
   definitions/revisions.cc
   definitions/sources.cc
+  durable/archive.cc
+  durable/chronicle.cc
   durable/ledger.cc
   registry/executors.cc
   registry/labels.cc
   registry/pauses.cc
+  registry/replay.cc
   registry/resources.cc
   registry/selector.cc
   registry/watchers.cc
@@ -50,10 +54,12 @@ grove_fleet_sources(station
   station/station_effects.cc
   station/station_orders.cc
   station/station_rows.cc
-  station/stations.cc)
+  station/stations.cc
+  station/trail.cc)
 grove_fleet_sources(api
   api/describe.cc
   api/feeds.cc
+  api/history.cc
   api/invariants.cc
   api/labels.cc
   api/load.cc

@@ -2,6 +2,7 @@
 
 #include "server/fleet/api/describe.h"
 #include "server/fleet/api/feeds.h"
+#include "server/fleet/api/history.h"
 #include "server/fleet/api/invariants.h"
 #include "server/fleet/api/labels.h"
 #include "server/fleet/api/load.h"
@@ -47,7 +48,12 @@ std::shared_ptr<const store::Batch> Fleet::TakeBatch() {
 }
 void Fleet::Committed(const absl::Status& status) { state_->commons.ledger.Committed(status); }
 const absl::Status& Fleet::store_health() const { return state_->commons.ledger.health(); }
-void Fleet::SaveClock() { state_->commons.ledger.SaveClock(); }
+std::shared_ptr<HistoryReads> Fleet::TakeReads() { return state_->commons.archive.Take(); }
+void Fleet::ReadsDone(HistoryReads& reads) { state_->commons.archive.Finish(reads); }
+void Fleet::SaveClock() {
+  state_->commons.ledger.SaveClock();
+  state_->commons.chronicle.Flush();
+}
 bool Fleet::all_stored() const { return state_->commons.ledger.idle(); }
 
 std::shared_ptr<const ParsedValues> Fleet::ParseAhead(
@@ -69,7 +75,7 @@ absl::StatusOr<v1::ValidateTreeResponse> Fleet::ValidateTree(
 
 absl::Status Fleet::OpenWatch(StreamId stream, const v1::WatchRequest& request) {
   GROVE_ASSIGN_OR_RETURN(Target target, Target::Parse(request.tree_id(), request.selector()));
-  return state_->commons.watchers.Open(stream, std::move(target));
+  return state_->commons.watchers.Open(stream, std::move(target), request.cursor());
 }
 
 std::optional<v1::WatchResponse> Fleet::PullWatch(StreamId stream) {
@@ -113,7 +119,18 @@ absl::Status Fleet::Run(const v1::RunRequest& request, const Caller& caller,
 
 absl::Status Fleet::GetRun(const v1::GetRunRequest& request, const Caller& caller,
                            const Reply<v1::RunRecord>& reply) {
+  if (api::AsksForOldRun(*state_, request)) return api::GetOldRun(*state_, request, caller, reply);
   return api::GetRun(*state_, request, caller, reply);
+}
+
+absl::Status Fleet::SearchRuns(const v1::ListRunsRequest& request, const Caller& caller,
+                               const Reply<v1::ListRunsResponse>& reply) {
+  return api::SearchRuns(*state_, request, caller, reply);
+}
+
+absl::Status Fleet::ListEvents(const v1::ListEventsRequest& request, const Caller& caller,
+                               const Reply<v1::ListEventsResponse>& reply) {
+  return api::ListEvents(*state_, request, caller, reply);
 }
 
 absl::Status Fleet::SetBlackboard(const v1::SetBlackboardRequest& request, const Caller& caller,

@@ -9,6 +9,7 @@
 #include "grove/v1/tree_service.pb.h"
 #include "server/fleet/base/caller.h"
 #include "server/fleet/base/environment.h"
+#include "server/fleet/base/history_reads.h"
 #include "server/fleet/base/limits.h"
 #include "server/fleet/base/overview.h"
 #include "server/fleet/base/stats.h"
@@ -23,11 +24,11 @@ struct State;
 // and time go in, and commands and batches come out. Not thread-safe, except where it says so.
 //
 // Its driver calls AdvanceTo before each request and at next_alarm(), and after each commits what
-// TakeBatch gives.
+// TakeBatch gives and reads what TakeReads gives.
 class Fleet {
  public:
-  // With `durable` false, everything counts as stored at once. `boot_id` must be random, since it
-  // makes IDs unique across restarts.
+  // With `durable` false, all but the history counts as stored at once. `boot_id` must be random,
+  // since it makes IDs unique across restarts.
   Fleet(Environment& environment, const Limits& limits, bool durable, uint64_t boot_id);
   ~Fleet();
 
@@ -47,6 +48,10 @@ class Fleet {
   // The next batch to commit, or null. Answer each with Committed.
   std::shared_ptr<const store::Batch> TakeBatch();
   void Committed(const absl::Status& status);
+  // The next reading of the history, or null; one urgent and one other at a time. Perform each on
+  // any thread, and hand it to ReadsDone.
+  std::shared_ptr<HistoryReads> TakeReads();
+  void ReadsDone(HistoryReads& reads);
   // Not OK while the store fails.
   const absl::Status& store_health() const;
   // Before a planned stop: has the time stored too. All is stored once all_stored() is true.
@@ -91,6 +96,11 @@ class Fleet {
                            const Reply<v1::Resource>& reply);
   absl::Status Release(const v1::ReleaseRequest& request, const Caller& caller,
                        const Reply<v1::Resource>& reply);
+  // The ListRuns call. The method of that name sees only the last --max-runs, and takes no filter.
+  absl::Status SearchRuns(const v1::ListRunsRequest& request, const Caller& caller,
+                          const Reply<v1::ListRunsResponse>& reply);
+  absl::Status ListEvents(const v1::ListEventsRequest& request, const Caller& caller,
+                          const Reply<v1::ListEventsResponse>& reply);
   // The caller has gone. What it asked for stands, and nothing waits on its behalf.
   void Abandon(StreamId call);
 
@@ -110,6 +120,7 @@ class Fleet {
   absl::StatusOr<v1::Revision> GetRevision(const v1::GetRevisionRequest& request) const;
 
   // Watch. Pull after opening, and after each message has been written, until there is none.
+  // One whose cursor has been pruned is ended by Environment::Close.
   absl::Status OpenWatch(StreamId stream, const v1::WatchRequest& request);
   std::optional<v1::WatchResponse> PullWatch(StreamId stream);
   void CloseWatch(StreamId stream);

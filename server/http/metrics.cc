@@ -46,9 +46,15 @@ class Exposition {
 
   void AddHistogram(const char* name, const char* help, const fleet::Histogram& histogram) {
     Begin(MetricType::Histogram, name, help);
-    auto& out = families_.back().metric.emplace_back().histogram;
+    AddBuckets(histogram, {});
+  }
+
+  template <typename Histogram>
+  void AddBuckets(const Histogram& histogram, std::vector<prometheus::ClientMetric::Label> labels) {
+    families_.back().metric.push_back({.label = std::move(labels)});
+    auto& out = families_.back().metric.back().histogram;
     out.sample_sum = histogram.sum_seconds;
-    const auto& bounds = fleet::Histogram::kBounds;
+    const auto& bounds = Histogram::kBounds;
     for (size_t bucket = 0; bucket < histogram.counts.size(); ++bucket) {
       out.sample_count += histogram.counts[bucket];
       out.bucket.push_back({out.sample_count, bucket < bounds.size()
@@ -62,6 +68,30 @@ class Exposition {
  private:
   std::vector<prometheus::MetricFamily> families_;
 };
+
+void AddOutcomes(const fleet::Outcomes& outcomes, Exposition& out) {
+  out.Begin(MetricType::Counter, "grove_runs_total", "Runs that have ended.");
+  for (const auto& [revision, counts] : outcomes.by_revision) {
+    for (size_t state = 0; state < counts.runs_by_state.size(); ++state) {
+      const bool usual = state == v1::RunRecord::SUCCEEDED || state == v1::RunRecord::FAILED;
+      if (!usual && counts.runs_by_state[state] == 0) continue;
+      out.Add(counts.runs_by_state[state],
+              {{"revision", revision},
+               {"state", absl::AsciiStrToLower(v1::RunRecord::State_Name(state))}});
+    }
+  }
+  out.Begin(MetricType::Histogram, "grove_run_duration_seconds", "From a run's start to its end.");
+  for (const auto& [revision, counts] : outcomes.by_revision) {
+    out.AddBuckets(counts.duration, {{"revision", revision}});
+  }
+  out.Begin(MetricType::Counter, "grove_leaf_failures_total", "Actions that finished in FAILURE.");
+  for (const auto& [leaf, counts] : outcomes.by_leaf) out.Add(counts.failures, {{"leaf", leaf}});
+  out.Begin(MetricType::Histogram, "grove_leaf_duration_seconds",
+            "From an action's start to its result.");
+  for (const auto& [leaf, counts] : outcomes.by_leaf) {
+    out.AddBuckets(counts.duration, {{"leaf", leaf}});
+  }
+}
 
 }  // namespace
 
@@ -92,6 +122,9 @@ absl::StatusOr<std::string> Metrics(const Inspector& inspector, const Parameters
   out.Add(stats.leases_lost);
   out.Begin(MetricType::Gauge, "grove_store_healthy", "0 while writes to the disk fail, else 1.");
   out.Add(store_healthy ? 1 : 0);
+  out.Begin(MetricType::Counter, "grove_history_dropped_total",
+            "Events and runs left out of the history while the store fell behind.");
+  out.Add(stats.history_dropped);
 
   out.Begin(MetricType::Counter, "grove_rpcs_total", "Calls and streams that have ended.");
   for (const auto& [method, by_code] : calls) {
@@ -109,6 +142,7 @@ absl::StatusOr<std::string> Metrics(const Inspector& inspector, const Parameters
                    "From a halt to the executor's word that the action has stopped.",
                    stats.halt_confirmation);
   out.AddHistogram("grove_commit_duration_seconds", "One commit to the store.", stats.commit);
+  AddOutcomes(stats.outcomes, out);
   return out.Text();
 }
 

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "server/status_macros.h"
+#include "server/store/sqlite_history.h"
 
 namespace grove::store {
 namespace {
@@ -28,10 +29,21 @@ std::string CreateTables(std::initializer_list<const char*> names) {
 std::vector<std::string> Migrations() {
   return {
       CreateTables({"clock", "sources", "holds", "trees", "runs"}),
-      CreateTables({"large_values", "covers", "resources"}) +
+      CreateTables({"large_values", "covers", "resources", "repeats"}) +
+          "CREATE TABLE history"
+          " (position INTEGER PRIMARY KEY, value BLOB NOT NULL, checksum INTEGER NOT NULL);"
+          "CREATE TABLE history_tags"
+          " (tag BLOB, position INTEGER, PRIMARY KEY (tag, position)) WITHOUT ROWID;"
           "CREATE TABLE position (database_id INTEGER NOT NULL, commits INTEGER NOT NULL);"
           "INSERT INTO position VALUES (random() | 1, 1);",
   };
+}
+
+// Of one table or, for "1", of the whole file.
+absl::Status CheckStructure(Database& database, const char* scope) {
+  GROVE_ASSIGN_OR_RETURN(const std::string verdict,
+                         database.Text(fmt::format("PRAGMA integrity_check({})", scope)));
+  return verdict == "ok" ? absl::OkStatus() : database.Damaged(verdict);
 }
 
 }  // namespace
@@ -75,8 +87,9 @@ absl::Status CheckFormat(Database& database) {
                     "grove-server, or restore a backup",
                     database.path(), format, Migrations().size()));
   }
-  GROVE_ASSIGN_OR_RETURN(const std::string verdict, database.Text("PRAGMA integrity_check(1)"));
-  return verdict == "ok" ? absl::OkStatus() : database.Damaged(verdict);
+  if (!database.HasTable("history")) return CheckStructure(database, "1");
+  for (const char* table : kTableNames) GROVE_RETURN_IF_ERROR(CheckStructure(database, table));
+  return CheckStructure(database, "position");
 }
 
 absl::Status CheckRows(Database& database) {
@@ -85,7 +98,9 @@ absl::Status CheckRows(Database& database) {
     GROVE_RETURN_IF_ERROR(ScanTable(database, static_cast<Table>(table),
                                     [](auto, auto) { return absl::OkStatus(); }));
   }
-  return absl::OkStatus();
+  if (!database.HasTable("history")) return absl::OkStatus();
+  GROVE_RETURN_IF_ERROR(CheckStructure(database, "1"));
+  return CheckHistoryRows(database);
 }
 
 absl::Status Migrate(Database& database) {
@@ -96,7 +111,9 @@ absl::Status Migrate(Database& database) {
   std::string sql = fmt::format("BEGIN; PRAGMA application_id = {}; PRAGMA user_version = {};",
                                 kApplicationId, steps.size());
   for (auto step = steps.begin() + format; step != steps.end(); ++step) sql += *step;
-  return database.Execute(sql + "COMMIT");
+  GROVE_RETURN_IF_ERROR(database.Execute(sql));
+  if (format == 1) GROVE_RETURN_IF_ERROR(CopyRunsToHistory(database));
+  return database.Execute("COMMIT");
 }
 
 absl::StatusOr<Position> ReadPosition(Database& database) {

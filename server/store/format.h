@@ -10,9 +10,9 @@
 // The tables of a Grove database, and how each format becomes the next.
 namespace grove::store {
 
-// In the order of Table.
-inline constexpr std::array kTableNames = {"clock", "sources",      "holds",  "trees",
-                                           "runs",  "large_values", "covers", "resources"};
+// In the order of Table, without the history.
+inline constexpr std::array kTableNames = {"clock",        "sources", "holds",     "trees",  "runs",
+                                           "large_values", "covers",  "resources", "repeats"};
 
 // SQLite checks its own structure, but not what a row says.
 int64_t Checksum(std::string_view key, std::string_view value);
@@ -21,7 +21,9 @@ int64_t Checksum(std::string_view key, std::string_view value);
 absl::Status ScanTable(Database& database, Table table, Store::Visitor visit);
 
 // Fails unless it is a Grove database of a format that this release knows, with a sound structure.
+// The history is left out, so that the time to start does not grow with it.
 absl::Status CheckFormat(Database& database);
+// The whole structure and every row, the history's too.
 absl::Status CheckRows(Database& database);
 
 // Brings an empty or older database to this release's format, in one transaction. One with a

@@ -10,6 +10,7 @@
 
 #include "server/status_macros.h"
 #include "server/store/loss.h"
+#include "server/store/sqlite_history.h"
 
 namespace grove::store {
 namespace {
@@ -106,6 +107,10 @@ class SqliteStore final : public Store {
     return status;
   }
 
+  absl::StatusOr<std::unique_ptr<HistoryReader>> OpenHistory() override {
+    return OpenSqliteHistory(files_.database);
+  }
+
  private:
   absl::Status OpenDatabase() {
     if (!StampOf(files_.database)) GROVE_RETURN_IF_ERROR(CreateDatabase(files_));
@@ -145,6 +150,7 @@ class SqliteStore final : public Store {
                              database_.Prepare(fmt::format("DELETE FROM {} WHERE key = ?1", name)));
     }
     GROVE_ASSIGN_OR_RETURN(count_, database_.Prepare("UPDATE position SET commits = ?1"));
+    GROVE_ASSIGN_OR_RETURN(history_, PrepareHistoryRows(database_));
     return absl::OkStatus();
   }
 
@@ -161,7 +167,9 @@ class SqliteStore final : public Store {
 
   absl::Status Write(const Batch& batch) {
     GROVE_RETURN_IF_ERROR(database_.Execute("BEGIN IMMEDIATE"));
+    GROVE_RETURN_IF_ERROR(WriteHistory(*history_, batch));
     for (const Change& change : batch) {
+      if (change.table == Table::kHistory) continue;
       sqlite3_stmt* statement =
           (change.value ? puts_ : deletes_)[static_cast<size_t>(change.table)].get();
       sqlite3_bind_text64(statement, 1, change.key.data(), change.key.size(), SQLITE_STATIC,
@@ -210,6 +218,7 @@ class SqliteStore final : public Store {
   std::array<Database::Statement, kTableNames.size()> puts_;
   std::array<Database::Statement, kTableNames.size()> deletes_;
   Database::Statement count_;
+  std::unique_ptr<HistoryRows> history_;
   int log_pages_ = 0;
   Receipt receipt_;
   File receipt_file_;

@@ -1,17 +1,31 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "absl/functional/function_ref.h"
-#include "absl/status/status.h"
+#include "absl/status/statusor.h"
 
 namespace grove::store {
 
+class HistoryReader;
+
 // What each table holds is described in stored.proto.
-enum class Table { kClock, kSources, kHolds, kTrees, kRuns, kValues, kCovers, kResources };
+enum class Table {
+  kClock,
+  kSources,
+  kHolds,
+  kTrees,
+  kRuns,
+  kValues,
+  kCovers,
+  kResources,
+  kRepeats,
+  kHistory,  // Has no keys and is not scanned: see history.h.
+};
 
 struct Change {
   Table table = Table::kClock;
@@ -34,6 +48,8 @@ class Store {
   // Applies all of `batch` or none. After OK, it survives a power cut. After an error, the same
   // batch may be tried again.
   virtual absl::Status Commit(const Batch& batch) = 0;
+  // Its reader may be used on another thread, while this one commits.
+  virtual absl::StatusOr<std::unique_ptr<HistoryReader>> OpenHistory() = 0;
 };
 
 }  // namespace grove::store

@@ -171,7 +171,10 @@ std::unique_ptr<Process> LaunchServer(std::vector<std::string> flags) {
   return std::make_unique<Process>(std::move(flags));
 }
 
-Server::Server(std::vector<std::string> flags) : flags_(std::move(flags)) { Start(); }
+Server::Server(std::vector<std::string> flags, std::string program)
+    : flags_(std::move(flags)), program_(program.empty() ? GROVE_SERVER : std::move(program)) {
+  Start();
+}
 
 void Server::Kill() {
   process_->Signal(SIGKILL);
@@ -181,7 +184,8 @@ void Server::Kill() {
 void Server::Start() {
   std::vector<std::string> flags = flags_;
   flags.insert(flags.end(), {"--listen", address_});
-  process_ = LaunchServer(std::move(flags));
+  flags.insert(flags.begin(), program_);
+  process_ = std::make_unique<Process>(std::move(flags));
   try {
     address_ = process_->output().Await("grove-server listening on ");
   } catch (const std::runtime_error&) {

@@ -86,7 +86,8 @@ std::unique_ptr<Process> LaunchServer(std::vector<std::string> flags);
 // A grove-server that is listening on a free loopback port.
 class Server {
  public:
-  explicit Server(std::vector<std::string> flags);
+  // `program` is this build's if empty.
+  explicit Server(std::vector<std::string> flags, std::string program = "");
 
   // Kills it with SIGKILL. Start brings it back on the same port.
   void Kill();
@@ -97,6 +98,7 @@ class Server {
 
  private:
   const std::vector<std::string> flags_;
+  const std::string program_;
   std::string address_ = "127.0.0.1:0";
   std::unique_ptr<Process> process_;
 };

@@ -1,8 +1,8 @@
 find_package(SQLite3 REQUIRED)
 
 grove_test(grove_server_test
-  SOURCES durability_test.cc fleet_rig.cc halting_test.cc holding_test.cc robots_test.cc runs_test.cc
-    prompt_action_test.cc
+  SOURCES durability_test.cc fleet_rig.cc halting_test.cc history_runs_test.cc history_test.cc
+    holding_test.cc robots_test.cc runs_test.cc prompt_action_test.cc
     sqlite_store_test.cc tokens_test.cc trees_test.cc waiting_tick_test.cc watch_test.cc
     found_by_simulation_test.cc
   LIBS grove_access grove_store SQLite::SQLite3)
@@ -14,4 +14,5 @@ grove_test(grove_fleet_test
   LIBS grove_fleet)
 set_target_properties(grove_fleet_test PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 
-grove_test(grove_store_test SOURCES store_files_test.cc LIBS grove_store SQLite::SQLite3)
+grove_test(grove_store_test
+  SOURCES history_store_test.cc store_files_test.cc LIBS grove_store SQLite::SQLite3)

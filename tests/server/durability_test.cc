@@ -23,6 +23,7 @@ TEST_F(DurabilityTest, SteadyTicksAndSensorValuesWriteNothing) {
   Connect("Drive");
   Load(kGuardedDrive);
   TickStatus("values:{Clear:true,range:0},ttl:'1s'");
+  Advance(10ms);  // For the action's ACTION_STARTED.
   const int commits = store_.commits;
   for (int i = 1; i < 20; ++i) {
     Advance(500ms);

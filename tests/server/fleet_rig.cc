@@ -44,6 +44,11 @@ void FleetTest::RunDisk() {
       fleet_->Committed(disk_->Commit(*batch));
       more = true;
     }
+    if (const auto reads = reads_stalled_ ? nullptr : fleet_->TakeReads()) {
+      reads->Perform(**disk_->OpenHistory());
+      fleet_->ReadsDone(*reads);
+      more = true;
+    }
   }
   EXPECT_EQ(fleet_->CheckInvariants(), absl::OkStatus());
 }

@@ -149,6 +149,7 @@ class FleetTest : public testing::Test, protected Environment {
   store::MemoryStore store_;
   store::Store* disk_ = &store_;
   bool disk_stalled_ = false;
+  bool reads_stalled_ = false;    // Of the history.
   Duration stopwatch_step_ = {};  // How long each piece of work seems to take.
   std::vector<std::shared_ptr<const void>> disposed_;
   std::vector<StreamId> draining_;

@@ -5,7 +5,8 @@
 #include <string>
 
 #include "server/status_macros.h"
-#include "server/store/store.h"
+#include "server/store/history.h"
+#include "server/store/memory_history.h"
 
 namespace grove::store {
 
@@ -14,6 +15,8 @@ class MemoryStore final : public Store {
   using Rows = std::map<std::string, std::string>;
 
   Rows& rows(Table table) { return tables_[static_cast<size_t>(table)]; }
+  // All but the history.
+  void CopyRows(const MemoryStore& other) { tables_ = other.tables_; }
 
   absl::Status Scan(Table table, Visitor visit) override {
     for (const auto& row : rows(table)) GROVE_RETURN_IF_ERROR(visit(row.first, row.second));
@@ -24,20 +27,26 @@ class MemoryStore final : public Store {
     if (full) return absl::UnavailableError("database or disk is full");
     ++commits;
     for (const Change& change : batch) {
+      if (change.table == Table::kHistory) continue;
       if (change.value) {
         rows(change.table)[change.key] = *change.value;
       } else {
         rows(change.table).erase(change.key);
       }
     }
-    return absl::OkStatus();
+    return history_->Commit(batch);
+  }
+
+  absl::StatusOr<std::unique_ptr<HistoryReader>> OpenHistory() override {
+    return history_->OpenHistory();
   }
 
   bool full = false;
   int commits = 0;
 
  private:
-  std::array<Rows, static_cast<size_t>(Table::kResources) + 1> tables_;
+  std::array<Rows, static_cast<size_t>(Table::kHistory)> tables_;
+  std::unique_ptr<Store> history_ = NewMemoryHistory();
 };
 
 }  // namespace grove::store

@@ -149,6 +149,10 @@ TEST_F(SqliteStoreTest, AVersion1MissionInMidRunOpensAndFinishes) {
   EXPECT_THAT(robot.Heard(), ElementsAre("start Pick", "start Deliver"));
   EXPECT_EQ(Call(&Fleet::GetRun, "run_id:'order-2'")->state(), v1::RunRecord::SUCCEEDED);
   EXPECT_EQ(ValueOf("picked"), "3");
+  const auto runs = Call(&Fleet::SearchRuns, "selector:'site=north'");
+  ASSERT_EQ(runs->runs_size(), 2);
+  EXPECT_EQ(runs->runs(0).state(), v1::RunRecord::SUCCEEDED);
+  EXPECT_EQ(runs->runs(1).failure().message(), "bin is empty");
 }
 
 }  // namespace

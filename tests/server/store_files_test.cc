@@ -12,6 +12,7 @@
 #include <thread>
 
 #include "server/store/backup.h"
+#include "server/store/history.h"
 #include "server/store/sqlite_store.h"
 
 namespace grove::store {
@@ -44,6 +45,15 @@ int RowsOf(Store& store, Table table) {
   });
   EXPECT_EQ(scanned, absl::OkStatus());
   return rows;
+}
+
+std::vector<std::string> RunsInHistory(Store& store) {
+  const HistoryPage page =
+      (*store.OpenHistory())->Read({.kind = HistoryQuery::Kind::kRuns, .limit = 10}).value();
+  std::vector<std::string> ids;
+  ids.reserve(page.entries.size());
+  for (const auto& entry : page.entries) ids.push_back(entry.run().run_id());
+  return ids;
 }
 
 class StoreFilesTest : public testing::Test {
@@ -315,9 +325,39 @@ TEST_F(StoreFilesTest, AKillAtAnyWriteOfCreationMigrationOrCommitIsNoLoss) {
       wait(&ending);
       ASSERT_TRUE(ending == 0 || WTERMSIG(ending) == SIGKILL);
       EXPECT_GE(Open(), old_holds + (ending == 0 ? 1 : 0)) << writes;
+      if (old_holds == 0) continue;
+      EXPECT_EQ(RowsOf(*store_, Table::kRuns), 2) << writes;
+      EXPECT_THAT(RunsInHistory(*store_), testing::ElementsAre("order-2", "order-1")) << writes;
     }
     EXPECT_GT(writes, 10);
   }
+}
+
+TEST_F(StoreFilesTest, ABackupHasTheHistory) {
+  PlaceFormat1();
+  Open();
+  ASSERT_EQ(BackUp(data_, backup_), absl::OkStatus());
+  RestoreBackup();
+  EXPECT_THAT(RunsInHistory(*store_), testing::ElementsAre("order-2", "order-1"));
+}
+
+TEST_F(StoreFilesTest, ADamagedEntryFailsItsReadAndABackupButNoCommit) {
+  Open();
+  stored::HistoryEntry entry;
+  entry.set_position(1);
+  entry.mutable_event()->set_message("a long way off");
+  ASSERT_EQ(store_->Commit({ChangeOf(entry)}), absl::OkStatus());
+  store_ = nullptr;
+  Flip(database_, Contents(database_).find("a long way off"));
+  Open();
+  const auto read = [&] { return (*store_->OpenHistory())->Read({.limit = 1}).status(); };
+  EXPECT_THAT(read().ToString(), HasSubstr("fails its checksum"));
+  EXPECT_TRUE(absl::IsDataLoss(BackUp(data_, backup_)));
+  stored::HistoryUpkeep upkeep;
+  upkeep.set_steps(1);
+  upkeep.set_prune_through(1);
+  EXPECT_EQ(store_->Commit({ChangeOf(upkeep)}), absl::OkStatus());
+  EXPECT_EQ(read(), absl::OkStatus());
 }
 
 TEST_F(StoreFilesTest, ABackupOfABusyStoreHoldsOneMoment) {

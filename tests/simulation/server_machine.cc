@@ -23,8 +23,7 @@ ServerMachine::ServerMachine(World& world, Oracle& oracle)
 void ServerMachine::Boot() {
   world_.Note("server boots");
   oracle_.Booting(store_);
-  if (settings_.compares_rows) taken_ = store_;
-  taken_.full = false;
+  if (settings_.compares_rows) taken_.CopyRows(store_);
   fleet_ = std::make_unique<fleet::Fleet>(static_cast<Environment&>(*this), settings_.limits, true,
                                           ++boot_);
   const absl::Status restored = fleet_->Restore(store_, world_.now().time_since_epoch());
@@ -52,6 +51,7 @@ void ServerMachine::Perform(const Job& job) {
   oracle_.AfterServerEvent(*fleet_);
   if (crash_due_) return Crash();
   if (auto batch = fleet_->TakeBatch()) Commit(std::move(batch));
+  while (auto reads = fleet_->TakeReads()) Read(std::move(reads));
   if (settings_.compares_rows) CompareRows();
   if (IsMidWork(*fleet_)) {
     alarm_.RingBy(world_.now() + world_.Between(Ms(0), Ms(2)));  // Others get in between slices.
@@ -100,6 +100,14 @@ void ServerMachine::Commit(std::shared_ptr<const store::Batch> batch) {
                  if (crash_point_ == CrashPoint::kAfterWrite) return Crash();
                  Run([status](fleet::Fleet& fleet) { fleet.Committed(status); });
                });
+}
+
+void ServerMachine::Read(std::shared_ptr<fleet::HistoryReads> reads) {
+  world_.After(world_.Between(Ms(0), Ms(2)), [this, reads = std::move(reads), boot = boot_] {
+    if (fleet_ == nullptr || boot != boot_) return;
+    reads->Perform(**store_.OpenHistory());
+    Run([reads](fleet::Fleet& fleet) { fleet.ReadsDone(*reads); });
+  });
 }
 
 void ServerMachine::Crash() {

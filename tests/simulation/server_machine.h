@@ -58,6 +58,7 @@ class ServerMachine final : private fleet::Environment {
   void Boot();
   void Perform(const Job& job);
   void Commit(std::shared_ptr<const store::Batch> batch);
+  void Read(std::shared_ptr<fleet::HistoryReads> reads);
   void CompareRows();
   void Closed(const std::shared_ptr<Link>& link);
 

@@ -102,7 +102,7 @@ void DescribeInFull(const Station& station, NodeId first_node, v1::Tree& out) {
     DescribeNode(*station.mission(), id, node);
     bytes += node.ByteSizeLong();
   }
-  for (const std::string& serialized : station.journal().events()) {
+  for (const std::string& serialized : station.journal().trail().Recent()) {
     v1::Event& event = *out.add_events();
     event.ParseFromString(serialized);
     event.set_tree_id(station.id());

@@ -29,7 +29,8 @@ absl::StatusOr<bool> Survey(const State& state, const std::string& selector, std
 absl::StatusOr<TreeGlimpse> Glimpse(const State& state, const std::string& tree_id,
                                     bool with_statuses) {
   GROVE_ASSIGN_OR_RETURN(const Station* station, state.stations.FindListed(tree_id));
-  TreeGlimpse glimpse{.run = station->runs().latest(), .events = station->journal().events()};
+  TreeGlimpse glimpse{.run = station->runs().latest(),
+                      .events = station->journal().trail().Recent()};
   Summarize(*station, glimpse.tree);
   const Mission* mission = station->mission();
   if (mission == nullptr) return glimpse;

@@ -43,6 +43,13 @@ absl::StatusOr<std::string> ParsePageToken(const std::string& token) {
   return text.substr(1);
 }
 
+absl::Status NoSuchRun(const std::string& tree_id, const std::string& run_id) {
+  return absl::NotFoundError(
+      run_id.empty() ? fmt::format("tree {} has had no run", Quote(tree_id))
+                     : fmt::format("tree {} has no record of run {}; ListRuns shows those it has",
+                                   Quote(tree_id), Quote(run_id)));
+}
+
 absl::Status CheckScope(const Principal& principal, const std::string& tree_id) {
   if (principal.Covers(tree_id)) return absl::OkStatus();
   return absl::PermissionDeniedError(

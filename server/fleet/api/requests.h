@@ -31,6 +31,9 @@ std::string PageToken(const std::string& last);
 absl::StatusOr<std::string> ParsePageToken(const std::string& token);
 absl::Status BadPageToken();
 
+// `run_id` is empty for the latest.
+absl::Status NoSuchRun(const std::string& tree_id, const std::string& run_id);
+
 // PermissionDenied unless the robot may touch that tree.
 absl::Status CheckScope(const Principal& principal, const std::string& tree_id);
 

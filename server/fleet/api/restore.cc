@@ -42,6 +42,8 @@ absl::Status ReadRuns(store::Store& store, RunsByTree& runs) {
 
 absl::Status Restore(State& state, store::Store& store, Duration unix_time) {
   GROVE_RETURN_IF_ERROR(RestoreClock(state.context, store, unix_time));
+  GROVE_RETURN_IF_ERROR(state.commons.chronicle.Restore(store));
+  state.commons.archive.BeginUpkeep();
   RestoredSources sources;
   GROVE_RETURN_IF_ERROR(ScanRows<stored::Source>(
       store, Table::kSources, [&](const std::string& digest, const stored::Source& row) {

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "grove/engine/orders.h"
+#include "server/fleet/api/history.h"
 #include "server/fleet/base/text.h"
 #include "server/fleet/values/convert.h"
 
@@ -93,16 +94,24 @@ absl::Status ReplyWithRun(State& state, const std::string& tree_id, const std::s
                           const Reply<v1::RunRecord>& reply) {
   GROVE_ASSIGN_OR_RETURN(const Station* station, state.stations.FindLoaded(tree_id));
   const v1::RunRecord* found = station->runs().Find(run_id);
-  if (found == nullptr) {
-    return absl::NotFoundError(
-        run_id.empty() ? fmt::format("tree {} has had no run", Quote(tree_id))
-                       : fmt::format("tree {} has no record of run {}; ListRuns shows those it has",
-                                     Quote(tree_id), Quote(run_id)));
-  }
+  if (found == nullptr) return NoSuchRun(tree_id, run_id);
   v1::RunRecord record = *found;
   record.set_tree_id(tree_id);
   ReplyWhenStored(state, station->ticket(), std::move(record), reply);
   return absl::OkStatus();
+}
+
+// For an order that is new, or that the tree has a record of.
+absl::Status Place(State& state, Station& station, Order order, v1::RunRequest::IfBusy if_busy,
+                   const Reply<v1::RunRecord>& reply) {
+  std::string run_id = order.run_id;
+  GROVE_ASSIGN_OR_RETURN(const v1::RunRecord* known, LookUpRun(station, run_id));
+  if (known == nullptr) {
+    GROVE_ASSIGN_OR_RETURN(run_id, Accept(state, station, std::move(order), if_busy));
+  } else if (known->state() == v1::RunRecord::ACTIVE && !station.mission()->server_ticked()) {
+    GROVE_RETURN_IF_ERROR(TakeOver(state, station, order));
+  }
+  return ReplyWithRun(state, station.id(), run_id, reply);
 }
 
 }  // namespace
@@ -132,14 +141,19 @@ absl::Status Run(State& state, const v1::RunRequest& request, const Caller& call
                  const Reply<v1::RunRecord>& reply) {
   GROVE_ASSIGN_OR_RETURN(Station * station, state.stations.FindLoaded(request.tree_id()));
   GROVE_ASSIGN_OR_RETURN(Order order, ParseOrder(request, caller, state.context.limits));
-  GROVE_ASSIGN_OR_RETURN(const v1::RunRecord* known, LookUpRun(*station, request.run_id()));
-  std::string run_id = request.run_id();
-  if (known == nullptr) {
-    GROVE_ASSIGN_OR_RETURN(run_id, Accept(state, *station, std::move(order), request.if_busy()));
-  } else if (known->state() == v1::RunRecord::ACTIVE && !station->mission()->server_ticked()) {
-    GROVE_RETURN_IF_ERROR(TakeOver(state, *station, order));
+  const v1::RunRequest::IfBusy if_busy = request.if_busy();
+  if (!MayBeOldRun(*station, order.run_id)) {
+    return Place(state, *station, std::move(order), if_busy, reply);
   }
-  return ReplyWithRun(state, station->id(), run_id, reply);
+  const auto go_on = [&state, order, if_busy, reply](Station& now, const v1::RunRecord* old) {
+    if (old == nullptr) return Place(state, now, order, if_busy, reply);
+    v1::RunRecord record = *old;
+    record.set_tree_id(now.id());
+    reply(std::move(record));
+    return absl::OkStatus();
+  };
+  RecallRun(state, *station, order.run_id, caller.id, go_on, reply);
+  return absl::OkStatus();
 }
 
 absl::Status GetRun(State& state, const v1::GetRunRequest& request, const Caller& caller,

@@ -5,6 +5,7 @@
 #include <memory>
 
 #include "server/fleet/api/describe.h"
+#include "server/fleet/api/history.h"
 #include "server/fleet/api/runs.h"
 #include "server/fleet/base/text.h"
 #include "server/fleet/values/convert.h"
@@ -95,11 +96,34 @@ absl::Status TickStation(State& state, Station& station, const TickOrder& order,
   return absl::OkStatus();
 }
 
+// The same for an order whose run may be in the history. `done_for` gives what to call.
+void TickAfterRecall(State& state, const Station& station, const TickOrder& order, StreamId call,
+                     std::function<TickDone(Station&)> done_for,
+                     std::function<void(const absl::Status&)> fail) {
+  const auto go_on = [&state, order, done_for = std::move(done_for)](Station& now,
+                                                                     const v1::RunRecord* old) {
+    if (old == nullptr) return TickStation(state, now, order, done_for(now));
+    if (order.writes.ok()) done_for(now)(*old);
+    return order.writes.status();
+  };
+  RecallRun(state, station, order.run_id, call, go_on, std::move(fail));
+}
+
+TickDone ReplyToTick(State& state, const Reply<v1::TickResponse>& reply, Station& station) {
+  return [&state, &station, reply](const v1::RunRecord& run) {
+    v1::TickResponse response;
+    FillOutcome(station, run, response);
+    response.set_run_id(run.run_id());
+    if (&run == &station.runs().latest()) ListExecutions(station, *response.mutable_running());
+    ReplyWhenStored(state, station.ticket(), std::move(response), reply);
+  };
+}
+
 // Ticks its trees a slice at a time, and gathers the results, some of which wait for answers.
 class TickBatch : public std::enable_shared_from_this<TickBatch> {
  public:
-  TickBatch(State& state, Reply<v1::BatchTickResponse> reply)
-      : state_(state), reply_(std::move(reply)) {}
+  TickBatch(State& state, StreamId call, Reply<v1::BatchTickResponse> reply)
+      : state_(state), call_(call), reply_(std::move(reply)) {}
 
   void Reserve(size_t size) { response_.mutable_results()->Reserve(static_cast<int>(size)); }
   void Add(const std::string& tree_id) { response_.add_results()->set_tree_id(tree_id); }
@@ -122,15 +146,25 @@ class TickBatch : public std::enable_shared_from_this<TickBatch> {
     const absl::StatusOr<Station*> found = state_.stations.FindLoaded(result->tree_id());
     absl::Status status = found.status();
     ++outstanding_;
-    if (found.ok()) {
-      status = TickStation(
-          state_, **found, orders_.empty() ? plain_ : orders_[index],
-          [self = shared_from_this(), result, station = *found](const v1::RunRecord& run) {
-            FillOutcome(*station, run, *result);
-            self->Done(station->ticket());
-          });
+    const TickOrder& order = orders_.empty() ? plain_ : orders_[index];
+    if (found.ok() && MayBeOldRun(**found, order.run_id)) {
+      const auto self = shared_from_this();
+      return TickAfterRecall(state_, **found, order, call_,
+                             std::bind_front(&TickBatch::DoneFor, self, result),
+                             std::bind_front(&TickBatch::Fail, self, result));
     }
-    if (status.ok()) return;
+    if (found.ok()) status = TickStation(state_, **found, order, DoneFor(result, **found));
+    if (!status.ok()) Fail(result, status);
+  }
+
+  TickDone DoneFor(v1::BatchTickResponse::Result* result, Station& station) {
+    return [self = shared_from_this(), result, &station](const v1::RunRecord& run) {
+      FillOutcome(station, run, *result);
+      self->Done(station.ticket());
+    };
+  }
+
+  void Fail(v1::BatchTickResponse::Result* result, const absl::Status& status) {
     *result->mutable_error() = ToProto(status);
     Done(0);
   }
@@ -141,6 +175,7 @@ class TickBatch : public std::enable_shared_from_this<TickBatch> {
   }
 
   State& state_;
+  const StreamId call_;
   const Reply<v1::BatchTickResponse> reply_;
   const TickOrder plain_;
   std::vector<TickOrder> orders_;  // Empty if the trees are only named.
@@ -155,14 +190,13 @@ class TickBatch : public std::enable_shared_from_this<TickBatch> {
 absl::Status Tick(State& state, const v1::TickRequest& request, const Caller& caller,
                   const Reply<v1::TickResponse>& reply) {
   GROVE_ASSIGN_OR_RETURN(Station * station, state.stations.FindLoaded(request.tree_id()));
-  const auto done = [&state, station, reply](const v1::RunRecord& run) {
-    v1::TickResponse response;
-    FillOutcome(*station, run, response);
-    response.set_run_id(run.run_id());
-    if (&run == &station->runs().latest()) ListExecutions(*station, *response.mutable_running());
-    ReplyWhenStored(state, station->ticket(), std::move(response), reply);
-  };
-  return TickStation(state, *station, ParseTick(state, request, caller), done);
+  const TickOrder order = ParseTick(state, request, caller);
+  if (!MayBeOldRun(*station, order.run_id)) {
+    return TickStation(state, *station, order, ReplyToTick(state, reply, *station));
+  }
+  TickAfterRecall(state, *station, order, caller.id,
+                  std::bind_front(ReplyToTick, std::ref(state), reply), reply);
+  return absl::OkStatus();
 }
 
 absl::Status BatchTick(State& state, const v1::BatchTickRequest& request, const Caller& caller,
@@ -183,7 +217,7 @@ absl::Status BatchTick(State& state, const v1::BatchTickRequest& request, const 
         fmt::format("the batch has {} trees; the limit is {}", size, kLargestBatch));
   }
 
-  const auto batch = std::make_shared<TickBatch>(state, reply);
+  const auto batch = std::make_shared<TickBatch>(state, caller.id, reply);
   batch->Reserve(size);
   for (const Station* station : matching) batch->Add(station->id());
   for (const std::string& id : request.tree_ids()) batch->Add(id);

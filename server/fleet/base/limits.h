@@ -20,12 +20,16 @@ struct Limits {
   size_t queued_ticks = 16;  // Behind a tick that waits for an answer.
   size_t watchers = 256;
   size_t watch_events = 4096;  // Unread by one watcher, before a gap.
+  size_t history_hours = size_t{30} * 24;
+  size_t history_bytes = size_t{1} << 30;
 
   // No flag sets the rest. The simulation lowers them to reach their edges.
 
   // Saving runs on the thread that sends halts, so a batch is kept small.
   size_t batch_trees = 256;
   size_t batch_bytes = size_t{256} << 10;
+  // Of history that waits for the store, before any is dropped.
+  size_t history_backlog_bytes = size_t{16} << 20;
   // How much of Starts and Updates a Halt may find ahead of it on a stream, beside one message.
   size_t paced_bytes = size_t{64} << 10;
 };

@@ -43,7 +43,7 @@ void Ledger::Ring() {
 }
 
 std::shared_ptr<const store::Batch> Ledger::TakeBatch() {
-  if (batch_ != nullptr ? retry_at_ > context_.now : idle()) return nullptr;
+  if (batch_ != nullptr ? retry_at_ > context_.now : !due()) return nullptr;
   if (batch_ == nullptr) batch_ = std::make_shared<const store::Batch>(Gather());
   retry_at_ = kNever;
   batch_sent_ = context_.now;
@@ -52,7 +52,9 @@ std::shared_ptr<const store::Batch> Ledger::TakeBatch() {
 
 store::Batch Ledger::Gather() {
   store::Batch batch;
-  for (Durable* thing : first_) thing->Save(batch);
+  if (durable_) {
+    for (Durable* thing : first_) thing->Save(batch);
+  }
   size_t bytes = 0;
   while (!queue_.empty() && batch_members_.size() < context_.limits.batch_trees &&
          bytes < context_.limits.batch_bytes) {
@@ -68,6 +70,8 @@ store::Batch Ledger::Gather() {
       bytes += batch[i].value ? batch[i].value->size() : 0;
     }
   }
+  rider_->Ride(batch);
+  rider_due_ = false;
   stored::Clock clock;
   clock.set_now_at(context_.now.time_since_epoch().count());
   clock.set_unix_ns(clock.now_at() + context_.wall_offset.count());
@@ -79,10 +83,11 @@ store::Batch Ledger::Gather() {
 void Ledger::Committed(const absl::Status& status) {
   const bool health_changes = status.ok() != health_.ok();
   if (status.ok()) {
-    context_.stats.commit.Add(context_.now - batch_sent_);
+    if (durable_) context_.stats.commit.Add(context_.now - batch_sent_);
     health_ = absl::OkStatus();
     stored_ = batch_ticket_;
     batch_ = nullptr;
+    rider_->Stored();
     for (Durable* thing : batch_members_) thing->saves_stored_ = thing->saves_begun_;
   } else {
     health_ = absl::UnavailableError(

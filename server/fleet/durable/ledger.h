@@ -41,6 +41,18 @@ class Durable {
   bool marked_ = false;
 };
 
+// What adds to the end of every batch, even with no store for the rest.
+class Rider {
+ public:
+  virtual bool has_unsaved() const = 0;
+  virtual void Ride(store::Batch& batch) = 0;
+  // What Ride last gave is now stored.
+  virtual void Stored() = 0;
+
+ protected:
+  ~Rider() = default;
+};
+
 // Group commit: gathers what has changed into batches, one in flight at a time, and tells who waits
 // for them. With no store, everything counts as stored at once.
 //
@@ -56,6 +68,9 @@ class Ledger final : private Alarm {
 
   // Has the changes of `thing` go into the very next batch, whatever waits ahead of it.
   void AlwaysSaveFirst(Durable& thing) { first_.push_back(&thing); }
+  void SetRider(Rider& rider) { rider_ = &rider; }
+  // Has a batch made even if nothing else changes.
+  void SaveRider() { rider_due_ = true; }
   // Notes that `thing` has changed, and returns the ticket of that change.
   Ticket Mark(Durable& thing);
   bool IsStored(Ticket ticket) const { return ticket <= stored_; }
@@ -67,12 +82,13 @@ class Ledger final : private Alarm {
   void KeepClock();
 
   // Whether everything is stored.
-  bool idle() const { return batch_ == nullptr && queue_.empty() && !clock_due_; }
+  bool idle() const { return batch_ == nullptr && !due() && !rider_->has_unsaved(); }
   // The next batch to commit, or null. Answer each with Committed.
   std::shared_ptr<const store::Batch> TakeBatch();
   void Committed(const absl::Status& status);
 
  private:
+  bool due() const { return !queue_.empty() || clock_due_ || rider_due_; }
   void Ring() override;
   store::Batch Gather();
 
@@ -85,6 +101,8 @@ class Ledger final : private Alarm {
   Ticket stored_ = 0;
   absl::btree_multimap<Ticket, std::function<void(const absl::Status&)>> waiters_;
   bool clock_due_ = false;
+  Rider* rider_ = nullptr;
+  bool rider_due_ = false;
 
   std::shared_ptr<const store::Batch> batch_;  // In flight, or failed and to be tried again.
   std::vector<Durable*> batch_members_;

@@ -4,6 +4,8 @@
 
 #include <utility>
 
+#include "server/status_macros.h"
+
 namespace grove::fleet {
 namespace {
 
@@ -17,7 +19,8 @@ constexpr Duration kKeepAlive = std::chrono::seconds(20);
 
 }  // namespace
 
-absl::Status Watchers::Open(StreamId stream, Target target) {
+absl::Status Watchers::Open(StreamId stream, Target target, const std::string& cursor) {
+  GROVE_ASSIGN_OR_RETURN(const HistoryPosition after, archive_.chronicle().ParseCursor(cursor));
   if (by_stream_.size() >= context_.limits.watchers) {
     return absl::ResourceExhaustedError(
         fmt::format("there are {} watchers, which is --max-watchers", by_stream_.size()));
@@ -29,6 +32,9 @@ absl::Status Watchers::Open(StreamId stream, Target target) {
       by_stream_[stream] = {.stream = stream, .topic = &topic, .next_event = topic.end()};
   topic.watchers.push_back(&watcher);
   ++topic.readers;
+  if (cursor.empty()) return absl::OkStatus();
+  watcher.replay = std::make_unique<Replay>(context_, archive_, stream, topic.target, after);
+  ++replays_;
   return absl::OkStatus();
 }
 
@@ -40,6 +46,7 @@ void Watchers::Close(StreamId stream) {
   std::erase(topic.watchers, &watcher);
   std::erase(topic.asleep, &watcher);
   if (watcher.state != Watcher::State::kFellBehind) --topic.readers;
+  if (watcher.replay != nullptr) --replays_;
   by_stream_.erase(found);
   if (!topic.watchers.empty()) return;
   if (topic.target.tree_id.empty()) {
@@ -60,9 +67,24 @@ void Watchers::Ring() {
   }
 }
 
+void Watchers::ForEachTopic(const Labelled& tree, absl::FunctionRef<void(Topic&)> visit) {
+  if (const auto named = by_tree_.find(tree.id()); named != by_tree_.end()) visit(named->second);
+  for (auto& entry : by_selector_) {
+    if (entry.second.target.selector.Matches(tree.labels())) visit(entry.second);
+  }
+}
+
+void Watchers::WakeReplays(const Labelled& tree) {
+  ForEachTopic(tree, [](const Topic& topic) {
+    for (const Watcher* watcher : topic.watchers) {
+      if (watcher->replay != nullptr) watcher->replay->OnAppended();
+    }
+  });
+}
+
 void Watchers::Deliver(const Labelled& tree, const v1::Event* event) {
   std::shared_ptr<const v1::Event> shared;
-  const auto deliver = [&](Topic& topic) {
+  ForEachTopic(tree, [&](Topic& topic) {
     if (topic.readers == 0) return;
     const bool reloaded =
         event != nullptr && event->kind() == v1::Event::LOADED && !topic.target.tree_id.empty();
@@ -76,11 +98,7 @@ void Watchers::Deliver(const Labelled& tree, const v1::Event* event) {
       Append(topic, shared);
     }
     WakeAll(topic);
-  };
-  if (const auto named = by_tree_.find(tree.id()); named != by_tree_.end()) deliver(named->second);
-  for (auto& entry : by_selector_) {
-    if (entry.second.target.selector.Matches(tree.labels())) deliver(entry.second);
-  }
+  });
 }
 
 bool Watchers::FollowsNodes(const Labelled& tree) const {
@@ -131,8 +149,13 @@ std::optional<v1::WatchResponse> Watchers::Pull(StreamId stream, Describe descri
   Topic& topic = *watcher.topic;
   const bool has_events = watcher.state != State::kFellBehind && watcher.next_event < topic.end();
   v1::WatchResponse response;
-  if (watcher.state == State::kCurrent) {
-    if (!has_events && watcher.changed.empty() && watcher.pulled + kKeepAlive > context_.now) {
+  Replay* replay = watcher.replay.get();
+  const bool replays = replay != nullptr && replay->has_events();
+  if (replay != nullptr && !replay->caught_up()) {
+    if (!replays) return std::nullopt;
+  } else if (watcher.state == State::kCurrent) {
+    if (!has_events && !replays && watcher.changed.empty() &&
+        watcher.pulled + kKeepAlive > context_.now) {
       if (std::ranges::count(topic.asleep, &watcher) == 0) topic.asleep.push_back(&watcher);
       return std::nullopt;
     }
@@ -146,6 +169,11 @@ std::optional<v1::WatchResponse> Watchers::Pull(StreamId stream, Describe descri
   } else {
     PullSnapshot(watcher, describe, response);
   }
+  if (replay != nullptr) {
+    replay->Pull(response);
+  } else if (watcher.next_event == topic.end()) {
+    response.set_cursor(archive_.chronicle().CursorOf(archive_.chronicle().last()));
+  }
   watcher.pulled = context_.now;
   RingBy(watcher.pulled + kKeepAlive);
   return response;
@@ -156,7 +184,7 @@ void Watchers::PullSnapshot(Watcher& watcher, Describe describe,
   using State = Watcher::State;
   const Target& target = watcher.topic->target;
   if (watcher.state == State::kFellBehind) {
-    response.set_gap(true);
+    response.set_gap(watcher.replay == nullptr);
     watcher.next_event = watcher.topic->end();
     ++watcher.topic->readers;
   }
@@ -189,7 +217,8 @@ void Watchers::PullEvents(Watcher& watcher, v1::WatchResponse& response) {
   const uint64_t end = std::min(topic.end(), watcher.next_event + kEventsPerMessage);
   for (; watcher.next_event < end; ++watcher.next_event) {
     const v1::Event& event = *topic.events[watcher.next_event - topic.first];
-    if (event.kind() != v1::Event::NODE_STATUS || watcher.state == Watcher::State::kCurrent) {
+    if (event.kind() == v1::Event::NODE_STATUS ? watcher.state == Watcher::State::kCurrent
+                                               : watcher.replay == nullptr) {
       *response.add_events() = event;
     }
   }

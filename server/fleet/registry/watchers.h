@@ -12,6 +12,7 @@
 #include "grove/v1/tree_service.pb.h"
 #include "server/fleet/base/context.h"
 #include "server/fleet/registry/labels.h"
+#include "server/fleet/registry/replay.h"
 
 namespace grove::fleet {
 
@@ -22,11 +23,11 @@ class Watchers final : private Alarm {
   enum class Detail { kSummary, kFull };
   using Describe = absl::FunctionRef<void(const Labelled&, Detail, v1::Tree&)>;
 
-  Watchers(Context& context, const LabelIndex& trees)
-      : Alarm(context.alarms), context_(context), trees_(trees) {}
+  Watchers(Context& context, Archive& archive, const LabelIndex& trees)
+      : Alarm(context.alarms), context_(context), archive_(archive), trees_(trees) {}
 
-  // Pull after it: a snapshot is ready.
-  absl::Status Open(StreamId stream, Target target);
+  // Pull after it.
+  absl::Status Open(StreamId stream, Target target, const std::string& cursor);
   void Close(StreamId stream);
   std::optional<v1::WatchResponse> Pull(StreamId stream, Describe describe);
 
@@ -35,6 +36,10 @@ class Watchers final : private Alarm {
   }
   void OnEvent(const Labelled& tree, const v1::Event& event) {
     if (!by_stream_.empty()) Deliver(tree, &event);
+  }
+  // The history's last entry is an event of this tree.
+  void OnAppended(const Labelled& tree) {
+    if (replays_ > 0) WakeReplays(tree);
   }
   // Whether a NODE_STATUS event of this tree would be read.
   bool FollowsNodes(const Labelled& tree) const;
@@ -57,6 +62,7 @@ class Watchers final : private Alarm {
     uint64_t next_event = 0;
     std::set<std::string> changed;
     Time pulled;
+    std::unique_ptr<Replay> replay;  // If set, it takes only NODE_STATUS from its topic.
   };
   struct Topic {
     uint64_t end() const { return first + events.size(); }
@@ -70,6 +76,8 @@ class Watchers final : private Alarm {
   };
 
   void Ring() override;
+  void ForEachTopic(const Labelled& tree, absl::FunctionRef<void(Topic&)> visit);
+  void WakeReplays(const Labelled& tree);
   void Deliver(const Labelled& tree, const v1::Event* event);
   void Append(Topic& topic, std::shared_ptr<const v1::Event> event) const;
   void WakeAll(Topic& topic) const;
@@ -79,10 +87,12 @@ class Watchers final : private Alarm {
   void PullChanges(Watcher& watcher, Describe describe, v1::WatchResponse& response) const;
 
   Context& context_;
+  Archive& archive_;
   const LabelIndex& trees_;
   std::map<StreamId, Watcher> by_stream_;
   std::map<std::string, Topic> by_tree_;
   std::map<std::string, Topic> by_selector_;
+  size_t replays_ = 0;
 };
 
 }  // namespace grove::fleet

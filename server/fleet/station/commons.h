@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "server/fleet/definitions/revisions.h"
+#include "server/fleet/durable/archive.h"
 #include "server/fleet/durable/ledger.h"
 #include "server/fleet/registry/executors.h"
 #include "server/fleet/registry/labels.h"
@@ -26,6 +27,8 @@ struct Commons {
 
   Context& context;
   Ledger ledger;
+  Chronicle chronicle{context, ledger};
+  Archive archive{context, ledger, chronicle};
   Executors executors;
   Resources resources;
   Pauses pauses{context, ledger};
@@ -33,7 +36,7 @@ struct Commons {
   TreeSet relabelled;  // Those that have former labels.
   // By executor ID, those with a clean-up that waits for it, whatever trees it comes back to serve.
   absl::flat_hash_map<std::string, TreeSet> owing;
-  Watchers watchers{context, listed};
+  Watchers watchers{context, archive, listed};
   Revisions revisions;
   SourceRows source_rows;
   LargeValues large_values{context};

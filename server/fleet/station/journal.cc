@@ -5,17 +5,11 @@
 namespace grove::fleet {
 
 void Journal::Record(v1::Event::Kind kind, v1::Event event) {
-  constexpr size_t kEventsKept = 32;
-  Context& context = commons_.context;
+  const Context& context = commons_.context;
   event.set_kind(kind);
   *event.mutable_time() = context.Wall(context.now);
   if (event.run_id().empty() && runs_.active()) event.set_run_id(runs_.latest().run_id());
-  if (events_.size() == kEventsKept) events_.erase(events_.begin());
-  events_.push_back(event.SerializeAsString());
-  ++context.stats.events_by_kind[kind];
-  event.set_tree_id(tree_.id());
-  context.environment.Log(event);
-  commons_.watchers.OnEvent(tree_, event);
+  trail_.AddEvent(std::move(event), runs_.active());
 }
 
 void Journal::Record(v1::Event::Kind kind, std::string message, const engine::Program& program,
@@ -43,7 +37,7 @@ void Journal::RecordNodeStatus(const engine::Program& program, NodeId node, Node
 std::string Journal::QueueRun(v1::RunRecord record) {
   record.set_state(v1::RunRecord::QUEUED);
   *record.mutable_queue_time() = commons_.context.Wall(commons_.context.now);
-  std::string run_id = runs_.Put(record).run_id();
+  std::string run_id = Keep(runs_.Put(record), true).run_id();
   v1::Event event;
   event.set_run_id(run_id);
   Record(v1::Event::RUN_QUEUED, std::move(event));
@@ -56,19 +50,28 @@ void Journal::CancelRun(const std::string& run_id, const std::string& reason) {
   end.set_state(v1::RunRecord::CANCELLED);
   end.set_reason(reason);
   *end.mutable_end_time() = commons_.context.Wall(commons_.context.now);
-  RecordEnd(runs_.Put(end));
+  RecordEnd(Keep(runs_.Put(end), false));
 }
 
 void Journal::BeginRun(v1::RunRecord record) {
   record.set_state(v1::RunRecord::ACTIVE);
   *record.mutable_start_time() = commons_.context.Wall(commons_.context.now);
-  runs_.Put(record);
+  const v1::RunRecord& run = runs_.Put(record);
+  Keep(run, !run.has_queue_time());
   Record(v1::Event::RUN_STARTED);
 }
 
 void Journal::EndRun(v1::RunRecord end) {
   *end.mutable_end_time() = commons_.context.Wall(commons_.context.now);
-  RecordEnd(runs_.End(end));
+  RecordEnd(Keep(runs_.End(end), false));
+}
+
+const v1::RunRecord& Journal::Keep(const v1::RunRecord& run, bool is_new) {
+  const auto& runs = runs_.oldest_first();
+  const auto kept = std::find_if(runs.rbegin(), runs.rend(),
+                                 [&](const RunLog::Run& each) { return &each.record == &run; });
+  trail_.AddRun(kept->number, run, is_new);
+  return run;
 }
 
 void Journal::RecordEnd(const v1::RunRecord& run) {
@@ -85,7 +88,7 @@ void Journal::RecordEnd(const v1::RunRecord& run) {
 
 void Journal::Clear() {
   runs_.Clear();
-  events_ = {};
+  trail_.Clear();
 }
 
 }  // namespace grove::fleet

@@ -6,19 +6,21 @@
 #include "grove/engine/program.h"
 #include "server/fleet/station/commons.h"
 #include "server/fleet/station/run_log.h"
+#include "server/fleet/station/trail.h"
 
 namespace grove::fleet {
 
 // What has happened under one tree ID: its runs and its latest events.
 class Journal {
  public:
-  Journal(Commons& commons, const Labelled& tree) : commons_(commons), tree_(tree) {}
+  Journal(Commons& commons, const Labelled& tree, const Durable& owner)
+      : commons_(commons), tree_(tree), trail_(commons, tree, owner) {}
 
   const Labelled& tree() const { return tree_; }
   const RunLog& runs() const { return runs_; }
   RunLog& runs() { return runs_; }
-  // Serialized, with no `tree_id`, oldest first.
-  const std::vector<std::string>& events() const { return events_; }
+  const Trail& trail() const { return trail_; }
+  Trail& trail() { return trail_; }
 
   // Adds the time and the tree and, unless `event` names one, the active run.
   void Record(v1::Event::Kind kind, v1::Event event = {});
@@ -38,12 +40,14 @@ class Journal {
   void Clear();
 
  private:
+  // Gives the history one of the log's records, which has just changed.
+  const v1::RunRecord& Keep(const v1::RunRecord& run, bool is_new);
   void RecordEnd(const v1::RunRecord& run);
 
   Commons& commons_;
   const Labelled& tree_;
   RunLog runs_;
-  std::vector<std::string> events_;
+  Trail trail_;
 };
 
 }  // namespace grove::fleet

@@ -97,7 +97,7 @@ class Station final : public Labelled, public Durable, private Alarm, private Lo
   void FillRow(RowWriter& values, stored::Station& row) const;
 
   Commons& commons_;
-  Journal journal_{commons_, *this};
+  Journal journal_{commons_, *this, *this};
   Reconciler reconciler_;
   Claims claims_{commons_, journal_};
   std::unique_ptr<Mission> mission_;

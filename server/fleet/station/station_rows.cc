@@ -44,6 +44,7 @@ Sources Station::SourcesInRow() const {
 
 void Station::FillRow(RowWriter& values, stored::Station& row) const {
   if (mission_ != nullptr) mission_->Save(values, *row.mutable_mission());
+  row.set_loaded_after(journal_.trail().loaded_after());
   (mission_ != nullptr ? row.mutable_mission()->mutable_labels() : row.mutable_labels())
       ->Assign(labels_.begin(), labels_.end());
   for (const FormerLabels& former : former_labels_) {
@@ -75,6 +76,7 @@ void Station::Save(store::Batch& batch) {
     stored_sources_ = std::move(sources);
   }
   journal_.runs().Save(id(), batch);
+  journal_.trail().Save(batch);
   RowWriter values(commons_.large_values, &batch);
   store::Change change{store::Table::kTrees, id()};
   if (HasRow()) {
@@ -99,6 +101,7 @@ absl::Status Station::Edit::Restore(const stored::Station& row, const RestoredSo
         FormerLabels{{kept.labels().begin(), kept.labels().end()}, kept.last_pause()}));
     commons.relabelled.insert(&station_);
   }
+  station_.journal_.trail().set_loaded_after(row.loaded_after());
   station_.journal_.runs().Restore(std::move(runs));
 
   const auto find_source =

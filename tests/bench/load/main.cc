@@ -13,13 +13,19 @@
 int main(int argc, char** argv) {
   namespace bench = grove::bench;
   std::map<std::string, std::function<void(const bench::Settings&)>> scenarios = {
-      {"calls", bench::MeasureCalls},       {"halts", bench::MeasureHalts},
-      {"idle", bench::MeasureIdleHalts},    {"neighbours", bench::MeasureNeighbours},
-      {"scale", bench::MeasureScale},       {"fleet", bench::MeasureFleet},
-      {"recovery", bench::MeasureRecovery}, {"starts", bench::MeasureStarts},
-      {"breakdown", bench::FindBreakdown}};
-  std::vector<std::string> chosen = {"calls", "halts", "idle",     "neighbours",
-                                     "scale", "fleet", "recovery", "starts"};
+      {"calls", bench::MeasureCalls},
+      {"halts", bench::MeasureHalts},
+      {"idle", bench::MeasureIdleHalts},
+      {"neighbours", bench::MeasureNeighbours},
+      {"scale", bench::MeasureScale},
+      {"fleet", bench::MeasureFleet},
+      {"recovery", bench::MeasureRecovery},
+      {"starts", bench::MeasureStarts},
+      {"breakdown", bench::FindBreakdown},
+      {"history", bench::MeasureHistory},
+      {"baseline", bench::MeasureAgainstBaseline}};
+  std::vector<std::string> chosen = {"calls", "halts",    "idle",   "neighbours", "scale",
+                                     "fleet", "recovery", "starts", "history"};
   for (const auto& abuse : bench::Abuses()) {
     scenarios[abuse.first] = std::bind_front(bench::MeasureHarm, abuse.first);
     chosen.push_back(abuse.first);
@@ -47,6 +53,10 @@ int main(int argc, char** argv) {
       ->check(CLI::Range(2, 1000));
   app.add_option("--server", settings.server, "The grove-server that the harm-* scenarios run")
       ->check(CLI::ExistingFile);
+  app.add_option("--baseline", settings.baseline, "The grove-server that baseline compares with")
+      ->check(CLI::ExistingFile);
+  app.add_option("--stored-runs", settings.stored_runs, "For history")
+      ->check(CLI::Range(20'000, 100'000'000));
   app.add_option("--child", child)->group("");
   CLI11_PARSE(app, argc, argv);
 

@@ -12,6 +12,8 @@ struct Settings {
   int halt_samples = 400;
   int idle_samples = 9;
   std::string server = GROVE_SERVER;  // The program that MeasureHarm runs.
+  std::string baseline;               // The program that MeasureAgainstBaseline compares with.
+  int stored_runs = 1'000'000;
 };
 
 void MeasureCalls(const Settings& settings);
@@ -23,6 +25,8 @@ void MeasureFleet(const Settings& settings);
 void FindBreakdown(const Settings& settings);
 void MeasureRecovery(const Settings& settings);
 void MeasureStarts(const Settings& settings);
+void MeasureAgainstBaseline(const Settings& settings);
+void MeasureHistory(const Settings& settings);
 // What the abuse of this name, in abuses.h, does to a bystander.
 void MeasureHarm(const std::string& name, const Settings& settings);
 

@@ -1,13 +1,30 @@
 #include "tests/bench/load/light_executor.h"
+#include "tests/bench/load/probes.h"
 #include "tests/bench/load/scenarios.h"
 #include "tests/bench/load/support.h"
 
 namespace grove::bench {
 namespace {
 
-double StartsPerSecond(Grove::Store store) {
-  const Grove grove(store);
-  grove.LoadAndRun(0, 1000, "<Repeat num_cycles='-1'><Action ID='Run'/></Repeat>");
+constexpr char kRepeatingTree[] = "<Repeat num_cycles='-1'><Action ID='Run'/></Repeat>";
+
+// Its steps all differ, so the history folds none of them.
+std::string VariedTree() {
+  std::string steps;
+  for (int step = 0; step < 50; ++step) steps += "<Action ID='Run'/>";
+  return "<Repeat num_cycles='-1'><Sequence>" + steps + "</Sequence></Repeat>";
+}
+
+double HaltP99(HaltProbe& probe, int samples) {
+  std::vector<double> microseconds(samples);
+  for (double& sample : microseconds) sample = probe.Flip(1ms).to_executor;
+  return Percentile(microseconds, 0.99);
+}
+
+double StartsPerSecond(Grove::Store store, const std::string& program = "",
+                       const std::string& xml = kRepeatingTree) {
+  const Grove grove(store, program);
+  grove.LoadAndRun(0, 1000, xml);
   const LightExecutor executor(grove.connection(), LightExecutor::Actions::kSucceedAtOnce);
   std::this_thread::sleep_for(500ms);
   const int before = executor.starts();
@@ -57,6 +74,37 @@ void MeasureStarts(const Settings& /*settings*/) {
            StrFormat("%.2fx (%.0f a second against %.0f)", Median(ratios), Median(durable),
                      Median(in_memory)),
            "at least 0.5x", Median(ratios) >= 0.5);
+}
+
+void MeasureAgainstBaseline(const Settings& settings) {
+  if (settings.baseline.empty()) throw std::runtime_error("give --baseline");
+  for (const auto& [steps, xml] : {std::pair("one repeating step", std::string(kRepeatingTree)),
+                                   std::pair("50 different steps", VariedTree())}) {
+    std::vector<double> own;
+    std::vector<double> baseline;
+    std::vector<double> ratios;
+    for (int round = 0; round < 3; ++round) {
+      own.push_back(StartsPerSecond(Grove::Store::kOn, "", xml));
+      baseline.push_back(StartsPerSecond(Grove::Store::kOn, settings.baseline, xml));
+      ratios.push_back(own.back() / baseline.back());
+    }
+    PrintRow(StrFormat("Durable action starts, %s, against the baseline", steps),
+             StrFormat("%.2fx (%.0f a second against %.0f)", Median(ratios), Median(own),
+                       Median(baseline)),
+             "at least 0.8x", Median(ratios) >= 0.8);
+  }
+
+  const Grove own_server;
+  const Grove baseline_server(Grove::Store::kOn, settings.baseline);
+  HaltProbe own_probe(own_server);
+  HaltProbe baseline_probe(baseline_server);
+  std::vector<double> own;
+  std::vector<double> baseline;
+  for (int round = 0; round < 7; ++round) {
+    own.push_back(HaltP99(own_probe, settings.halt_samples));
+    baseline.push_back(HaltP99(baseline_probe, settings.halt_samples));
+  }
+  PrintRatio("Sensor to halt, p99, against the baseline", own, baseline, 1.1);
 }
 
 }  // namespace grove::bench

@@ -101,8 +101,9 @@ e2e::Process StartChild(std::vector<std::string> arguments) {
   return e2e::Process(std::move(arguments));
 }
 
-Grove::Grove(Store store)
-    : server_(ServerFlags(store, dir_)), controller_(Must(Controller::Connect(connection()))) {}
+Grove::Grove(Store store, const std::string& program)
+    : server_(ServerFlags(store, dir_), program),
+      controller_(Must(Controller::Connect(connection()))) {}
 
 void Grove::Load(int first, int end, const std::string& xml) const {
   ForEachConcurrently(first, end, [&](int number) {

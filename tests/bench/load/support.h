@@ -61,7 +61,8 @@ e2e::Process StartChild(std::vector<std::string> arguments);
 class Grove {
  public:
   enum class Store { kOn, kOff };
-  explicit Grove(Store store = Store::kOn);
+  // `program` is this build's if empty.
+  explicit Grove(Store store = Store::kOn, const std::string& program = "");
 
   // Loads trees [first, end) with A and B true. Each hundred shares a `group` label.
   void Load(int first, int end, const std::string& xml) const;
