@@ -11,7 +11,7 @@ set_target_properties(grove_server_test PROPERTIES UNITY_BUILD ON UNITY_BUILD_BA
 grove_test(grove_fleet_test
   SOURCES fleet_rig.cc neighbours_test.cc nothing_lost_test.cc orders_test.cc reconciler_test.cc
     resources_test.cc revisions_test.cc stops_hold_test.cc
-  LIBS grove_fleet)
+  LIBS grove_fleet grove_store)
 set_target_properties(grove_fleet_test PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 
 grove_test(grove_store_test
