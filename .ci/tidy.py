@@ -16,6 +16,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
+NEEDS_BTCPP = re.compile(r"^#include <behaviortree_cpp/", re.MULTILINE)
 
 
 @dataclass
@@ -46,6 +47,10 @@ def group(build: Path, files: list[Path]) -> list[Unit]:
     general = ["-std=c++20", f"-I{ROOT}", "-Iinclude", "-isystem", "generated"]
     units: dict[str, Unit] = {}
     for file in files:
+        if file not in commands and NEEDS_BTCPP.search(file.read_text()):
+            print(f"clang-tidy skips {file.relative_to(ROOT)}: it includes BehaviorTree.CPP, and "
+                  "no target compiles it here", flush=True)
+            continue
         name, flags = commands.get(file, ("-".join(file.relative_to(ROOT).parts), general))
         units.setdefault(name, Unit(name, flags)).files.append(file)
     return sorted(units.values(), key=lambda unit: -len(unit.files))

@@ -6,3 +6,11 @@ find_dependency(tinyxml2 CONFIG)
 find_dependency(Protobuf MODULE)
 find_dependency(gRPC CONFIG)
 include(${CMAKE_CURRENT_LIST_DIR}/GroveTargets.cmake)
+
+# And Grove::btcpp, if Grove was built with BehaviorTree.CPP and that is found here too.
+if(EXISTS ${CMAKE_CURRENT_LIST_DIR}/GroveBtcppTargets.cmake)
+  find_package(behaviortree_cpp CONFIG QUIET)
+  if(behaviortree_cpp_FOUND)
+    include(${CMAKE_CURRENT_LIST_DIR}/GroveBtcppTargets.cmake)
+  endif()
+endif()

@@ -1,7 +1,10 @@
 # What other projects get: by add_subdirectory or FetchContent, by `cmake --install` and by CPack.
 
 set(libraries grove_client grove_client_protocol grove_engine grove_messages grove_services)
-foreach(library ${libraries})
+if(TARGET grove_btcpp)
+  set(btcpp_libraries grove_btcpp grove_btcpp_core)
+endif()
+foreach(library ${libraries} ${btcpp_libraries})
   string(REPLACE grove_ "" name ${library})
   # Robots' code is often a shared library, such as a ROS component.
   set_target_properties(${library} PROPERTIES EXPORT_NAME ${name} POSITION_INDEPENDENT_CODE ON)
@@ -20,6 +23,10 @@ if(TARGET grove-server)
   install(TARGETS grove-server grove COMPONENT programs)
 endif()
 
+if(TARGET grove-btcpp-host)
+  install(TARGETS grove-btcpp-host COMPONENT programs)
+endif()
+
 set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME development)
 set(headers ${CMAKE_INSTALL_INCLUDEDIR}/grove)
 set(config ${CMAKE_INSTALL_LIBDIR}/cmake/Grove)
@@ -30,6 +37,11 @@ install(DIRECTORY engine/ DESTINATION ${headers}/engine FILES_MATCHING PATTERN *
 install(DIRECTORY ${GROVE_GENERATED_DIR}/grove/v1 proto/grove/v1 DESTINATION ${headers}
   FILES_MATCHING PATTERN *.h PATTERN *.proto)
 install(EXPORT GroveTargets NAMESPACE Grove:: DESTINATION ${config})
+if(TARGET grove_btcpp)
+  install(TARGETS ${btcpp_libraries} EXPORT GroveBtcppTargets)
+  install(EXPORT GroveBtcppTargets NAMESPACE Grove:: DESTINATION ${config})
+  install(FILES client/btcpp/host.h client/btcpp/options.h DESTINATION ${headers}/btcpp)
+endif()
 write_basic_package_version_file(GroveConfigVersion.cmake COMPATIBILITY SameMajorVersion)
 install(FILES client/cmake/GroveConfig.cmake ${PROJECT_BINARY_DIR}/GroveConfigVersion.cmake
   DESTINATION ${config})
