@@ -93,12 +93,14 @@ class ScenarioTest(HostTest):
         self.lines_until(SENT)
 
     def test_a_frozen_server_stops_the_robot_until_it_thaws(self):
-        self.start_host(NEVER_ARRIVES, "--resume=MoveBase", lease=2)
-        self.set_out(MOVE)
+        # MoveBase ends no line when it is halted, so Drive shows that moment.
+        self.start_host(NEVER_ARRIVES, "--resume=MoveBase", "--resume=Drive", lease=2)
+        self.begin(f"<Parallel>{MOVE}<Drive/></Parallel>")
+        self.lines_until("start Drive")
         self.server.process.send_signal(signal.SIGSTOP)
-        self.lines_until("the lease ran out")
+        lines = self.lines_until("halt Drive")
         self.server.process.send_signal(signal.SIGCONT)
-        self.assertIn(ABORTED, self.lines_until(SENT)[-1])
+        self.assertIn(ABORTED, "".join(lines + self.lines_until(SENT)))
 
 
 @needs_library
@@ -238,12 +240,12 @@ class NodesTest(HostTest):
         self.assertIn((examples / "after.cc").read_text().split("\n\n")[-1],
                       (SOURCE / "docs/btcpp.md").read_text())
 
-    def test_the_model_lets_check_find_a_wrong_port(self):
+    def test_the_model_lets_check_find_a_wrong_node(self):
         (self.directory / "nodes.xml").write_bytes(subprocess.check_output(
             ["grove-btcpp-host", f"--plugin={NODES}", "--model"], **self.place))
-        for port, code in (("speed", 0), ("sped", 1)):
+        for leaf, code in (("Drive", 0), ("Driv", 1)):
             (self.directory / "tree.xml").write_text(
-                f'<root BTCPP_format="4"><BehaviorTree ID="Main"><Drive {port}="1"/>'
+                f'<root BTCPP_format="4"><BehaviorTree ID="Main"><{leaf}/>'
                 "</BehaviorTree></root>")
             self.grove("check", "--strict", "tree.xml", "nodes.xml", code=code)
 

@@ -78,7 +78,9 @@ BT::Any ToAny(const core::Datum& datum, const BT::TypeInfo& type) {
   if (proto.has_bool_value()) return BT::Any(proto.bool_value());
   if (proto.has_number_value()) {
     const absl::StatusOr<int64_t> whole = value.As<int64_t>();
-    const bool real = type.type() == typeid(double) || type.type() == typeid(float);
+    // As text it reads "1.000000", as a script's number does in the library.
+    const bool real = type.type() == typeid(double) || type.type() == typeid(float) ||
+                      type.type() == typeid(std::string);
     return whole.ok() && !real ? BT::Any(*whole) : BT::Any(proto.number_value());
   }
   if (BT::Any list; ListToAny<int>(value, type, list) || ListToAny<double>(value, type, list) ||
