@@ -125,6 +125,15 @@ TEST_F(PromptActionTest, TheHoldOfAnEarlierTickNeitherBarsNorHaltsThem) {
   EXPECT_THAT(Waits(), IsEmpty());
 }
 
+TEST_F(PromptActionTest, NorDoesThatHoldHaltOneWhoseTickStartsOver) {
+  Launch("<ReactiveSequence><Fallback><A/><B/></Fallback><Open/></ReactiveSequence>");
+  Set("A:true,B:true");
+  Set("A:false");
+  Say(robot_, Running("Open"));
+  EXPECT_THAT(robot_.Heard(), ElementsAre("start Open"));
+  EXPECT_THAT(Waits(), IsEmpty());
+}
+
 TEST_F(PromptActionTest, OnceHeldItResumesOnlyAfterAWholeTick) {
   Launch("<Parallel><Lift/><Condition ID='Clear'/></Parallel>");
   Say(robot_, Running("Lift"));

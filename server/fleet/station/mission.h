@@ -81,7 +81,8 @@ class Mission final : private engine::Host {
   void KeepRunning(NodeId node);
   void WriteOutputs(NodeId node, const PortValues& outputs);
   void Fault(NodeId node, const std::string& message);
-  void RestartAnswerTimer();
+  // The Start of the leaf at which the tick waits has left.
+  void NoteStart(LeafKind kind);
   // Asks for a tick: Wake only if the server ticks the run, TickSoon even if a controller does.
   void Wake();
   void TickSoon() { tick_at_ = Now(); }

@@ -213,7 +213,9 @@ void Mission::TickEnded() {
   React(effect);
 }
 
-void Mission::RestartAnswerTimer() {
+void Mission::NoteStart(LeafKind kind) {
+  // If this tick were dropped, a hold that only waits for a tick would halt the action.
+  if (kind == LeafKind::kPrompt && unknown_ != nullptr && HasArrived(*unknown_)) unknown_ = nullptr;
   if (auto* waiting = std::get_if<tick::Waiting>(&tick_)) {
     waiting->answer_by = Now() + definition_.answer_timeout;
   }

@@ -115,6 +115,7 @@ void Reconciler::OnReport(const Executor& executor, const Report& report,
   } else if (first_answer && execution->cleans_up()) {
     // A clean-up gets one call, as in BehaviorTree.CPP, and is over once it is still.
     execution->role = role::Abandoned{};
+    clean_up_ended_ = true;
     Stop(*execution, StopCause::kTreeMovedOn, "a clean-up may not keep running", situation.now);
   } else if (first_answer || (execution->in<phase::Started>() && !execution->instant())) {
     if (!report.outputs.ok()) {

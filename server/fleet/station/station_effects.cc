@@ -119,7 +119,7 @@ void Station::SendStart(const effect::SendStart& asked) {
     start.set_node_id(asked.node);
     start.set_node_name(Cut(mission_->program().node(asked.node).name));
     if (asked.kind != LeafKind::kQuery && asked.node == mission_->tree().waiting_at())
-      mission_->RestartAnswerTimer();
+      mission_->NoteStart(asked.kind);
   }
   commons_.executors.SendPaced(*asked.executor, message, PacedBytes(asked.inputs, asked.progress));
 }
