@@ -37,6 +37,7 @@ class CppExecutor final : public CppSession<Sdk::Executor, client_internal::Exec
   void OnOutputs(const std::string& id, const google::protobuf::Struct& outputs) override {
     real_.OnOutputs(id, outputs);
   }
+  void OnAnswered(const std::string& id) override { real_.OnAnswered(id); }
   void OnEnded(const v1::Report& end) override { real_.OnEnded(end); }
   std::optional<v1::ExecuteResponse> NextCommand() override { return real_.NextCommand(); }
   bool settled() const override { return real_.settled(); }

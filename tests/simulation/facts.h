@@ -63,7 +63,7 @@ struct Attempt {
   enum class Stage { kSent, kMoving, kEnded, kDied };
 
   const std::string& name() const { return leaf->offer.leaf(); }
-  bool is_long() const { return leaf->offer.kind() == v1::ACTION; }
+  bool is_long() const { return leaf->offer.kind() != v1::INSTANT && !cleans_up; }
   bool over() const { return stage == Stage::kEnded || stage == Stage::kDied; }
 
   std::string id;
@@ -86,6 +86,7 @@ struct Attempt {
   bool awaited = true;  // Its tree has not been seen to give it up.
   int halt_decided_in_boot = 0;
   fleet::StreamId halt_sent_on = 0;
+  bool halt_decided_as_paid = false;  // A clean-up that has answered RUNNING.
   bool resolved = false;
   bool reported_still = false;
 };

@@ -144,6 +144,7 @@ void Oracle::Logged(const v1::Event& event) {
     attempt->resolved |= event.kind() == v1::Event::RESOLVED;
     if (event.kind() == v1::Event::HALT_SENT) {
       attempt->halt_decided_in_boot = facts_.boot;
+      attempt->halt_decided_as_paid |= event.message() == "a clean-up may not keep running";
       if (std::exchange(attempt->awaited, false)) {
         for (Rule* rule : rules_) rule->OnCutShort(*attempt, event.message());
       }

@@ -15,6 +15,7 @@ class Planner {
     last_leaf_.clear();
     if (!xml.empty()) return xml;
     if (world_.Chance(8)) return fmt::format("<Sleep msec='{}'/>", world_.Pick(1, 600));
+    if (world_.Chance(25)) return Custom(v1::PROMPT, std::move(above));
     return Custom(world_.Chance(25) ? v1::INSTANT : v1::ACTION, std::move(above));
   }
 
@@ -90,7 +91,7 @@ class Planner {
   }
 
   std::string TryCatch(int depth, Leaf& above) {
-    const std::string catcher = Custom(v1::INSTANT, above);
+    const std::string catcher = Custom(world_.Chance(30) ? v1::PROMPT : v1::INSTANT, above);
     above.catchers.push_back({last_leaf_, above.halted_by});
     const std::string attempt = world_.Chance(20) ? TryCatch(depth, above) : Node(depth, above);
     return Wrap("TryCatch", "catch_on_halt='true'", attempt + catcher);

@@ -155,6 +155,11 @@ class PythonExecutor final
     *report.mutable_outputs() = outputs;
     Call("on_outputs", report);
   }
+  void OnAnswered(const std::string& id) override {
+    v1::Report report;
+    report.set_execution_id(id);
+    Call("on_answered", report);
+  }
   void OnEnded(const v1::Report& end) override { Call("on_ended", end); }
   std::optional<v1::ExecuteResponse> NextCommand() override {
     if (commands_.empty()) return std::nullopt;

@@ -45,6 +45,8 @@ def call(session, method, words):
             report = decode(v1.Report, words[0])
             values = getattr(report, method.removeprefix("on_"))
             return getattr(session, method)(report.execution_id, values)
+        case "on_answered":
+            return session.on_answered(decode(v1.Report, words[0]).execution_id)
         case "on_ended":
             return session.on_ended(decode(v1.Report, words[0]))
     return getattr(session, method)(*map(seconds, words))

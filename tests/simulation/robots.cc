@@ -53,7 +53,8 @@ void Robot::Act() {
 void Robot::Begin(const v1::StartAction& start) {
   const std::string& id = start.execution_id();
   actions_[id] = {start.kind()};
-  const bool is_long = start.kind() == v1::ACTION || (world_.stormy && world_.Chance(8));
+  const bool runs_on = start.kind() == v1::PROMPT && world_.Chance(60);
+  const bool is_long = start.kind() == v1::ACTION || runs_on || (world_.stormy && world_.Chance(8));
   const Duration span = world_.Between(Ms(0), is_long ? Ms(world_.stormy ? 2500 : 300) : Ms(20));
   world_.After(span, [this, id] {
     // One that is stopping may still reach its end first, so that its result crosses the halt.
@@ -66,6 +67,15 @@ void Robot::Begin(const v1::StartAction& start) {
   world_.Note("{} begins {} {}", process_, start.leaf(), id);
   oracle_.Began(id);
   oracle_.GotInputs(id, start.inputs());
+  if (runs_on) {
+    const bool late = world_.stormy && world_.Chance(8);
+    world_.After(world_.Between(Ms(0), late ? span : Ms(20)), [this, id] {
+      if (!actions_.contains(id)) return;
+      world_.Note("{} answers {} RUNNING", process_, id);
+      session_->OnAnswered(id);
+      Pump();
+    });
+  }
   world_.After(span / 2, [this, id] {
     if (!actions_.contains(id)) return;
     google::protobuf::Struct values;
@@ -79,7 +89,7 @@ void Robot::Begin(const v1::StartAction& start) {
 
 void Robot::Halt(const std::string& id) {
   Action& action = actions_.at(id);
-  if (action.kind != v1::ACTION) return;
+  if (action.kind != v1::ACTION && action.kind != v1::PROMPT) return;
   action.stopping = true;
   world_.Note("{} brakes {}", process_, id);
   oracle_.ToldToStop(id);

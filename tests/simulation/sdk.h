@@ -30,6 +30,7 @@ class Sdk {
    public:
     virtual void OnProgress(const std::string& id, const google::protobuf::Struct& progress) = 0;
     virtual void OnOutputs(const std::string& id, const google::protobuf::Struct& outputs) = 0;
+    virtual void OnAnswered(const std::string& id) = 0;
     virtual void OnEnded(const v1::Report& end) = 0;
     virtual std::optional<v1::ExecuteResponse> NextCommand() = 0;
     virtual bool settled() const = 0;

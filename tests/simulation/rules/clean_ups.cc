@@ -88,7 +88,10 @@ void CleanUpRule::AfterServerEvent(const fleet::Fleet& fleet) {
 void CleanUpRule::AfterAnyEvent() {
   for (auto& entry : facts_.trees) {
     std::erase_if(entry.second.debts, [](const Debt& debt) {
-      return debt.paying != nullptr && debt.paying->result.has_value();
+      if (debt.paying == nullptr) return false;
+      // A prompt action that answers RUNNING has had its call, and is halted for that.
+      const bool had_its_call = debt.paying->halt_decided_as_paid;
+      return debt.paying->result.has_value() || had_its_call;
     });
   }
 }
