@@ -12,7 +12,7 @@ ROOT = Path(__file__).resolve().parents[2]
 sys.path[:0] = [str(ROOT / folder) for folder in ("tests/btcpp", "tests/cli", "build/python")]
 
 from programs import PATIENCE  # noqa: E402
-from rig import NODES, TREE, HostTest  # noqa: E402
+from rig import TREE, HostTest  # noqa: E402
 
 SAMPLES = 200
 TARGET_MS = 2
@@ -29,8 +29,6 @@ def time_a_halt(test, robot, tree_id):
 
 
 def main():
-    if not NODES.exists():
-        return print("BehaviorTree.CPP was not found, so its host is not measured", file=sys.stderr)
     test = HostTest()
     try:
         test.setUp()
