@@ -51,8 +51,13 @@ void CleanUpRule::OnLogged(const v1::Event& event) {
     return debt.leaf->offer.leaf() == event.node() && debt.halted->run == event.run_id();
   };
   // An executor's restart leaves in doubt even a Start that a crash kept from leaving.
-  const bool failed = event.kind() == v1::Event::INTERRUPTED && !facts_.dead.empty() &&
-                      facts_.leaves.at(event.node()).offer.on_interrupt() == v1::Offer::FAIL;
+  // A prompt action can also be cut short.
+  const auto fails = [&](const v1::Offer& offer) {
+    return offer.on_interrupt() == v1::Offer::FAIL &&
+           (!facts_.dead.empty() || offer.kind() == v1::PROMPT);
+  };
+  const bool failed =
+      event.kind() == v1::Event::INTERRUPTED && fails(facts_.leaves.at(event.node()).offer);
   if (failed || (event.kind() == v1::Event::RESOLVED && event.message() != "RETRY")) {
     std::erase_if(debts, is_named);
   }
