@@ -156,7 +156,8 @@ class NodesTest(HostTest):
 
     def test_values_travel_as_json_where_that_loses_nothing(self):
         self.start_host()
-        self.begin('<Sequence><Weigh crate="{crate}"/><Label crate="{crate}"/><Label crate="{own}"/>'
+        self.begin('<Sequence><Weigh crate="{crate}"/><Label crate="{crate}"/>'
+                   '<Label crate="{own}"/>'
                    '<Stamp ns="{ns}"/><ShowStamp ns="{ns}"/><Count items="{items}"/>'
                    '<LoopInt queue="{items}" value="{n}"><ShowStamp ns="{n}"/></LoopInt>'
                    "</Sequence>", own={"mass": 9})
@@ -220,7 +221,8 @@ class NodesTest(HostTest):
 
     def test_a_local_tree_is_one_action_with_ports(self):
         (self.directory / "local.xml").write_text(
-            '<root BTCPP_format="4"><BehaviorTree ID="Dock"><Sequence><Script code="twice := 2 * n"/>'
+            '<root BTCPP_format="4"><BehaviorTree ID="Dock"><Sequence>'
+            '<Script code="twice := 2 * n"/>'
             '<Drive speed="{twice}" going="{going}"/></Sequence></BehaviorTree></root>')
         self.start_host("--local-file=local.xml", "--local-tree=Dock")
         self.begin('<Dock n="{size}" going="{going}"/>', size=4)

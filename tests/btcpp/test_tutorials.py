@@ -50,7 +50,8 @@ class TutorialTest(HostTest):
         result = subprocess.run(["grove-btcpp-tracer", "library", "./tree.xml", *PLUGINS],
                                 capture_output=True, text=True, timeout=PATIENCE, **self.place)
         self.assertIn(result.returncode, (0, 1), result.stderr)
-        return [RunRecord.SUCCEEDED, RunRecord.FAILED][result.returncode], result.stdout.splitlines()
+        outcome = RunRecord.FAILED if result.returncode else RunRecord.SUCCEEDED
+        return outcome, result.stdout.splitlines()
 
     def compare(self, xml, calls):
         outcome, expected = self.in_library(xml)
