@@ -20,6 +20,8 @@ class HeldActions {
   HeldActions(const Scenario& scenario, engine::Tree& tree) : scenario_(scenario), tree_(tree) {}
 
   void Begin(engine::NodeId node) { actions_[node] = Phase::kWanted; }
+  // A prompt action has answered RUNNING.
+  void KeepRunning(engine::NodeId node) { actions_[node] = Phase::kRunning; }
   void Drop(engine::NodeId node);
   // Gives the step's results and resolutions. Returns what is wrong with them, if anything.
   std::string Settle(const Scenario::Step& step);

@@ -62,7 +62,8 @@ class SimulatedRobot final : public engine::Host {
     const LeafKind kind = found->second.kind;
     if (lost_ && kind != LeafKind::kCondition) return LeafKind::kUnbound;
     const bool held = paused_ || held_.awaits_resolve();
-    return held && kind == LeafKind::kInstant ? LeafKind::kUnbound : kind;
+    const bool starts_in_tick = kind == LeafKind::kInstant || kind == LeafKind::kPrompt;
+    return held && starts_in_tick ? LeafKind::kUnbound : kind;
   }
 
   void Begin(NodeId node) override {
@@ -75,7 +76,11 @@ class SimulatedRobot final : public engine::Host {
     NoteStart(node);
     const Scenario::Leaf& leaf = scenario_.leaves.at(TypeOf(node));
     const engine::NodeStatus answer = leaf.answers[asked_[TypeOf(node)]++ % leaf.answers.size()];
-    if (answer == engine::NodeStatus::kRunning) begun_.insert(node);
+    if (answer == engine::NodeStatus::kRunning && scenario_.holds) {
+      held_.KeepRunning(node);
+    } else if (answer == engine::NodeStatus::kRunning) {
+      begun_.insert(node);
+    }
     return engine::Answer{answer, leaf.outputs};
   }
 
