@@ -26,6 +26,7 @@ struct Arguments {
   std::string main_tree;
   std::vector<std::string> files;
   std::vector<std::string> keys;
+  std::vector<std::string> irreversible;
 
   // Each element is KEY=VALUE.
   std::vector<std::string> values;

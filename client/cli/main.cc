@@ -277,6 +277,9 @@ class CommandLine {
     auto* mock = Add("mock", "Stand in for the robot of a loaded tree", Mock);
     AddTree(mock)->required();
     AddDuration(mock, "--seconds", args_.action_time, "How long each action takes (1)");
+    mock->add_option("--irreversible", args_.irreversible, "An action that must not begin twice")
+        ->type_name("LEAF")
+        ->allow_extra_args(false);
   }
 
   CLI::App app_{"Drives the behavior trees on a Grove server.", "grove"};

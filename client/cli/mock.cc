@@ -80,6 +80,12 @@ absl::StatusOr<ExitCode> Mock(const Session& session, const Arguments& arguments
   if (!leaves.ok()) return leaves.status();
   if (leaves->empty()) return UsageError("the tree has no action for a robot to serve");
 
+  const std::set<std::string> irreversible(arguments.irreversible.begin(),
+                                           arguments.irreversible.end());
+  for (const std::string& leaf : irreversible) {
+    if (!leaves->contains(leaf)) return UsageError("the tree has no action '" + leaf + "'");
+  }
+
   MockLog log(session);
   const auto on_status = [&log](const absl::Status& status) {
     if (status.ok()) return log.Ready();
@@ -95,10 +101,13 @@ absl::StatusOr<ExitCode> Mock(const Session& session, const Arguments& arguments
   const Duration length = arguments.action_time.value_or(std::chrono::seconds(1));
   const auto pretend = [&](ActionContext& context) { return Pretend(context, length, log); };
   for (const auto& [leaf, kind] : *leaves) {
+    const bool once = irreversible.contains(leaf);
+    const ActionOptions options = {.on_interrupt = once ? OnInterrupt::kAsk : OnInterrupt::kResume,
+                                   .irreversible = once};
     if (kind == v1::PROMPT) {
-      executor.AddPromptAction(leaf, pretend, {.on_interrupt = OnInterrupt::kResume});
+      executor.AddPromptAction(leaf, pretend, options);
     } else {
-      executor.AddAction(leaf, pretend, {.on_interrupt = OnInterrupt::kResume});
+      executor.AddAction(leaf, pretend, options);
     }
   }
   if (absl::Status ended = executor.Run(); !ended.ok()) return ended;

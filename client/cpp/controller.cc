@@ -178,8 +178,11 @@ Controller::Controller(std::shared_ptr<Impl> impl) : impl_(std::move(impl)) {}
 
 absl::StatusOr<v1::LoadTreeResponse> Controller::LoadTree(const v1::LoadTreeRequest& request,
                                                           const CallOptions& call) const {
-  return impl_->Call(&Stub::LoadTree, request, call,
-                     SafeIf(!request.tree_id().empty() && !request.replace()));
+  // A plain `replace` halts the tree each time.
+  const bool converges = !request.replace() || request.when_idle() || !request.revision().empty();
+  return impl_->Call(
+      &Stub::LoadTree, request, call,
+      SafeIf(!request.selector().empty() || (!request.tree_id().empty() && converges)));
 }
 
 absl::StatusOr<v1::TickResponse> Controller::Tick(const v1::TickRequest& request,
@@ -266,6 +269,41 @@ absl::StatusOr<v1::ResolveResponse> Controller::Resolve(const v1::ResolveRequest
 absl::StatusOr<v1::BatchTickResponse> Controller::BatchTick(const v1::BatchTickRequest& request,
                                                             const CallOptions& call) const {
   return impl_->Call(&Stub::BatchTick, request, call, Repeat::kNever);
+}
+
+absl::StatusOr<v1::ListEventsResponse> Controller::ListEvents(const v1::ListEventsRequest& request,
+                                                              const CallOptions& call) const {
+  return impl_->Call(&Stub::ListEvents, request, call, Repeat::kSafe);
+}
+
+absl::StatusOr<v1::SetLabelsResponse> Controller::SetLabels(const v1::SetLabelsRequest& request,
+                                                            const CallOptions& call) const {
+  return impl_->Call(&Stub::SetLabels, request, call, SafeIf(request.selector().empty()));
+}
+
+absl::StatusOr<v1::ListRevisionsResponse> Controller::ListRevisions(
+    const v1::ListRevisionsRequest& request, const CallOptions& call) const {
+  return impl_->Call(&Stub::ListRevisions, request, call, Repeat::kSafe);
+}
+
+absl::StatusOr<v1::Revision> Controller::GetRevision(const v1::GetRevisionRequest& request,
+                                                     const CallOptions& call) const {
+  return impl_->Call(&Stub::GetRevision, request, call, Repeat::kSafe);
+}
+
+absl::StatusOr<v1::ListResourcesResponse> Controller::ListResources(
+    const v1::ListResourcesRequest& request, const CallOptions& call) const {
+  return impl_->Call(&Stub::ListResources, request, call, Repeat::kSafe);
+}
+
+absl::StatusOr<v1::Resource> Controller::SetResource(const v1::SetResourceRequest& request,
+                                                     const CallOptions& call) const {
+  return impl_->Call(&Stub::SetResource, request, call, Repeat::kSafe);
+}
+
+absl::StatusOr<v1::Resource> Controller::Release(const v1::ReleaseRequest& request,
+                                                 const CallOptions& call) const {
+  return impl_->Call(&Stub::Release, request, call, Repeat::kNever);
 }
 
 absl::Status Controller::Watch(const v1::WatchRequest& request,

@@ -18,11 +18,16 @@
 namespace grove {
 
 struct CallOptions {
-  // The call's deadline. If unset, 30 s more than the request's `wait`; for Watch, none.
+  // The call's deadline. If unset, 30 s more than the request's `wait`; for a stream, none.
   std::optional<Duration> timeout;
   // Cancels the call, which then returns CANCELLED.
   std::stop_token stop;
 };
+
+// Whether the run is neither queued nor active.
+inline bool HasEnded(const v1::RunRecord& run) {
+  return run.state() != v1::RunRecord::QUEUED && run.state() != v1::RunRecord::ACTIVE;
+}
 
 // A client of TreeService; tree_service.proto describes each call. Calls block, and are
 // thread-safe. Copies share one connection.
@@ -72,11 +77,32 @@ class Controller {
                                               const CallOptions& call = {}) const;
   absl::StatusOr<v1::BatchTickResponse> BatchTick(const v1::BatchTickRequest& request,
                                                   const CallOptions& call = {}) const;
+  absl::StatusOr<v1::ListEventsResponse> ListEvents(const v1::ListEventsRequest& request,
+                                                    const CallOptions& call = {}) const;
+  absl::StatusOr<v1::SetLabelsResponse> SetLabels(const v1::SetLabelsRequest& request,
+                                                  const CallOptions& call = {}) const;
+  absl::StatusOr<v1::ListRevisionsResponse> ListRevisions(const v1::ListRevisionsRequest& request,
+                                                          const CallOptions& call = {}) const;
+  absl::StatusOr<v1::Revision> GetRevision(const v1::GetRevisionRequest& request,
+                                           const CallOptions& call = {}) const;
+  absl::StatusOr<v1::ListResourcesResponse> ListResources(const v1::ListResourcesRequest& request,
+                                                          const CallOptions& call = {}) const;
+  absl::StatusOr<v1::Resource> SetResource(const v1::SetResourceRequest& request,
+                                           const CallOptions& call = {}) const;
+  absl::StatusOr<v1::Resource> Release(const v1::ReleaseRequest& request,
+                                       const CallOptions& call = {}) const;
   // Calls `on_response` on this thread for each message, until it returns false (OK) or the stream
   // ends (an error).
   absl::Status Watch(const v1::WatchRequest& request,
                      const std::function<bool(const v1::WatchResponse&)>& on_response,
                      const CallOptions& call = {}) const;
+  // Watch, through restarts and lost links. Each new stream goes on from the last event's cursor,
+  // and has `gap` set if there was none or it has been pruned. `on_lost` hears of each failed
+  // attempt, and returns false to end with that error. A refusal or the timeout ends it too.
+  absl::Status Follow(v1::WatchRequest request,
+                      const std::function<bool(const v1::WatchResponse&)>& on_response,
+                      const std::function<bool(const absl::Status&)>& on_lost = {},
+                      CallOptions call = {}) const;
 
   // Short forms of the common calls.
   absl::StatusOr<v1::LoadTreeResponse> LoadTree(
@@ -97,8 +123,11 @@ class Controller {
   absl::StatusOr<v1::HaltResponse> UnloadTree(const std::string& tree_id) const;
   absl::StatusOr<v1::RunRecord> Run(const std::string& tree_id, const std::string& run_id,
                                     const Values& values = {}) const;
-  // Waits for a run to end, through server restarts. DEADLINE_EXCEEDED if it is still active after
-  // `timeout`.
+  // Run with `inputs`, which waits its turn if the tree is busy.
+  absl::StatusOr<v1::RunRecord> Queue(const std::string& tree_id, const std::string& run_id,
+                                      const Values& inputs, int priority = 0) const;
+  // Waits for a run to end, through server restarts. DEADLINE_EXCEEDED if it is still queued or
+  // active after `timeout`.
   absl::StatusOr<v1::RunRecord> WaitForRun(const std::string& tree_id, const std::string& run_id,
                                            Duration timeout) const;
 

@@ -93,6 +93,17 @@ absl::StatusOr<v1::RunRecord> Controller::Run(const std::string& tree_id, const 
   return Run(request);
 }
 
+absl::StatusOr<v1::RunRecord> Controller::Queue(const std::string& tree_id,
+                                                const std::string& run_id, const Values& inputs,
+                                                int priority) const {
+  auto request = For<v1::RunRequest>(tree_id);
+  request.set_run_id(run_id);
+  *request.mutable_inputs() = inputs.proto();
+  request.set_if_busy(v1::RunRequest::QUEUE);
+  request.set_priority(priority);
+  return Run(request);
+}
+
 absl::StatusOr<v1::RunRecord> Controller::WaitForRun(const std::string& tree_id,
                                                      const std::string& run_id,
                                                      Duration timeout) const {
@@ -108,10 +119,11 @@ absl::StatusOr<v1::RunRecord> Controller::WaitForRun(const std::string& tree_id,
     absl::StatusOr<v1::RunRecord> run = GetRun(request, {.timeout = wait + kReplyAllowance});
     const bool over = Clock::now() >= deadline;
     if (run.ok()) {
-      if (run->state() != v1::RunRecord::ACTIVE) return run;
+      if (HasEnded(*run)) return run;
       if (over) {
+        const bool queued = run->state() == v1::RunRecord::QUEUED;
         return absl::DeadlineExceededError("run " + client_internal::Quoted(run->run_id()) +
-                                           " is still active");
+                                           (queued ? " is still queued" : " is still active"));
       }
       request.set_run_id(run->run_id());
     } else if (over ||

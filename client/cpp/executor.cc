@@ -57,6 +57,9 @@ absl::Status Check(const std::string& name, const Leaf& leaf, Duration lease) {
   if (leaf.options.halt_timeout && *leaf.options.halt_timeout <= lease) {
     problem = " needs a halt_timeout that is longer than the lease";
   }
+  if (leaf.options.irreversible && leaf.options.on_interrupt != OnInterrupt::kAsk) {
+    problem = " is irreversible, so its on_interrupt must be kAsk";
+  }
   if (problem) return absl::InvalidArgumentError(absl::StrCat("leaf ", Quoted(name), problem));
   return CheckId("a leaf's name", name);
 }
@@ -72,6 +75,7 @@ v1::Hello MakeIdentity(const ExecutorOptions& options, const std::map<std::strin
     v1::Offer& offer = *hello.add_offers();
     offer.set_leaf(name);
     offer.set_kind(leaf.kind);
+    offer.set_irreversible(leaf.options.irreversible);
     const OnInterrupt policy = leaf.options.on_interrupt;
     offer.set_on_interrupt(policy == OnInterrupt::kResume ? v1::Offer::RESUME
                            : policy == OnInterrupt::kFail ? v1::Offer::FAIL

@@ -43,6 +43,9 @@ struct ActionOptions {
   std::optional<Duration> halt_timeout;
   // The pause between calls while the action returns Running. A halt does not wait for it.
   Duration period = std::chrono::milliseconds(10);
+  // For pick, drop or dispense: once it has begun, it starts again in that run only after the tree
+  // has had its result, or after Resolve. Requires kAsk.
+  bool irreversible = false;
 };
 
 // Serves a robot's leaves. It connects, reconnects and keeps its lease by itself, and halts its

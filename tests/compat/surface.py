@@ -99,6 +99,11 @@ def python_facts(package=grove):
         required = [each.name for each in parameters if each.default is each.empty
                     and each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)]
         yield f"{name} requires ({', '.join(required)})"
+        # A parameter that was required may become optional.
+        positional = [each.name for each in parameters if each.kind == each.POSITIONAL_OR_KEYWORD]
+        for count in range(1, len(positional) + 1):
+            if set(required) < set(positional[:count]):
+                yield f"{name} requires ({', '.join(positional[:count])})"
         for index, each in enumerate(parameters):
             if each.kind in (each.POSITIONAL_ONLY, each.POSITIONAL_OR_KEYWORD):
                 yield f"{name} takes {each.name} at {index}"

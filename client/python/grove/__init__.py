@@ -2,13 +2,13 @@
 
 A robot has a Feeder for its sensors and an Executor for its actions. A Controller loads and drives
 trees. The API's messages are in `grove.v1`. Durations are in seconds, and moments are readings of
-`time.monotonic()`.
+`time.monotonic()`, except that the history takes datetimes.
 """
 
 from grove import v1
 from grove._action import Action, ActionContext, Outcome, PortError
 from grove._connection import Connection
-from grove._controller import Controller
+from grove._controller import Controller, has_ended
 from grove._errors import GroveError
 from grove._executor import Executor, OnInterrupt
 from grove._feeder import Feeder
@@ -17,5 +17,5 @@ from grove._values import to_dict
 
 __all__ = [
     "Action", "ActionContext", "ActionHarness", "Connection", "Controller", "Executor", "Feeder",
-    "GroveError", "OnInterrupt", "Outcome", "PortError", "to_dict", "v1",
+    "GroveError", "OnInterrupt", "Outcome", "PortError", "has_ended", "to_dict", "v1",
 ]

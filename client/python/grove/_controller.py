@@ -1,23 +1,32 @@
+import contextlib
+import itertools
 import math
 import time
 from collections.abc import Generator, Iterator, Mapping, Sequence
+from datetime import datetime
 from typing import Any, TypeVar
 
 import grpc
 from google.protobuf.message import Message
 
 from grove import v1
+from grove._bookmark import Bookmark
 from grove._connection import MIN_RECONNECT_DELAY, Connection, Dialer
 from grove._errors import GroveError
 from grove._line import Line
 from grove._reporter import log
-from grove._values import Values, check_id_list, to_duration, to_struct
+from grove._values import Values, check_id_list, to_duration, to_struct, to_timestamp
 
 _Response = TypeVar("_Response", bound=Message)
 
 _SERVICE = "/grove.v1.TreeService/"
 _LONG_POLL = 10.0
 _PAGE_SIZE = 1000
+
+
+def has_ended(run: v1.RunRecord) -> bool:
+    """Whether the run is neither queued nor active."""
+    return run.state not in (v1.RunRecord.QUEUED, v1.RunRecord.ACTIVE)
 
 
 class Controller:
@@ -43,17 +52,35 @@ class Controller:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def load_tree(self, tree_id: str, xml: str, *, main_tree: str = "",
+    def load_tree(self, tree_id: str = "", xml: str = "", *, main_tree: str = "",
                   files: Mapping[str, str] | None = None, values: Values | None = None,
                   labels: Mapping[str, str] | None = None, replace: bool = False,
                   strict: bool = False, file_name: str = "", tick_timeout: float | None = None,
-                  answer_timeout: float | None = None) -> v1.LoadTreeResponse:
-        """Creates a tree. The same request again changes nothing."""
+                  answer_timeout: float | None = None, freeze_timers_when_held: bool | None = None,
+                  when_idle: bool = False, selector: str = "",
+                  revision: str = "") -> v1.LoadTreeResponse:
+        """Creates a tree. The same request again changes nothing.
+
+        With `replace`, `when_idle` waits for the run to end, and `selector` names many trees. A
+        known `revision` stands for the XML.
+        """
         request = v1.LoadTreeRequest(
             tree_id=tree_id, xml=xml, main_tree=main_tree, files=files, values=to_struct(values),
             labels=labels, replace=replace, strict=strict, file_name=file_name,
-            tick_timeout=to_duration(tick_timeout), answer_timeout=to_duration(answer_timeout))
-        return self._call(request, v1.LoadTreeResponse, repeatable=bool(tree_id) and not replace)
+            tick_timeout=to_duration(tick_timeout), answer_timeout=to_duration(answer_timeout),
+            freeze_timers_when_held=freeze_timers_when_held, when_idle=when_idle, selector=selector,
+            revision=revision)
+        converges = not replace or when_idle or revision  # A plain `replace` halts each time.
+        return self._call(request, v1.LoadTreeResponse,
+                          repeatable=bool(selector or tree_id and converges))
+
+    def set_labels(self, tree_id: str = "", labels: Mapping[str, str] | None = None, *,
+                   selector: str = "", remove: Sequence[str] = ()) -> v1.SetLabelsResponse:
+        """Changes labels with no halt."""
+        check_id_list("remove", remove)
+        request = v1.SetLabelsRequest(tree_id=tree_id, selector=selector, labels=labels,
+                                      remove=remove)
+        return self._call(request, v1.SetLabelsResponse, repeatable=not selector)
 
     def validate_tree(self, xml: str, *, main_tree: str = "",
                       files: Mapping[str, str] | None = None, strict: bool = False,
@@ -81,10 +108,17 @@ class Controller:
         return self._call(request, v1.BatchTickResponse, repeatable=False)
 
     def run(self, tree_id: str, run_id: str = "", values: Values | None = None, *,
-            period: float | None = None) -> v1.RunRecord:
-        """Begins a run that the server ticks. For a known `run_id`, returns its record."""
-        request = v1.RunRequest(tree_id=tree_id, run_id=run_id, values=to_struct(values),
-                                period=to_duration(period))
+            period: float | None = None, inputs: Values | None = None, fresh: bool = False,
+            if_busy: v1.RunRequest.IfBusy = v1.RunRequest.REFUSE,
+            priority: int = 0) -> v1.RunRecord:
+        """Begins or queues a run that the server ticks. For a known `run_id`, returns its record.
+
+        `values` stay on the blackboard. `inputs` are checked, and exist for this run only.
+        """
+        request = v1.RunRequest(
+            tree_id=tree_id, run_id=run_id, values=to_struct(values), period=to_duration(period),
+            inputs=None if inputs is None else to_struct(inputs), fresh=fresh, if_busy=if_busy,
+            priority=priority)
         return self._call(request, v1.RunRecord, repeatable=bool(run_id))
 
     def get_run(self, tree_id: str, run_id: str = "", *, wait: float | None = None) -> v1.RunRecord:
@@ -99,7 +133,7 @@ class Controller:
             try:
                 left = max(deadline - time.monotonic(), 0)
                 record = self.get_run(tree_id, run_id, wait=min(left, _LONG_POLL) or None)
-                if record.state != v1.RunRecord.ACTIVE:
+                if has_ended(record):
                     return record
                 run_id = record.run_id
             except GroveError as error:
@@ -108,8 +142,9 @@ class Controller:
                 time.sleep(MIN_RECONNECT_DELAY)
             else:
                 if time.monotonic() >= deadline:
+                    state = v1.RunRecord.State.Name(record.state).lower()
                     raise GroveError(grpc.StatusCode.DEADLINE_EXCEEDED,
-                                     f"run {run_id!r} of tree {tree_id!r} is still active")
+                                     f"run {run_id!r} of tree {tree_id!r} is still {state}")
 
     def halt(self, tree_id: str = "", *, selector: str = "", run_id: str = "", reason: str = "",
              wait: float | None = None) -> v1.HaltResponse:
@@ -132,12 +167,26 @@ class Controller:
         request = v1.ResumeRequest(hold_id=hold_id, tree_id=tree_id, selector=selector)
         return self._call(request, v1.ResumeResponse, repeatable=False)
 
-    def resolve(self, tree_id: str, outcome: v1.ResolveRequest.Outcome, *, execution_id: str = "",
-                outputs: Values | None = None) -> v1.ResolveResponse:
-        """Settles an execution that was interrupted, or whose halt is unconfirmed."""
+    def resolve(self, tree_id: str = "",
+                outcome: v1.ResolveRequest.Outcome = v1.ResolveRequest.OUTCOME_UNSPECIFIED, *,
+                execution_id: str = "", outputs: Values | None = None, selector: str = "",
+                leaf: str = "") -> v1.ResolveResponse:
+        """Settles an execution that was interrupted, or whose halt is unconfirmed.
+
+        With `selector`, settles every interrupted one, or those of `leaf`, and vouches for no halt.
+        """
         request = v1.ResolveRequest(tree_id=tree_id, outcome=outcome, execution_id=execution_id,
-                                    outputs=to_struct(outputs) if outputs else None)
+                                    outputs=to_struct(outputs) if outputs else None,
+                                    selector=selector, leaf=leaf)
         return self._call(request, v1.ResolveResponse, repeatable=False)
+
+    def set_resource(self, resource: str, capacity: int) -> v1.Resource:
+        return self._call(v1.SetResourceRequest(resource=resource, capacity=capacity), v1.Resource)
+
+    def release(self, resource: str, *, tree_id: str = "") -> v1.Resource:
+        """Gives up a resource that a tree has kept. You vouch that its robot has left it."""
+        request = v1.ReleaseRequest(resource=resource, tree_id=tree_id)
+        return self._call(request, v1.Resource, repeatable=False)
 
     def set_blackboard(self, tree_id: str = "", values: Values | None = None, *, selector: str = "",
                        ttl: float | None = None,
@@ -164,10 +213,44 @@ class Controller:
         request = v1.ListTreesRequest(selector=selector, state=state)
         return [tree for page in self._pages(request, v1.ListTreesResponse) for tree in page.trees]
 
-    def list_runs(self, tree_id: str) -> list[v1.RunRecord]:
+    def list_runs(self, tree_id: str = "", *, selector: str = "",
+                  state: v1.RunRecord.State = v1.RunRecord.STATE_UNSPECIFIED, revision: str = "",
+                  since: datetime | None = None, limit: int | None = None) -> list[v1.RunRecord]:
         """Newest first."""
-        pages = self._pages(v1.ListRunsRequest(tree_id=tree_id), v1.ListRunsResponse)
-        return [run for page in pages for run in page.runs]
+        request = v1.ListRunsRequest(tree_id=tree_id, selector=selector, state=state,
+                                     revision=revision, since=to_timestamp(since))
+        pages = self._pages(request, v1.ListRunsResponse, min(limit or _PAGE_SIZE, _PAGE_SIZE))
+        return list(itertools.islice((run for page in pages for run in page.runs), limit))
+
+    def list_events(self, tree_id: str = "", *, selector: str = "", run_id: str = "",
+                    since: datetime | None = None, until: datetime | None = None, cursor: str = "",
+                    steps: bool = False, limit: int | None = None) -> v1.ListEventsResponse:
+        """The history, oldest first, in one response. Go on from its `next_cursor`."""
+        if limit is not None and limit < 1:
+            raise ValueError("limit must be at least 1")
+        request = v1.ListEventsRequest(tree_id=tree_id, selector=selector, run_id=run_id,
+                                       since=to_timestamp(since), until=to_timestamp(until),
+                                       steps=steps)
+        whole = v1.ListEventsResponse(next_cursor=cursor, more=True)
+        while whole.more and len(whole.events) != limit:
+            request.cursor = whole.next_cursor
+            request.page_size = min(limit - len(whole.events), _PAGE_SIZE) if limit else _PAGE_SIZE
+            page = self._call(request, v1.ListEventsResponse)
+            whole.MergeFrom(page)
+            whole.more = page.more
+        return whole
+
+    def list_revisions(self) -> list[v1.Revision]:
+        pages = self._pages(v1.ListRevisionsRequest(), v1.ListRevisionsResponse)
+        return [revision for page in pages for revision in page.revisions]
+
+    def get_revision(self, revision: str) -> v1.Revision:
+        """With its sources."""
+        return self._call(v1.GetRevisionRequest(revision=revision), v1.Revision)
+
+    def list_resources(self) -> list[v1.Resource]:
+        pages = self._pages(v1.ListResourcesRequest(), v1.ListResourcesResponse)
+        return [resource for page in pages for resource in page.resources]
 
     def list_executors(self, *, tree_id: str = "") -> list[v1.Executor]:
         pages = self._pages(v1.ListExecutorsRequest(tree_id=tree_id), v1.ListExecutorsResponse)
@@ -176,17 +259,17 @@ class Controller:
     def list_holds(self) -> list[v1.Hold]:
         return list(self._call(v1.ListHoldsRequest(), v1.ListHoldsResponse).holds)
 
-    def watch(self, tree_id: str = "", *, selector: str = "",
-              timeout: float | None = None) -> Generator[v1.WatchResponse, None, None]:
+    def watch(self, tree_id: str = "", *, selector: str = "", timeout: float | None = None,
+              cursor: str = "") -> Generator[v1.WatchResponse, None, None]:
         """Yields a snapshot, then each change, until it is closed or raises.
 
-        After an error, watch again: each stream begins with a new snapshot.
+        With the `cursor` of an event, it also yields those that have come after it.
         """
+        request = v1.WatchRequest(tree_id=tree_id, selector=selector, cursor=cursor)
         channel = self._connect()
         stream = channel.unary_stream(
             _SERVICE + "Watch", response_deserializer=v1.WatchResponse.FromString)(
-                v1.WatchRequest(tree_id=tree_id, selector=selector).SerializeToString(),
-                timeout=timeout, metadata=self._dialer.metadata)
+                request.SerializeToString(), timeout=timeout, metadata=self._dialer.metadata)
         try:
             # An empty message only keeps proxies from closing the stream.
             yield from (response for response in stream if response.ListFields())
@@ -196,6 +279,24 @@ class Controller:
             stream.cancel()
         self._line.note_break()
         raise GroveError(grpc.StatusCode.UNAVAILABLE, "the server ended the stream")
+
+    def follow(self, tree_id: str = "", *, selector: str = "",
+               cursor: str = "") -> Generator[v1.WatchResponse, None, None]:
+        """`watch`, through restarts and lost links.
+
+        Each new stream has a snapshot, and goes on from the last event's cursor. It has `gap` set
+        if there was none, or it has been pruned.
+        """
+        bookmark = Bookmark(cursor)
+        while True:
+            stream = self.watch(tree_id, selector=selector, cursor=bookmark.cursor)
+            try:
+                with contextlib.closing(stream):
+                    yield from itertools.takewhile(bookmark.accept, stream)
+            except GroveError as error:
+                if not bookmark.survives(error):
+                    raise
+                time.sleep(MIN_RECONNECT_DELAY)
 
     def _stop(self, request: v1.HaltRequest | v1.PauseRequest,
               wait: float | None) -> v1.HaltResponse:
@@ -207,8 +308,9 @@ class Controller:
                         request.tree_id or request.selector)
         return response
 
-    def _pages(self, request: Any, response_type: type[_Response]) -> Iterator[_Response]:
-        request.page_size = _PAGE_SIZE
+    def _pages(self, request: Any, response_type: type[_Response],
+               size: int = _PAGE_SIZE) -> Iterator[_Response]:
+        request.page_size = size
         while True:
             page: Any = self._call(request, response_type)
             yield page

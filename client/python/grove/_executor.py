@@ -81,15 +81,17 @@ class Executor:
         self._service: _Service | None = None
 
     def action(self, leaf: str, *, on_interrupt: OnInterrupt = OnInterrupt.ASK,
-               halt_timeout: float | None = None,
-               period: float = _DEFAULT_PERIOD) -> Callable[[_Code], _Code]:
+               halt_timeout: float | None = None, period: float = _DEFAULT_PERIOD,
+               irreversible: bool = False) -> Callable[[_Code], _Code]:
         """Decorates a function or an Action class: the leaf is RUNNING until its result.
 
         A function may block, and must then return once the context says to stop and the robot is
         still. If it returns running it is called again after `period`, and a last time to stop.
         A halt that is unconfirmed after `halt_timeout` (five leases) is reported as overdue.
+        Once an `irreversible` action, such as a drop, has begun, it starts again in that run only
+        after the tree has had its result, or after Resolve.
         """
-        return self._decorator(leaf, v1.ACTION, on_interrupt, halt_timeout, period)
+        return self._decorator(leaf, v1.ACTION, on_interrupt, halt_timeout, period, irreversible)
 
     def prompt_action(self, leaf: str, *, on_interrupt: OnInterrupt = OnInterrupt.ASK,
                       halt_timeout: float | None = None,
@@ -102,9 +104,11 @@ class Executor:
         return self._decorator(leaf, v1.PROMPT, on_interrupt, halt_timeout, period)
 
     def instant(self, leaf: str, *, on_interrupt: OnInterrupt = OnInterrupt.ASK,
-                halt_timeout: float | None = None) -> Callable[[_Function], _Function]:
+                halt_timeout: float | None = None,
+                irreversible: bool = False) -> Callable[[_Function], _Function]:
         """Decorates a short action that the tick waits for. It is never halted."""
-        return self._decorator(leaf, v1.INSTANT, on_interrupt, halt_timeout, _DEFAULT_PERIOD)
+        return self._decorator(leaf, v1.INSTANT, on_interrupt, halt_timeout, _DEFAULT_PERIOD,
+                               irreversible)
 
     def query(self, leaf: str) -> Callable[[_Function], _Function]:
         """Decorates a condition with ports. It may be asked any number of times."""
@@ -183,7 +187,8 @@ class Executor:
         return self._service
 
     def _decorator(self, leaf: str, kind: v1.LeafKind, on_interrupt: OnInterrupt,
-                   halt_timeout: float | None, period: float) -> Callable[[_Code], _Code]:
+                   halt_timeout: float | None, period: float,
+                   irreversible: bool = False) -> Callable[[_Code], _Code]:
         if callable(leaf):
             raise TypeError('name the leaf, as in @executor.action("Drive")')
         check_id("a leaf's name", leaf)
@@ -191,8 +196,10 @@ class Executor:
             raise ValueError(f"leaf {leaf!r} needs a positive period")
         if halt_timeout is not None and not halt_timeout > self._lease:
             raise ValueError(f"leaf {leaf!r} needs a halt_timeout that is longer than the lease")
+        if irreversible and OnInterrupt(on_interrupt) != OnInterrupt.ASK:
+            raise ValueError(f"leaf {leaf!r} is irreversible, so its on_interrupt must be ASK")
         offer = v1.Offer(leaf=leaf, kind=kind, on_interrupt=OnInterrupt(on_interrupt).value,
-                         halt_timeout=to_duration(halt_timeout))
+                         halt_timeout=to_duration(halt_timeout), irreversible=irreversible)
 
         def add(code: _Code) -> _Code:
             if self._service:

@@ -6,10 +6,12 @@ import re
 import reprlib
 import typing
 from collections.abc import Mapping
+from datetime import datetime, timezone
 from typing import Any
 
 from google.protobuf.duration_pb2 import Duration
 from google.protobuf.struct_pb2 import NULL_VALUE, Struct, Value
+from google.protobuf.timestamp_pb2 import Timestamp
 
 Values = Mapping[str, Any]
 
@@ -96,6 +98,15 @@ def to_duration(seconds: float | None) -> Duration | None:
     nanos = round(seconds * 1e9)
     whole = int(math.copysign(abs(nanos) // 10**9, nanos))
     return Duration(seconds=whole, nanos=nanos - whole * 10**9)
+
+
+def to_timestamp(moment: datetime | None) -> Timestamp | None:
+    """A datetime with no zone is local time, as it is to Python."""
+    if moment is None:
+        return None
+    timestamp = Timestamp()
+    timestamp.FromDatetime(moment.astimezone(timezone.utc))
+    return timestamp
 
 
 def to_seconds(duration: Duration) -> float:
