@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/time/time.h"
 #include "grove/client/clock.h"
 #include "grove/client/connection.h"
 
@@ -24,12 +25,18 @@ struct Arguments {
   std::string outcome;
   std::string state;
   std::string main_tree;
+  std::string revision;
+  std::string resource;
+  std::string leaf;
+  std::string cursor;
   std::vector<std::string> files;
   std::vector<std::string> keys;
   std::vector<std::string> irreversible;
+  std::vector<std::string> stages;
 
   // Each element is KEY=VALUE.
   std::vector<std::string> values;
+  std::vector<std::string> inputs;
   std::vector<std::string> on_expiry;
   std::vector<std::string> labels;
 
@@ -39,12 +46,27 @@ struct Arguments {
   std::optional<Duration> tick_timeout;
   std::optional<Duration> answer_timeout;
   std::optional<Duration> action_time;
-  int limit = 20;
+  std::optional<Duration> held_for;
+  std::optional<Duration> time_limit;
+  std::optional<absl::Time> since;
+  std::optional<absl::Time> until;
+  std::optional<int> limit;
+  int priority = 0;
+  int capacity = 1;
+  int runs = 20;
+  double tolerance = 5;  // In percent.
 
   bool strict = false;
   bool replace = false;
   bool exactly_once = false;
   bool wait_for_end = false;
+  bool when_idle = false;
+  bool fresh = false;
+  bool queue = false;
+  bool preempt = false;
+  bool steps = false;
+  bool back = false;
+  std::optional<bool> freeze_timers;
 };
 
 }  // namespace grove::cli

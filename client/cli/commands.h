@@ -12,6 +12,8 @@ enum ExitCode {
   kExitRefused = 3,      // The server refused the request.
   kExitUnreachable = 4,  // No answer: the request may or may not have taken effect.
   kExitUnconfirmed = 5,  // A robot may still be moving.
+  kExitRolledBack = 6,   // A rollout found the new revision worse, and went back.
+  kExitUnfinished = 7,   // A rollout stopped part of the way.
 };
 
 class Session;
@@ -24,6 +26,8 @@ ExitCode RunCommand(Command* command, const Arguments& arguments);
 Command Load, Unload, Tick, Halt, Set;
 Command Get, List, Blackboard, Executors, Runs, Holds;
 Command Run, Pause, Resume, Resolve;
+Command Label, Revisions, Rollout;
+Command Events, Resources, Capacity, Release;
 Command Watch, Mock, Health;
 
 }  // namespace grove::cli

@@ -1,47 +1,16 @@
-// The commands that change something.
+// The commands that drive and stop trees.
 
 #include <algorithm>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
-#include "client/cli/offline/commands.h"
 #include "client/cli/parse.h"
 #include "client/cli/render.h"
 #include "client/cli/session.h"
 #include "client/cli/terminal.h"
-#include "grove/engine/utf8.h"
 
 namespace grove::cli {
 namespace {
-
-void PrintDiagnostics(const google::protobuf::RepeatedPtrField<v1::Diagnostic>& diagnostics) {
-  using Severity = engine::Diagnostic::Severity;
-  for (const v1::Diagnostic& found : diagnostics) {
-    const Severity severity =
-        found.severity() == v1::Diagnostic::ERROR ? Severity::kError : Severity::kWarning;
-    const engine::Diagnostic diagnostic{severity, found.file(), found.line(), found.node(),
-                                        found.message()};
-    std::cerr << diagnostic.ToString() << "\n";
-  }
-}
-
-// LoadTreeRequest and ValidateTreeRequest name a source alike.
-template <typename Request>
-Request RequestFor(const engine::Source& source, bool strict) {
-  Request request;
-  request.set_xml(source.xml);
-  request.set_file_name(source.name);
-  request.set_main_tree(source.main_tree);
-  request.mutable_files()->insert(source.files.begin(), source.files.end());
-  request.set_strict(strict);
-  return request;
-}
-
-bool AllUtf8(const engine::Source& source) {
-  return utf8::IsValid(source.xml) && std::ranges::all_of(source.files, [](const auto& file) {
-           return utf8::IsValid(file.first) && utf8::IsValid(file.second);
-         });
-}
 
 // TickRequest and SetBlackboardRequest write values alike.
 template <typename Request>
@@ -69,12 +38,6 @@ absl::StatusOr<ExitCode> ShowStop(const Session& session,
                                   const absl::StatusOr<v1::HaltResponse>& reply,
                                   const std::string& done) {
   return session.Show(reply, [&](const auto& halt) { return RenderHalt(halt, done); });
-}
-
-// A selector that matches nothing is most likely mistyped, and must not pass for a success.
-absl::StatusOr<ExitCode> FailIfNoneMatched(absl::StatusOr<ExitCode> code, bool none) {
-  if (code.ok() && none) return kExitFailure;
-  return code;
 }
 
 absl::StatusOr<ExitCode> TickMany(const Session& session, const Arguments& arguments) {
@@ -108,47 +71,6 @@ absl::StatusOr<v1::RunRecord> AwaitEnd(const Session& session, const Arguments& 
 }
 
 }  // namespace
-
-absl::StatusOr<ExitCode> Load(const Session& session, const Arguments& arguments) {
-  const auto source = ReadSource(arguments.files, arguments.main_tree);
-  if (!source.ok()) return UsageError(std::string(source.status().message()));
-  if (!AllUtf8(*source)) {
-    // A request cannot carry such text, and the compiler says where it is.
-    RunCheck(arguments.files, arguments.main_tree, arguments.strict, arguments.json);
-    return kExitFailure;
-  }
-  const auto labels = ParsePairs(arguments.labels);
-  if (!labels.ok()) return labels.status();
-
-  auto request = RequestFor<v1::LoadTreeRequest>(*source, arguments.strict);
-  request.set_tree_id(arguments.tree_id);
-  request.set_replace(arguments.replace);
-  request.mutable_labels()->insert(labels->begin(), labels->end());
-  if (arguments.tick_timeout) *request.mutable_tick_timeout() = ToProto(*arguments.tick_timeout);
-  if (arguments.answer_timeout) {
-    *request.mutable_answer_timeout() = ToProto(*arguments.answer_timeout);
-  }
-  if (!arguments.values.empty()) {
-    const absl::Status parsed = ParseValues(arguments.values, request.mutable_values());
-    if (!parsed.ok()) return parsed;
-  }
-
-  const auto reply = session.server().LoadTree(request, session.call());
-  if (absl::IsInvalidArgument(reply.status())) {
-    // An error's message has room for only the first few problems.
-    const auto validation = session.server().ValidateTree(
-        RequestFor<v1::ValidateTreeRequest>(*source, arguments.strict), session.call());
-    if (validation.ok() && !validation->valid()) {
-      PrintDiagnostics(validation->diagnostics());
-      session.Print(*validation, "");
-      return kExitFailure;
-    }
-  }
-  return session.Show(reply, [](const v1::LoadTreeResponse& loaded) {
-    PrintDiagnostics(loaded.warnings());
-    return Printable(loaded.tree_id()) + ": loaded\n";
-  });
-}
 
 absl::StatusOr<ExitCode> Unload(const Session& session, const Arguments& arguments) {
   v1::UnloadTreeRequest request;
@@ -194,11 +116,17 @@ absl::StatusOr<ExitCode> Run(const Session& session, const Arguments& arguments)
   request.set_tree_id(arguments.tree_id);
   request.set_run_id(arguments.run_id);
   if (arguments.period) *request.mutable_period() = ToProto(*arguments.period);
-  const absl::Status parsed = ParseValues(arguments.values, request.mutable_values());
+  request.set_fresh(arguments.fresh);
+  request.set_priority(arguments.priority);
+  if (arguments.queue) request.set_if_busy(v1::RunRequest::QUEUE);
+  if (arguments.preempt) request.set_if_busy(v1::RunRequest::PREEMPT);
+  absl::Status parsed = ParseValues(arguments.values, request.mutable_values());
+  if (!arguments.inputs.empty())
+    parsed.Update(ParseValues(arguments.inputs, request.mutable_inputs()));
   if (!parsed.ok()) return parsed;
 
   auto run = session.server().Run(request, session.call());
-  if (arguments.wait_for_end && run.ok() && run->state() == v1::RunRecord::ACTIVE) {
+  if (arguments.wait_for_end && run.ok() && !HasEnded(*run)) {
     run = AwaitEnd(session, arguments, std::string(run->run_id()));
   }
   return session.Show(run, RenderRun);
@@ -229,17 +157,47 @@ absl::StatusOr<ExitCode> Resume(const Session& session, const Arguments& argumen
 absl::StatusOr<ExitCode> Resolve(const Session& session, const Arguments& arguments) {
   v1::ResolveRequest request;
   request.set_tree_id(arguments.tree_id);
+  request.set_selector(arguments.selector);
+  request.set_leaf(arguments.leaf);
   request.set_execution_id(arguments.execution_id);
   v1::ResolveRequest::Outcome outcome{};
   v1::ResolveRequest::Outcome_Parse(absl::AsciiStrToUpper(arguments.outcome), &outcome);
+  if (outcome == v1::ResolveRequest::OUTCOME_UNSPECIFIED) {
+    return UsageError("OUTCOME must be retry, succeeded or failed");
+  }
   request.set_outcome(outcome);
   if (!arguments.values.empty()) {
     const absl::Status parsed = ParseValues(arguments.values, request.mutable_outputs());
     if (!parsed.ok()) return parsed;
   }
-  return session.Show(session.server().Resolve(request, session.call()), [&](const auto& reply) {
-    return absl::StrCat(Printable(reply.execution_id()), ": ", arguments.outcome, "\n");
+  const auto reply = session.server().Resolve(request, session.call());
+  const auto code = session.Show(reply, [&](const v1::ResolveResponse& resolved) {
+    if (arguments.selector.empty()) {
+      return absl::StrCat(Printable(resolved.execution_id()), ": ", arguments.outcome, "\n");
+    }
+    std::string lines;
+    for (const auto& settled : resolved.settled()) {
+      absl::StrAppend(&lines, Printable(settled.tree_id()), " ", Printable(settled.execution_id()),
+                      ": ", arguments.outcome, "\n");
+    }
+    return lines.empty() ? "nothing awaits a decision\n" : lines;
   });
+  return FailIfNoneMatched(code,
+                           reply.ok() && !arguments.selector.empty() && reply->settled().empty());
+}
+
+absl::StatusOr<ExitCode> Capacity(const Session& session, const Arguments& arguments) {
+  v1::SetResourceRequest request;
+  request.set_resource(arguments.resource);
+  request.set_capacity(arguments.capacity);
+  return session.Show(session.server().SetResource(request, session.call()), RenderResource);
+}
+
+absl::StatusOr<ExitCode> Release(const Session& session, const Arguments& arguments) {
+  v1::ReleaseRequest request;
+  request.set_resource(arguments.resource);
+  request.set_tree_id(arguments.tree_id);
+  return session.Show(session.server().Release(request, session.call()), RenderResource);
 }
 
 }  // namespace grove::cli

@@ -1,35 +1,15 @@
 // The commands that only read.
 
+#include <algorithm>
+#include <limits>
+
 #include "absl/strings/ascii.h"
+#include "client/cli/parse.h"
 #include "client/cli/render.h"
 #include "client/cli/session.h"
+#include "client/cli/terminal.h"
 
 namespace grove::cli {
-namespace {
-
-constexpr int kLargestPage = 1000;
-
-// Merges pages into one reply until the last, or until `enough` of it.
-template <typename Request, typename Reply, typename Enough>
-absl::StatusOr<Reply> ReadPages(const Session& session, Request request,
-                                absl::StatusOr<Reply> (Controller::*list)(const Request&,
-                                                                          const CallOptions&) const,
-                                Enough enough) {
-  Reply all;
-  request.set_page_size(kLargestPage);
-  do {
-    absl::StatusOr<Reply> page = (session.server().*list)(request, session.call());
-    if (!page.ok()) return page;
-    all.MergeFrom(*page);
-    request.set_page_token(page->next_page_token());
-  } while (!request.page_token().empty() && !enough(all));
-  all.clear_next_page_token();
-  return all;
-}
-
-constexpr auto kNeverEnough = [](const auto&) { return false; };
-
-}  // namespace
 
 absl::StatusOr<ExitCode> Get(const Session& session, const Arguments& arguments) {
   return session.Show(session.GetWholeTree(arguments.tree_id),
@@ -43,7 +23,7 @@ absl::StatusOr<ExitCode> List(const Session& session, const Arguments& arguments
       v1::Tree::State_Parse(absl::AsciiStrToUpper(arguments.state), &state)) {
     request.set_state(state);
   }
-  return session.Show(ReadPages(session, request, &Controller::ListTrees, kNeverEnough),
+  return session.Show(session.ReadPages(request, &Controller::ListTrees),
                       [](const v1::ListTreesResponse& reply) {
                         std::vector<const v1::Tree*> trees;
                         for (const v1::Tree& tree : reply.trees()) trees.push_back(&tree);
@@ -61,8 +41,7 @@ absl::StatusOr<ExitCode> Blackboard(const Session& session, const Arguments& arg
 absl::StatusOr<ExitCode> Executors(const Session& session, const Arguments& arguments) {
   v1::ListExecutorsRequest request;
   request.set_tree_id(arguments.tree_id);
-  return session.Show(ReadPages(session, request, &Controller::ListExecutors, kNeverEnough),
-                      RenderExecutors);
+  return session.Show(session.ReadPages(request, &Controller::ListExecutors), RenderExecutors);
 }
 
 absl::StatusOr<ExitCode> Runs(const Session& session, const Arguments& arguments) {
@@ -74,10 +53,61 @@ absl::StatusOr<ExitCode> Runs(const Session& session, const Arguments& arguments
   }
   v1::ListRunsRequest request;
   request.set_tree_id(arguments.tree_id);
-  auto reply = ReadPages(session, request, &Controller::ListRuns,
-                         [&](const auto& so_far) { return so_far.runs_size() >= arguments.limit; });
-  while (reply.ok() && reply->runs_size() > arguments.limit) reply->mutable_runs()->RemoveLast();
-  return session.Show(reply, RenderRuns);
+  request.set_selector(arguments.selector);
+  request.set_revision(arguments.revision);
+  if (arguments.since) *request.mutable_since() = ToProto(*arguments.since);
+  if (v1::RunRecord::State state{};
+      v1::RunRecord::State_Parse(absl::AsciiStrToUpper(arguments.state), &state)) {
+    request.set_state(state);
+  }
+  return session.Show(
+      session.ReadRuns(request, arguments.limit.value_or(20)),
+      [&](const auto& reply) { return RenderRuns(reply, !arguments.selector.empty()); });
+}
+
+absl::StatusOr<ExitCode> Events(const Session& session, const Arguments& arguments) {
+  v1::ListEventsRequest request;
+  request.set_tree_id(arguments.tree_id);
+  if (arguments.tree_id.empty()) {
+    request.set_selector(arguments.selector.empty() ? "*" : arguments.selector);
+  }
+  request.set_run_id(arguments.run_id);
+  request.set_cursor(arguments.cursor);
+  request.set_steps(arguments.steps);
+  if (arguments.since) *request.mutable_since() = ToProto(*arguments.since);
+  if (arguments.until) *request.mutable_until() = ToProto(*arguments.until);
+  // A history may be larger than memory, so each page is printed as it comes.
+  for (int left = arguments.limit.value_or(std::numeric_limits<int>::max());;) {
+    request.set_page_size(std::min(left, kLargestPage));
+    const auto page = session.server().ListEvents(request, session.call());
+    if (!page.ok()) return page.status();
+    left -= page->events_size();
+    const bool last = !page->more() || left <= 0;
+    std::string lines;
+    for (const v1::Event& event : page->events()) lines += RenderDatedEvent(event);
+    if (last) {
+      lines += (page->more() ? "more after --cursor " : "no more after --cursor ") +
+               Printable(page->next_cursor()) + "\n";
+    }
+    session.Print(*page, lines);
+    if (last || !std::cout.good()) return kExitOk;
+    request.set_cursor(page->next_cursor());
+  }
+}
+
+absl::StatusOr<ExitCode> Resources(const Session& session, const Arguments& /*arguments*/) {
+  return session.Show(session.ReadPages(v1::ListResourcesRequest(), &Controller::ListResources),
+                      RenderResources);
+}
+
+absl::StatusOr<ExitCode> Revisions(const Session& session, const Arguments& arguments) {
+  if (arguments.revision.empty()) {
+    return session.Show(session.ReadPages(v1::ListRevisionsRequest(), &Controller::ListRevisions),
+                        RenderRevisions);
+  }
+  v1::GetRevisionRequest request;
+  request.set_revision(arguments.revision);
+  return session.Show(session.server().GetRevision(request, session.call()), RenderRevision);
 }
 
 absl::StatusOr<ExitCode> Holds(const Session& session, const Arguments& /*arguments*/) {

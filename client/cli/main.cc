@@ -5,9 +5,9 @@
 #include <map>
 #include <utility>
 
-#include "absl/time/time.h"
 #include "client/cli/commands.h"
 #include "client/cli/offline/commands.h"
+#include "client/cli/options.h"
 #include "client/cli/terminal.h"
 #include "grove/engine/utf8.h"
 
@@ -16,6 +16,7 @@ namespace {
 
 constexpr char kFooter[] = R"(A VALUE is JSON (true, 0.5, {"x":1}, "7") or else text.
 A DURATION is such as 500ms, 2s or 1m, or a number of seconds.
+A TIME is such as '2031-05-17 08:00', or 2h for that long ago.
 A SELECTOR is such as site=north,kind=forklift, or * for every tree.
 
 Exit codes:
@@ -24,18 +25,9 @@ Exit codes:
   2  bad command line; nothing was sent
   3  the server refused the request
   4  no answer; the request may have taken effect
-  5  a halt is not confirmed; the robot may still be moving)";
-
-Duration ParseDuration(const std::string& option, const std::string& text) {
-  constexpr absl::Duration kLongest = absl::Hours(24 * 365);
-  absl::Duration duration;
-  if ((!absl::ParseDuration(text, &duration) && !absl::ParseDuration(text + "s", &duration)) ||
-      duration < absl::ZeroDuration() || duration > kLongest) {
-    throw CLI::ValidationError(
-        option, "'" + text + "' is not a duration, such as 500ms or 2s, of up to a year");
-  }
-  return absl::ToChronoNanoseconds(duration);
-}
+  5  a halt is not confirmed; the robot may still be moving
+  6  a rollout found the new revision worse, and went back
+  7  a rollout stopped part of the way)";
 
 // Declares the commands, parses into Arguments and runs the one that was chosen.
 class CommandLine {
@@ -46,6 +38,7 @@ class CommandLine {
     AddConnectionOptions();
     AddDriving();
     AddHolding();
+    AddRevising();
     AddInspecting();
     AddTesting();
   }
@@ -82,30 +75,6 @@ class CommandLine {
     return Add(name, description, [this, command] { return RunCommand(command, args_); });
   }
 
-  static CLI::Option* AddDuration(CLI::App* command, const char* name,
-                                  std::optional<Duration>& duration, const char* description) {
-    const auto store = [name, &duration](const std::string& text) {
-      duration = ParseDuration(name, text);
-    };
-    return command->add_option_function<std::string>(name, store, description)
-        ->type_name("DURATION");
-  }
-
-  static CLI::Option* AddPairs(CLI::App* command, const char* name, std::vector<std::string>& pairs,
-                               const char* description) {
-    return command->add_option(name, pairs, description)
-        ->type_name("KEY=VALUE")
-        ->allow_extra_args(false);
-  }
-
-  // An empty name, as from an unset shell variable, must not widen a command to every tree.
-  static CLI::Option* AddName(CLI::App* command, const char* name, std::string& value,
-                              const char* description) {
-    return command->add_option(name, value, description)->check([](const std::string& text) {
-      return text.empty() ? "must not be empty" : "";
-    });
-  }
-
   CLI::Option* AddTree(CLI::App* command) {
     return AddName(command, "TREE_ID", args_.tree_id, "The tree");
   }
@@ -122,12 +91,23 @@ class CommandLine {
     return AddSelector(command);
   }
 
-  void CheckTarget(const CLI::App* command, bool required) {
-    // After --selector, the word in TREE_ID's place is the first value.
-    const bool takes_values = command->get_option_no_throw("VALUES") != nullptr;
-    if (takes_values && !args_.selector.empty() && args_.tree_id.find('=') != std::string::npos) {
+  // After --selector, the word in TREE_ID's place belongs to what follows it.
+  void ShiftPositionals(const CLI::App* command) {
+    const auto takes = [command](const char* name) {
+      return command->get_option_no_throw(name) != nullptr;
+    };
+    if (takes("FILE")) {
+      args_.files.insert(args_.files.begin(), std::exchange(args_.tree_id, ""));
+    } else if (takes("OUTCOME")) {
+      if (!args_.outcome.empty()) args_.values.push_back(args_.outcome);
+      args_.outcome = std::exchange(args_.tree_id, "");
+    } else if (takes("VALUES") && args_.tree_id.find('=') != std::string::npos) {
       args_.values.push_back(std::exchange(args_.tree_id, ""));
     }
+  }
+
+  void CheckTarget(const CLI::App* command, bool required) {
+    if (!args_.selector.empty() && !args_.tree_id.empty()) ShiftPositionals(command);
     if (args_.tree_id.empty() ? required && args_.selector.empty() : !args_.selector.empty()) {
       throw CLI::ValidationError("give either TREE_ID or --selector");
     }
@@ -147,13 +127,16 @@ class CommandLine {
     AddDuration(command, "--wait", args_.wait, "How long to wait for robots to confirm (5s)");
   }
 
-  void AddSource(CLI::App* command) {
-    command
-        ->add_option("FILE", args_.files,
-                     "The tree or a .btproj, then further files or folders to search")
-        ->required();
+  CLI::Option* AddLimit(CLI::App* command, const char* description) {
+    return command->add_option("--limit", args_.limit, description)->check(CLI::Range(1, 1000000));
+  }
+
+  // Returns FILE.
+  CLI::Option* AddSource(CLI::App* command) {
     command->add_option("--main-tree", args_.main_tree, "The ID of the <BehaviorTree> to run");
     command->add_flag("--strict", args_.strict, "Refuse leaves that are not declared");
+    return command->add_option("FILE", args_.files,
+                               "The tree or a .btproj, then further files or folders to search");
   }
 
   void AddConnectionOptions() {
@@ -175,11 +158,16 @@ class CommandLine {
   void AddDriving() {
     group_ = "Drive trees";
     auto* load = Add("load", "Load a tree from XML files", Load);
-    AddTree(load)->required();
+    auto* fleet = AddTarget(load, true);
     AddSource(load);
-    AddPairs(load, "--label", args_.labels, "A label for selectors; may be repeated");
+    AddName(load, "--revision", args_.revision, "Sources that the server has, in place of FILE");
+    AddPairs(load, "--label", args_.labels, "A label for selectors; may be repeated")
+        ->excludes(fleet);
     AddPairs(load, "--set", args_.values, "A first blackboard value; may be repeated");
     load->add_flag("--replace", args_.replace, "Halt the tree of this ID and take its place");
+    load->add_flag("--when-idle", args_.when_idle, "Replace it between runs, and keep its queue");
+    load->add_flag("--freeze-timers-when-held", args_.freeze_timers,
+                   "Do not count held time in a Timeout; =false undoes it");
     AddDuration(load, "--tick-timeout", args_.tick_timeout,
                 "Hold a run that is not ticked for this long");
     AddDuration(load, "--answer-timeout", args_.answer_timeout,
@@ -197,6 +185,12 @@ class CommandLine {
     AddTree(run)->required();
     AddValues(run, "Written before the first tick");
     AddName(run, "--run", args_.run_id, "The run's ID, which makes a retry safe");
+    AddPairs(run, "--input", args_.inputs, "A key for this run only; may be repeated");
+    run->add_flag("--fresh", args_.fresh, "First clear what nodes have written");
+    auto* queue = run->add_flag("--queue", args_.queue, "Wait for its turn if the tree is busy");
+    run->add_flag("--preempt", args_.preempt, "The same, but halt a run of lower priority")
+        ->excludes(queue);
+    run->add_option("--priority", args_.priority, "Higher goes first (0)");
     AddDuration(run, "--period", args_.period, "How often to tick while the tree polls (100ms)");
     run->add_flag("--wait", args_.wait_for_end,
                   "Wait for the end, and exit 1 unless it is a success");
@@ -208,7 +202,7 @@ class CommandLine {
 
     auto* halt = Add("halt", "Stop and reset trees", Halt);
     AddTarget(halt, true);
-    AddName(halt, "--run", args_.run_id, "Halt only this run");
+    AddName(halt, "--run", args_.run_id, "Halt or cancel only this run, and keep the queue");
     halt->add_option("--reason", args_.reason, "For the robot and the run's record");
     AddWait(halt);
 
@@ -233,12 +227,54 @@ class CommandLine {
 
     auto* resolve =
         Add("resolve", "Settle an interrupted action, or vouch that it has stopped", Resolve);
-    AddTree(resolve)->required();
-    resolve->add_option("OUTCOME", args_.outcome, "What to make of the action")
-        ->required()
-        ->check(CLI::IsMember({"retry", "succeeded", "failed"}));
+    auto* many = AddTarget(resolve, true);
+    resolve->add_option("OUTCOME", args_.outcome, "retry, succeeded or failed");
     AddValues(resolve, "The action's outputs, by port");
-    AddName(resolve, "--execution", args_.execution_id, "Which, if several are unsettled");
+    AddName(resolve, "--execution", args_.execution_id, "Which, if several are unsettled")
+        ->excludes(many);
+    AddName(resolve, "--leaf", args_.leaf, "Only actions of this leaf")->needs(many);
+
+    auto* capacity = Add("capacity", "Set how many trees may have a resource at once", Capacity);
+    AddName(capacity, "RESOURCE", args_.resource, "Its name")->required();
+    capacity->add_option("N", args_.capacity, "1 unless set")
+        ->required()
+        ->check(CLI::Range(1, 1000000));
+
+    auto* release = Add("release", "Vouch that a robot has left a resource that it kept", Release);
+    AddName(release, "RESOURCE", args_.resource, "Its name")->required();
+    AddName(release, "TREE_ID", args_.tree_id, "Which holder, if there are several");
+  }
+
+  void AddRevising() {
+    group_ = "Change a fleet";
+    auto* label = Add("label", "Change labels, with no halt", Label);
+    AddTarget(label, true);
+    AddValues(label, "Labels to add or change");
+    label->add_option("--remove", args_.keys, "A label to take away; may be repeated")
+        ->type_name("KEY")
+        ->allow_extra_args(false);
+
+    AddName(Add("revisions", "List revisions, or print the sources of one", Revisions), "REVISION",
+            args_.revision, "Print this one");
+
+    auto* rollout =
+        Add("rollout", "Load a revision in stages, and go back if it is worse", Rollout);
+    AddSelector(rollout)->required();
+    auto* files = AddSource(rollout);
+    auto* known = AddName(rollout, "--revision", args_.revision,
+                          "Sources that the server has, in place of FILE")
+                      ->excludes(files);
+    rollout->add_flag("--back", args_.back, "Undo an unfinished rollout")->excludes(files, known);
+    rollout->add_option("--stages", args_.stages, "How many trees, before all of them (1,25%)")
+        ->delimiter(',')
+        ->allow_extra_args(false);
+    rollout->add_option("--runs", args_.runs, "How many runs must finish in each stage (20)")
+        ->check(CLI::Range(1, 10000));
+    rollout->add_option("--tolerance", args_.tolerance, "How many more in 100 may fail (5)")
+        ->check(CLI::Range(0.0, 100.0));
+    AddDuration(rollout, "--held-for", args_.held_for, "When a held tree counts against it (30s)");
+    AddDuration(rollout, "--time-limit", args_.time_limit, "When to stop where it is (1h)");
+    AddDuration(rollout, "--period", args_.period, "How often to look (1s)");
   }
 
   void AddInspecting() {
@@ -248,15 +284,32 @@ class CommandLine {
     AddSelector(list);
     list->add_option("--state", args_.state, "Only trees in this state")
         ->check(CLI::IsMember({"ready", "active", "held"}));
-    AddTarget(Add("watch", "Follow a tree or the fleet, live", Watch), false);
+    auto* watch = Add("watch", "Follow a tree or the fleet, live", Watch);
+    AddTarget(watch, false);
+    AddName(watch, "--cursor", args_.cursor, "Begin with the events after this one");
+    auto* events = Add("events", "Print the history of a tree or the fleet, oldest first", Events);
+    AddTarget(events, false);
+    AddName(events, "--run", args_.run_id, "Only those of this run");
+    AddMoment(events, "--since", args_.since, "Leave out earlier ones");
+    AddMoment(events, "--until", args_.until, "Leave out later ones");
+    AddName(events, "--cursor", args_.cursor, "Only those after this one");
+    events->add_flag("--steps", args_.steps, "With the steps that changed each run's course");
+    AddLimit(events, "At most this many");
     auto* blackboard = Add("blackboard", "Show a tree's values, with their ages", Blackboard);
     AddTree(blackboard)->required();
     blackboard->add_option("KEY", args_.keys, "Only these keys");
-    auto* runs = Add("runs", "List a tree's runs, newest first", Runs);
-    AddTree(runs)->required();
-    AddName(runs, "--run", args_.run_id, "Only this run; exit 1 if it did not succeed");
-    runs->add_option("--limit", args_.limit, "At most this many (20)")
-        ->check(CLI::Range(1, 1000000));
+    auto* runs = Add("runs", "List runs, newest first", Runs);
+    auto* many = AddTarget(runs, true);
+    auto* state = runs->add_option("--state", args_.state, "Only runs in this state")
+                      ->check(CLI::IsMember({"queued", "active", "succeeded", "failed", "faulted",
+                                             "halted", "cancelled", "replaced", "skipped"}));
+    auto* revision = AddName(runs, "--revision", args_.revision, "Only runs of this revision");
+    auto* since =
+        AddMoment(runs, "--since", args_.since, "Leave out those that were given earlier");
+    AddName(runs, "--run", args_.run_id, "Only this run, in full; exit 1 if it did not succeed")
+        ->excludes(many, state, revision, since);
+    AddLimit(runs, "At most this many (20)");
+    Add("resources", "List resources, with who holds and who waits", Resources);
     AddTree(Add("executors", "List executors, or those of one tree", Executors));
     Add("holds", "List the pauses in force", Holds);
     Add("health", "Exit 0 if the server is serving", Health);
@@ -266,7 +319,7 @@ class CommandLine {
     group_ = "Test trees";
     AddSource(Add("check", "Compile a tree, with no server", [this] {
       return RunCheck(args_.files, args_.main_tree, args_.strict, args_.json);
-    }));
+    }))->required();
     Add("sim", "Run test cases on a virtual clock, with no server",
         [this] { return RunSim(args_.files.front(), args_.json); })
         ->add_option("FILE", args_.files,

@@ -81,4 +81,8 @@ google::protobuf::Duration ToProto(Duration duration) {
       std::chrono::nanoseconds(duration).count());
 }
 
+google::protobuf::Timestamp ToProto(absl::Time time) {
+  return google::protobuf::util::TimeUtil::MicrosecondsToTimestamp(absl::ToUnixMicros(time));
+}
+
 }  // namespace grove::cli

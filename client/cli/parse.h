@@ -5,8 +5,10 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "absl/time/time.h"
 #include "google/protobuf/duration.pb.h"
 #include "google/protobuf/struct.pb.h"
+#include "google/protobuf/timestamp.pb.h"
 #include "grove/client/clock.h"
 
 namespace grove::cli {
@@ -20,5 +22,6 @@ absl::StatusOr<std::map<std::string, std::string>> ParsePairs(
 absl::Status ParseValues(const std::vector<std::string>& pairs, google::protobuf::Struct* values);
 
 google::protobuf::Duration ToProto(Duration duration);
+google::protobuf::Timestamp ToProto(absl::Time time);
 
 }  // namespace grove::cli

@@ -1,54 +1,18 @@
 #include "client/cli/render.h"
 
 #include <algorithm>
-#include <map>
 
-#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
-#include "absl/strings/str_replace.h"
-#include "absl/time/clock.h"
 #include "client/cli/session.h"
 #include "client/cli/terminal.h"
-#include "google/protobuf/util/time_util.h"
+#include "client/cli/wording.h"
 
 namespace grove::cli {
 namespace {
 
 using google::protobuf::RepeatedPtrField;
-using google::protobuf::util::TimeUtil;
-
-// An enumerator's name as words: "HALT_SENT" gives "halt sent".
-std::string Words(const std::string& name) {
-  return absl::StrReplaceAll(absl::AsciiStrToLower(name), {{"_", " "}});
-}
-
-absl::Time ToTime(const google::protobuf::Timestamp& time) {
-  return absl::FromUnixMicros(TimeUtil::TimestampToMicroseconds(time));
-}
-
-std::string Span(absl::Duration span) {
-  span = std::max(span, absl::ZeroDuration());
-  const absl::Duration unit = span < absl::Seconds(1)   ? absl::Milliseconds(1)
-                              : span < absl::Minutes(1) ? absl::Milliseconds(100)
-                                                        : absl::Seconds(1);
-  return absl::FormatDuration(absl::Trunc(span, unit));
-}
-
-std::string Span(const google::protobuf::Duration& span) {
-  return Span(absl::Microseconds(TimeUtil::DurationToMicroseconds(span)));
-}
-
-std::string Since(const google::protobuf::Timestamp& time) {
-  return Span(absl::Now() - ToTime(time));
-}
-
-std::string Pairs(const google::protobuf::Map<std::string, std::string>& pairs,
-                  const char* separator) {
-  const std::map<std::string, std::string> sorted(pairs.begin(), pairs.end());
-  return absl::StrJoin(sorted, separator, absl::PairFormatter("="));
-}
 
 Cell StatusCell(v1::NodeStatus status) {
   const Style style = status == v1::RUNNING   ? Style::kCyan
@@ -63,26 +27,7 @@ Cell StateCell(const v1::Tree& tree) {
           tree.state() == v1::Tree::HELD ? Style::kYellow : Style::kPlain};
 }
 
-Cell StateCell(v1::RunRecord::State state) {
-  const bool failed = state == v1::RunRecord::FAILED || state == v1::RunRecord::FAULTED;
-  const Style style = state == v1::RunRecord::SUCCEEDED ? Style::kGreen : Style::kPlain;
-  return {v1::RunRecord::State_Name(state), failed ? Style::kRed : style};
-}
-
-std::string Paint(const Cell& cell) { return Styled(cell.text, cell.style); }
-
-std::string Describe(const v1::Fault& fault) {
-  std::string text = absl::StrCat(fault.node(), " at ", fault.file(), ":", fault.line());
-  if (!fault.message().empty()) absl::StrAppend(&text, ": ", fault.message());
-  if (fault.code() != 0) absl::StrAppend(&text, " (code ", fault.code(), ")");
-  return text;
-}
-
-std::string Cause(const v1::RunRecord& run) {
-  return run.has_failure() ? Describe(run.failure()) : run.reason();
-}
-
-std::string Describe(const v1::WaitingFor& wait) {
+std::string WaitText(const v1::WaitingFor& wait) {
   return (wait.clean_up() ? "clean-up: " : "") + wait.message();
 }
 
@@ -91,14 +36,14 @@ std::string WaitLines(const RepeatedPtrField<v1::WaitingFor>& waits) {
   for (const v1::WaitingFor& wait : waits) {
     absl::StrAppend(&lines, Styled(wait.overdue() ? "overdue" : "waiting", Style::kYellow),
                     wait.has_since() ? " " + Since(wait.since()) : "", ": ",
-                    Printable(Describe(wait)), "\n");
+                    Printable(WaitText(wait)), "\n");
   }
   return lines;
 }
 
 std::string FirstWait(const RepeatedPtrField<v1::WaitingFor>& waits) {
   if (waits.empty()) return "";
-  return Describe(waits[0]) + (waits.size() > 1 ? absl::StrCat(" (+", waits.size() - 1, ")") : "");
+  return WaitText(waits[0]) + (waits.size() > 1 ? absl::StrCat(" (+", waits.size() - 1, ")") : "");
 }
 
 std::string ActionNames(const v1::Tree& tree) {
@@ -183,6 +128,22 @@ std::string Headline(const v1::Tree& tree) {
                       tree.run_id().empty() ? "" : "  run " + Printable(tree.run_id()));
 }
 
+std::string RevisionText(const v1::Tree& tree) {
+  return tree.revision() +
+         (tree.pending_revision().empty() ? "" : ", then " + tree.pending_revision());
+}
+
+std::string OrderLines(const v1::Tree& tree) {
+  std::string lines;
+  const auto add = [&lines](const char* title, const std::string& text) {
+    if (!text.empty()) absl::StrAppend(&lines, title, ": ", Printable(text), "\n");
+  };
+  add("queued", absl::StrJoin(tree.queued_run_ids(), ", "));
+  add("resources", absl::StrJoin(tree.resources(), ", "));
+  add("revision", RevisionText(tree));
+  return lines;
+}
+
 std::string StopLines(const v1::HaltResponse::Result& result, const std::string& done) {
   std::string line = absl::StrCat(Printable(result.tree_id()), ": ", done);
   if (!result.confirmed()) {
@@ -202,7 +163,7 @@ std::string RenderTree(const v1::Tree& tree, size_t max_lines) {
   std::string text = Headline(tree);
   if (tree.has_last_tick_time()) text += "  ticked " + Since(tree.last_tick_time()) + " ago";
   if (!tree.labels().empty()) text += "  " + Styled(Pairs(tree.labels(), ","), Style::kDim);
-  absl::StrAppend(&text, "\n", Situation(tree), "\n");
+  absl::StrAppend(&text, "\n", Situation(tree), OrderLines(tree), "\n");
   const auto lines = [&] { return static_cast<size_t>(std::ranges::count(text, '\n')); };
   text += Diagram(tree, lines() + tree.nodes_size() > max_lines);
 
@@ -220,15 +181,20 @@ std::string RenderFleet(const std::vector<const v1::Tree*>& trees) {
   std::vector<Row> rows;
   rows.reserve(trees.size());
   for (const v1::Tree* tree : trees) {
-    rows.push_back({{tree->tree_id()},
-                    StateCell(*tree),
-                    StatusCell(tree->status()),
-                    {tree->run_id()},
-                    {ActionNames(*tree)},
-                    {Pairs(tree->labels(), ","), Style::kDim},
-                    {FirstWait(tree->waiting_for()), Style::kYellow}});
+    rows.push_back(
+        {{tree->tree_id()},
+         StateCell(*tree),
+         StatusCell(tree->status()),
+         {tree->run_id()},
+         {ActionNames(*tree)},
+         {Pairs(tree->labels(), ","), Style::kDim},
+         {RevisionText(*tree), Style::kDim},
+         {tree->queued_run_ids().empty() ? "" : absl::StrCat(tree->queued_run_ids_size())},
+         {absl::StrJoin(tree->resources(), ",")},
+         {FirstWait(tree->waiting_for()), Style::kYellow}});
   }
-  return Table({"TREE", "STATE", "STATUS", "RUN", "ACTIONS", "LABELS", "WAITING FOR"},
+  return Table({"TREE", "STATE", "STATUS", "RUN", "ACTIONS", "LABELS", "REVISION", "QUEUED",
+                "RESOURCES", "WAITING FOR"},
                std::move(rows), "no trees");
 }
 
@@ -241,16 +207,26 @@ std::string RenderSummary(const v1::Tree& tree) {
 
 std::string RenderEvent(const v1::Event& event) {
   std::string line = absl::StrCat(event.tree_id(), " ", Words(v1::Event::Kind_Name(event.kind())));
-  const bool about_run =
-      event.kind() == v1::Event::RUN_STARTED || event.kind() == v1::Event::RUN_ENDED;
+  const bool about_run = event.kind() == v1::Event::RUN_QUEUED ||
+                         event.kind() == v1::Event::RUN_STARTED ||
+                         event.kind() == v1::Event::RUN_ENDED;
   if (about_run) line += " " + event.run_id();
+  if (!event.resource().empty()) line += " " + event.resource();
   if (!event.node().empty()) line += " " + event.node();
   if (event.status() != v1::NODE_STATUS_UNSPECIFIED)
     line += " " + v1::NodeStatus_Name(event.status());
   if (!event.message().empty()) line += ": " + event.message();
+  if (event.code() != 0) absl::StrAppend(&line, " (code ", event.code(), ")");
+  if (!event.step().empty()) line += " " + event.step();
+  if (event.count() > 1) absl::StrAppend(&line, " (", event.count(), " times)");
   const std::string time =
       absl::FormatTime("%H:%M:%E3S", ToTime(event.time()), absl::LocalTimeZone());
   return absl::StrCat(Styled(time, Style::kDim), " ", Printable(line), "\n");
+}
+
+std::string RenderDatedEvent(const v1::Event& event) {
+  const std::string day = absl::FormatTime("%Y-%m-%d", ToTime(event.time()), absl::LocalTimeZone());
+  return absl::StrCat(Styled(day, Style::kDim), " ", RenderEvent(event));
 }
 
 std::string RenderTick(const v1::TickResponse& reply) {
@@ -285,25 +261,6 @@ std::string RenderUnload(const v1::HaltResponse& reply) {
   std::string lines;
   for (const auto& result : reply.trees()) lines += StopLines(result, "unloaded");
   return lines;
-}
-
-std::string RenderRun(const v1::RunRecord& run) {
-  const std::string cause = Cause(run);
-  return absl::StrCat("run ", Printable(run.run_id()), " ", Paint(StateCell(run.state())),
-                      cause.empty() ? "" : ": " + Printable(cause), "\n");
-}
-
-std::string RenderRuns(const v1::ListRunsResponse& reply) {
-  std::vector<Row> rows;
-  for (const v1::RunRecord& run : reply.runs()) {
-    const absl::Time start = ToTime(run.start_time());
-    rows.push_back({{run.run_id()},
-                    StateCell(run.state()),
-                    {absl::FormatTime("%Y-%m-%d %H:%M:%S", start, absl::LocalTimeZone())},
-                    {Span((run.has_end_time() ? ToTime(run.end_time()) : absl::Now()) - start)},
-                    {Cause(run)}});
-  }
-  return Table({"RUN", "STATE", "STARTED", "TOOK", "CAUSE"}, std::move(rows), "no runs");
 }
 
 std::string RenderBlackboard(const v1::GetBlackboardResponse& reply) {

@@ -16,6 +16,7 @@ std::string RenderTree(const v1::Tree& tree, size_t max_lines = std::numeric_lim
 std::string RenderFleet(const std::vector<const v1::Tree*>& trees);
 std::string RenderSummary(const v1::Tree& tree);
 std::string RenderEvent(const v1::Event& event);
+std::string RenderDatedEvent(const v1::Event& event);
 
 std::string RenderTick(const v1::TickResponse& reply);
 std::string RenderBatchTick(const v1::BatchTickResponse& reply);
@@ -23,7 +24,12 @@ std::string RenderBatchTick(const v1::BatchTickResponse& reply);
 std::string RenderHalt(const v1::HaltResponse& reply, const std::string& done);
 std::string RenderUnload(const v1::HaltResponse& reply);
 std::string RenderRun(const v1::RunRecord& run);
-std::string RenderRuns(const v1::ListRunsResponse& reply);
+std::string RenderRuns(const v1::ListRunsResponse& reply, bool of_many_trees);
+std::string RenderResource(const v1::Resource& resource);
+std::string RenderResources(const v1::ListResourcesResponse& reply);
+// Its sources.
+std::string RenderRevision(const v1::Revision& revision);
+std::string RenderRevisions(const v1::ListRevisionsResponse& reply);
 std::string RenderBlackboard(const v1::GetBlackboardResponse& reply);
 std::string RenderExecutors(const v1::ListExecutorsResponse& reply);
 std::string RenderHolds(const v1::ListHoldsResponse& reply);

@@ -1,5 +1,7 @@
 #include "client/cli/session.h"
 
+#include <algorithm>
+
 #include "absl/strings/cord.h"
 #include "client/cli/terminal.h"
 #include "google/protobuf/util/json_util.h"
@@ -35,12 +37,30 @@ std::string LostServer(const absl::Status& error) {
   return "lost the server, and trying again: " + std::string(error.message());
 }
 
+absl::StatusOr<ExitCode> FailIfNoneMatched(absl::StatusOr<ExitCode> code, bool none) {
+  if (code.ok() && none) return kExitFailure;
+  return code;
+}
+
 std::string ToJson(const google::protobuf::Message& message) {
   google::protobuf::util::JsonPrintOptions options;
   options.always_print_primitive_fields = true;
   options.preserve_proto_field_names = true;
   std::string json;
   return google::protobuf::util::MessageToJsonString(message, &json, options).ok() ? json : "null";
+}
+
+absl::StatusOr<v1::ListRunsResponse> Session::ReadRuns(v1::ListRunsRequest request,
+                                                       int limit) const {
+  v1::ListRunsResponse all;
+  do {
+    request.set_page_size(std::min(limit - all.runs_size(), kLargestPage));
+    auto page = server_.ListRuns(request, call_);
+    if (!page.ok()) return page;
+    all.mutable_runs()->MergeFrom(page->runs());
+    request.set_page_token(page->next_page_token());
+  } while (!request.page_token().empty() && all.runs_size() < limit);
+  return all;
 }
 
 absl::StatusOr<v1::Tree> Session::GetWholeTree(const std::string& tree_id) const {
@@ -78,8 +98,7 @@ ExitCode Session::ExitCodeOf(const v1::BatchTickResponse& reply) {
 }
 
 ExitCode Session::ExitCodeOf(const v1::RunRecord& reply) {
-  const bool well = reply.state() == v1::RunRecord::ACTIVE ||
-                    reply.state() == v1::RunRecord::SUCCEEDED ||
+  const bool well = !HasEnded(reply) || reply.state() == v1::RunRecord::SUCCEEDED ||
                     reply.state() == v1::RunRecord::SKIPPED;
   return well ? kExitOk : kExitFailure;
 }

@@ -16,8 +16,13 @@ absl::Status UsageError(const std::string& message);
 // What a command says as it goes on trying after `error`.
 std::string LostServer(const absl::Status& error);
 
+// A selector that matches nothing is most likely mistyped, and must not pass for a success.
+absl::StatusOr<ExitCode> FailIfNoneMatched(absl::StatusOr<ExitCode> code, bool none);
+
 // One line of JSON, with the fields named as in the proto files.
 std::string ToJson(const google::protobuf::Message& message);
+
+inline constexpr int kLargestPage = 1000;
 
 // A connection to the server, and the way its replies are printed.
 class Session {
@@ -41,6 +46,27 @@ class Session {
     if constexpr (requires { ExitCodeOf(*reply); }) return ExitCodeOf(*reply);
     return kExitOk;
   }
+
+  // Merges every page into one reply.
+  template <typename Request, typename Reply>
+  absl::StatusOr<Reply> ReadPages(Request request,
+                                  absl::StatusOr<Reply> (Controller::*list)(const Request&,
+                                                                            const CallOptions&)
+                                      const) const {
+    Reply all;
+    request.set_page_size(kLargestPage);
+    do {
+      absl::StatusOr<Reply> page = (server_.*list)(request, call_);
+      if (!page.ok()) return page;
+      all.MergeFrom(*page);
+      request.set_page_token(page->next_page_token());
+    } while (!request.page_token().empty());
+    all.clear_next_page_token();
+    return all;
+  }
+
+  // The newest `limit` runs, as one reply.
+  absl::StatusOr<v1::ListRunsResponse> ReadRuns(v1::ListRunsRequest request, int limit) const;
 
   // GetTree, with all the nodes however many replies they take.
   absl::StatusOr<v1::Tree> GetWholeTree(const std::string& tree_id) const;

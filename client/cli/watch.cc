@@ -12,7 +12,6 @@ namespace grove::cli {
 namespace {
 
 constexpr std::chrono::milliseconds kFramePeriod(100);
-constexpr std::chrono::milliseconds kReconnectPause(250);
 
 // The watched trees as they are now. Thread-safe.
 class LiveView {
@@ -88,7 +87,7 @@ class LiveView {
 };
 
 std::string WatchLines(const v1::WatchResponse& response, bool in_snapshot) {
-  std::string lines = response.gap() ? "gap: events were missed\n" : "";
+  std::string lines = response.gap() ? "gap: events may have been missed\n" : "";
   for (const v1::Event& event : response.events()) lines += RenderEvent(event);
   if (in_snapshot) {
     for (const v1::Tree& tree : response.trees()) lines += RenderSummary(tree);
@@ -96,17 +95,12 @@ std::string WatchLines(const v1::WatchResponse& response, bool in_snapshot) {
   return lines;
 }
 
-// A proxy may cut a stream with almost any other code.
-bool IsRefusal(const absl::Status& status) {
-  return absl::IsInvalidArgument(status) || absl::IsUnauthenticated(status) ||
-         absl::IsPermissionDenied(status);
-}
-
 }  // namespace
 
 absl::StatusOr<ExitCode> Watch(const Session& session, const Arguments& arguments) {
   v1::WatchRequest request;
   request.set_tree_id(arguments.tree_id);
+  request.set_cursor(arguments.cursor);
   if (arguments.tree_id.empty()) {
     request.set_selector(arguments.selector.empty() ? "*" : arguments.selector);
   }
@@ -136,22 +130,20 @@ absl::StatusOr<ExitCode> Watch(const Session& session, const Arguments& argument
     return std::cout.good();
   };
 
-  const Time start = Clock::now();
-  for (;; std::this_thread::sleep_for(kReconnectPause)) {
-    CallOptions call;
-    if (arguments.timeout) call.timeout = *arguments.timeout - (Clock::now() - start);
-    const absl::Status ended = session.server().Watch(request, on_response, call);
-    const bool time_is_up = arguments.timeout && Clock::now() - start >= *arguments.timeout;
-    if (ended.ok() ||
-        (ever_connected && arguments.timeout && (time_is_up || absl::IsDeadlineExceeded(ended)))) {
-      return kExitOk;
-    }
-    if (!ever_connected || IsRefusal(ended)) return ended;
-    const std::string notice = LostServer(ended);
+  const auto on_lost = [&](const absl::Status& error) {
+    const std::string notice = LostServer(error);
     view.Notice(notice);
     if (connected && !live) std::cerr << "grove: " << Printable(notice) << "\n";
     connected = false;
-  }
+    return ever_connected;
+  };
+
+  const Time start = Clock::now();
+  const absl::Status ended = session.server().Follow(request, on_response, on_lost, session.call());
+  const bool time_is_up = arguments.timeout && (absl::IsDeadlineExceeded(ended) ||
+                                                Clock::now() - start >= *arguments.timeout);
+  if (ended.ok() || (ever_connected && time_is_up)) return kExitOk;
+  return ended;
 }
 
 }  // namespace grove::cli

@@ -178,7 +178,7 @@ Controller::Controller(std::shared_ptr<Impl> impl) : impl_(std::move(impl)) {}
 
 absl::StatusOr<v1::LoadTreeResponse> Controller::LoadTree(const v1::LoadTreeRequest& request,
                                                           const CallOptions& call) const {
-  // A plain `replace` halts the tree each time.
+  // These leave alone a tree that already is as they ask.
   const bool converges = !request.replace() || request.when_idle() || !request.revision().empty();
   return impl_->Call(
       &Stub::LoadTree, request, call,
