@@ -42,10 +42,7 @@ services:
 
   dispatcher:
     <<: *example
-    command: [python3, dispatcher.py, --tree, fetch.xml, --state, /var/lib/grove, robot-1, robot-2, robot-3]
-    volumes:
-      - orders:/var/lib/grove
+    command: [python3, dispatcher.py, --tree, fetch.xml, robot-1, robot-2, robot-3]
 
 volumes:
   state:
-  orders:

@@ -22,4 +22,11 @@
       </ReactiveSequence>
     </Sequence>
   </BehaviorTree>
+  <TreeNodesModel>
+    <SubTree ID="Fetch">
+      <input_port name="goal"/>
+      <input_port name="object"/>
+      <output_port name="carrying"/>
+    </SubTree>
+  </TreeNodesModel>
 </root>

@@ -1,4 +1,3 @@
-import collections
 import queue
 import signal
 import subprocess
@@ -7,8 +6,7 @@ from programs import PATIENCE, SOURCE, ProgramTest
 
 import grove
 
-DISPATCHER = ["/usr/bin/python3", SOURCE / "client/examples/dispatcher.py", "--tree", "tree.xml",
-              "--state", "orders"]
+DISPATCHER = ["/usr/bin/python3", SOURCE / "client/examples/dispatcher.py", "--tree", "tree.xml"]
 
 
 class DispatcherTest(ProgramTest):
@@ -26,7 +24,7 @@ class DispatcherTest(ProgramTest):
         self.enterContext(robot)
 
     def fetch(self, context):
-        self.started.put(context.run_id)
+        self.started.put(f"{context.tree_id} {context.run_id}")
         return self.permits.get(timeout=PATIENCE)
 
     def test_each_order_is_carried_out_once_through_kills(self):
@@ -41,32 +39,27 @@ class DispatcherTest(ProgramTest):
         kill_in_the_next_order()
         self.permits.put(True)  # It ends with no dispatcher to see it.
         with grove.Controller(connection=self.connection) as controller:
-            controller.wait_for_run("r1", runs[0], timeout=PATIENCE)
+            controller.wait_for_run("r1", "order-1", timeout=PATIENCE)
         kill_in_the_next_order()
 
         dispatcher = self.start(*command)
-        self.assertIn(runs[1], dispatcher.line())
+        dispatcher.line_with("r1 order-1 SUCCEEDED")
         self.server.stop(signal.SIGKILL)
         self.start_server("--data-dir", "data", listen=self.address)
         for result in (True, False, True):
             self.permits.put(result)
         self.assertEqual(dispatcher.process.wait(PATIENCE), 0)
         runs += [self.started.get_nowait() for _ in range(self.started.qsize())]
-        self.assertEqual([run.split("-")[1] for run in runs], ["1", "2", "3", "4"])
-        dispatcher.line_with(f"r1 {runs[2]} FAILED")
+        self.assertEqual(runs, [f"r1 order-{number}" for number in range(1, 5)])
+        dispatcher.line_with("r1 order-3 FAILED")
 
-    def test_robots_share_the_orders_and_a_second_dispatcher_is_refused(self):
-        dispatcher = self.start(*DISPATCHER, "--orders", "6", "r1", "r2")
-        runs = [self.started.get(timeout=PATIENCE) for _ in range(2)]
-        second = subprocess.run([*DISPATCHER, "r1"], capture_output=True, text=True,
-                                timeout=PATIENCE, **self.place)
-        self.assertEqual(second.returncode, 1)
-        self.assertIn("locked", second.stderr)
+    def test_a_second_dispatcher_repeats_no_order(self):
+        dispatchers = [self.start(*DISPATCHER, "--orders", "3", "r1", "r2") for _ in range(2)]
         for _ in range(6):
             self.permits.put(True)
-        self.assertEqual(dispatcher.process.wait(PATIENCE), 0)
-        runs += [self.started.get_nowait() for _ in range(self.started.qsize())]
-        self.assertEqual(list(collections.Counter(runs).values()), [1] * 6)
+        self.assertEqual([each.process.wait(PATIENCE) for each in dispatchers], [0, 0])
+        self.assertEqual(sorted(self.started.get_nowait() for _ in range(self.started.qsize())),
+                         [f"r{robot} order-{number}" for robot in (1, 2) for number in (1, 2, 3)])
 
     def test_a_tree_that_does_not_load_ends_it(self):
         (self.directory / "tree.xml").write_text("<Sequence/>")
