@@ -1,6 +1,7 @@
 """The dashboard in headless Chromium."""
 
 import re
+import threading
 import urllib.parse
 from xml.sax.saxutils import quoteattr
 
@@ -98,6 +99,62 @@ class PageTest(HttpTest):
         self.see("#why", "Drive was halted: IsPathClear failed.* the tree is in back off")
         self.visit()
         self.see("#trees tr", "Active Drive was halted: IsPathClear failed")
+
+    def test_an_unloaded_tree_is_shown_until_its_robot_has_confirmed(self):
+        self.serve()
+        started, braked = threading.Event(), threading.Event()
+        robot = grove.Executor("base", selector="*", lease=PATIENCE, connection=self.connection)
+        robot.action("Drive")(lambda context: started.set() or braked.wait())
+        self.enterContext(robot)
+        self.addCleanup(braked.set)
+        self.controller.load_tree("r", "<Drive/>")
+        self.controller.run("r")
+        self.assertTrue(started.wait(PATIENCE))
+        self.visit(tree="r")
+        self.see_nodes(Drive="Running")
+        self.controller.unload_tree("r", wait=0)
+        for _ in range(2):
+            self.see("#why", r"r ■ Held \(unloaded\).*Halt confirmation: .*base")
+            self.assertEqual(self.texts("#canvas, #problem"), [])
+            self.assertNotRegex(self.texts("#tree")[0], "undefined|NaN")
+            self.browser.refresh()
+        self.visit()
+        self.see("#trees tr", r"r ■ Held \(unloaded\) .*Halt confirmation")
+        braked.set()
+        self.see("#trees", "No tree is loaded")
+
+    def test_a_clean_up_is_not_called_a_halt(self):
+        self.serve()
+        done = threading.Event()
+        robot = grove.Executor("base", selector="*", lease=PATIENCE, connection=self.connection)
+        robot.instant("Stow")(lambda context: done.wait())
+        self.enterContext(robot).wait_until_connected(PATIENCE)
+        self.addCleanup(done.set)
+        self.controller.load_tree("r", """<TryCatch catch_on_halt="true">
+            <Sleep msec="3600000"/><Stow/></TryCatch>""")
+        self.controller.run("r")
+        self.controller.halt("r", wait=0)
+        self.visit()
+        self.see("#trees tr", "Clean-up: .*Stow")
+
+    def test_queues_resources_and_cancelled_runs_are_put_in_words(self):
+        self.serve()
+        for tree in "ab":
+            self.controller.load_tree(
+                tree, '<Reserve resource="lift"><Sleep msec="3600000"/></Reserve>')
+            self.controller.run(tree, "first")
+        for run_id in ("second", "third"):
+            self.controller.run("a", run_id, if_busy="QUEUE")
+        self.controller.halt("a", run_id="third", reason="withdrawn")
+        self.visit()
+        self.see("#trees tr", r"^a .*first \+1 queued")
+        self.see("#trees tr", "^b .*Resource: .*lift")
+        self.visit(tree="a")
+        self.see("#why", "1 queued Holds lift .*Revision .*No action is running")
+        self.see("#runs tr", "^second □ Queued$")
+        self.see("#runs tr", "^third .*withdrawn.* » Cancelled$")
+        self.see("#events tr", "Resource granted lift")
+        self.assertNotRegex(self.texts("#tree")[0], "undefined|NaN")
 
     def test_a_large_fleet_is_paged_and_filtered_with_held_trees_first(self):
         self.serve()

@@ -4,7 +4,7 @@ import {get} from './api.js';
 import {byId, html, table, update} from './dom.js';
 import {currentRoute, link} from './route.js';
 import {
-  actionText, badge, count, labelLinks, muted, stillnessLine, waitLine, words,
+  actionText, badge, count, labelLinks, muted, stillnessLine, treeBadge, waitLine, words,
 } from './words.js';
 
 export const PERIOD_MS = 1000;
@@ -29,11 +29,11 @@ function firstFew(lines, most) {
 function row({tree, run}, now) {
   return [
     html('a', {class: 'tree-id', href: link({tree: tree.treeId})}, tree.treeId),
-    badge(tree.state),
+    treeBadge(tree),
     firstFew((tree.running ?? []).map(actionText), 2),
     tree.waitingFor ? firstFew(tree.waitingFor.map(wait => waitLine(wait, now)), 2)
                     : stillnessLine(tree, run, now),
-    muted(tree.runId),
+    muted(tree.runId, tree.queuedRunIds && ` +${tree.queuedRunIds.length}\u00a0queued`),
     labelLinks(tree.labels),
   ];
 }

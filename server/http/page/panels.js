@@ -1,7 +1,7 @@
 // The tables beside a tree's diagram.
 
 import {html, table} from './dom.js';
-import {ago, badge, between, cut, failureText, json, muted, span, words} from './words.js';
+import {ago, badge, between, causeText, cut, json, muted, span, words} from './words.js';
 
 const MOST_KEYS = 1000;
 
@@ -39,7 +39,7 @@ function executors({executors, now}) {
 
 function events({tree, now}) {
   const rows = [...tree.events ?? []].reverse().map(event => [
-    [html('strong', {}, words(event.kind)), ' ', event.node ?? event.runId, ' ',
+    [html('strong', {}, words(event.kind)), ' ', event.resource ?? event.node ?? event.runId, ' ',
       event.status && badge(event.status), html('small', {}, event.message)],
     ago(event.time, now),
   ]);
@@ -48,9 +48,9 @@ function events({tree, now}) {
 
 function runs({runs, now}) {
   const rows = (runs.runs ?? []).map(run => [
-    [run.runId, html('small', {}, run.failure ? failureText(run.failure) : run.reason)],
+    [run.runId, html('small', {}, causeText(run))],
     badge(run.state),
-    [ago(run.startTime, now),
+    run.startTime && [ago(run.startTime, now),
       run.endTime && html('small', {}, `took ${between(run.startTime, run.endTime)}`)],
   ]);
   return table(['Run', 'Outcome', 'Began'], rows, 'No run yet.');

@@ -12,7 +12,7 @@ export const TONES = {
   SUCCESS: 'good', SUCCEEDED: 'good', CONNECTED: 'good',
   FAILURE: 'bad', FAILED: 'bad', FAULTED: 'bad', LOST: 'bad', EXPIRED: 'bad',
   HELD: 'held', WAITING: 'held', HALTED: 'held', DISCONNECTED: 'held',
-  PENDING: 'pending', SKIPPED: 'skipped',
+  PENDING: 'pending', QUEUED: 'pending', SKIPPED: 'skipped', CANCELLED: 'skipped',
 };
 
 // EXPIRED_VALUE reads "Expired value".
@@ -22,6 +22,8 @@ export function badge(state, extra) {
   const tone = TONES[state] ?? 'idle';
   return html('span', {class: `badge ${tone}`}, `${SIGNS[tone]} ${words(state)}`, extra);
 }
+
+export const treeBadge = tree => badge(tree.state, tree.unloaded && ' (unloaded)');
 
 export const muted = (...children) => html('span', {class: 'muted'}, children);
 
@@ -58,9 +60,15 @@ export function labelLinks(labels = {}) {
       .map(selector => html('a', {class: 'label', href: link({selector})}, selector));
 }
 
-export function failureText({node, message, code, file, line}) {
+function failureText({node, message, code, file, line}) {
   return [node, line && ` (${file}:${line})`, message && `: ${message}`, code && ` [code ${code}]`]
       .filter(Boolean).join('');
+}
+
+// What first went wrong, or else why the run was halted or cancelled.
+export function causeText(run) {
+  const fault = run.causes?.[0] ?? run.failure;
+  return fault ? failureText(fault) : run.reason;
 }
 
 export function actionText({leaf, state}) {
@@ -68,7 +76,8 @@ export function actionText({leaf, state}) {
 }
 
 export function waitLine(wait, now) {
-  return [html('strong', {}, `${words(wait.kind ?? 'WAITING')}: `), wait.message, ' ',
+  const kind = wait.cleanUp ? 'Clean-up' : wait.cycle ? 'Deadlock' : words(wait.kind ?? 'WAITING');
+  return [html('strong', {}, `${kind}: `), wait.message, ' ',
     muted(`(${between(wait.since, now)}\u00a0so\u00a0far)`)];
 }
 
@@ -76,8 +85,8 @@ export function waitLine(wait, now) {
 export function stillnessLine(tree, run, now) {
   if (tree.running) return null;
   if (!run?.state) return muted('No run yet');
-  if (run.state !== 'ACTIVE') {
-    const cause = run.failure ? failureText(run.failure) : run.reason;
+  if (run.endTime) {
+    const cause = causeText(run);
     return [badge(run.state), ' ', cause && `${cause} `, muted(ago(run.endTime, now))];
   }
   const last = tree.events?.findLast(({kind}) => /^(HALT_SENT|ACTION_|RUN_)/.test(kind));
