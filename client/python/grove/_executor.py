@@ -94,14 +94,14 @@ class Executor:
         return self._decorator(leaf, v1.ACTION, on_interrupt, halt_timeout, period, irreversible)
 
     def prompt_action(self, leaf: str, *, on_interrupt: OnInterrupt = OnInterrupt.ASK,
-                      halt_timeout: float | None = None,
-                      period: float = _DEFAULT_PERIOD) -> Callable[[_Code], _Code]:
+                      halt_timeout: float | None = None, period: float = _DEFAULT_PERIOD,
+                      irreversible: bool = False) -> Callable[[_Code], _Code]:
         """Decorates an action that may end at once.
 
         The tick waits until it first returns or calls `context.sleep`. If it has not ended by then,
         it goes on as a long action.
         """
-        return self._decorator(leaf, v1.PROMPT, on_interrupt, halt_timeout, period)
+        return self._decorator(leaf, v1.PROMPT, on_interrupt, halt_timeout, period, irreversible)
 
     def instant(self, leaf: str, *, on_interrupt: OnInterrupt = OnInterrupt.ASK,
                 halt_timeout: float | None = None,
