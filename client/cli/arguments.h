@@ -65,6 +65,7 @@ struct Arguments {
   bool queue = false;
   bool preempt = false;
   bool steps = false;
+  bool include_unloaded = false;
   bool back = false;
   std::optional<bool> freeze_timers;
 };

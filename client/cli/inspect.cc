@@ -49,12 +49,14 @@ absl::StatusOr<ExitCode> Runs(const Session& session, const Arguments& arguments
     v1::GetRunRequest request;
     request.set_tree_id(arguments.tree_id);
     request.set_run_id(arguments.run_id);
+    request.set_include_unloaded(arguments.include_unloaded);
     return session.Show(session.server().GetRun(request, session.call()), RenderRun);
   }
   v1::ListRunsRequest request;
   request.set_tree_id(arguments.tree_id);
   request.set_selector(arguments.selector);
   request.set_revision(arguments.revision);
+  request.set_include_unloaded(arguments.include_unloaded);
   if (arguments.since) *request.mutable_since() = ToProto(*arguments.since);
   if (v1::RunRecord::State state{};
       v1::RunRecord::State_Parse(absl::AsciiStrToUpper(arguments.state), &state)) {

@@ -308,6 +308,8 @@ class CommandLine {
         AddMoment(runs, "--since", args_.since, "Leave out those that were given earlier");
     AddName(runs, "--run", args_.run_id, "Only this run, in full; exit 1 if it did not succeed")
         ->excludes(many, state, revision, since);
+    runs->add_flag("--include-unloaded", args_.include_unloaded,
+                   "Also those from before the tree was unloaded");
     AddLimit(runs, "At most this many (20)");
     Add("resources", "List resources, with who holds and who waits", Resources);
     AddTree(Add("executors", "List executors, or those of one tree", Executors));

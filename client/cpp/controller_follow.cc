@@ -32,6 +32,7 @@ absl::Status Controller::Follow(v1::WatchRequest request,
     for (const v1::Event& event : response.events()) {
       if (!event.cursor().empty()) request.set_cursor(event.cursor());
     }
+    if (!response.cursor().empty()) request.set_cursor(response.cursor());
     return wanted = on_response(response);
   };
   while (true) {

@@ -139,6 +139,11 @@ class OrdersTest(ProgramTest):
         self.assertNotIn("good", self.grove("events", "--run", "b"))
         self.assertEqual(self.json("events", "--until", "1h")["events"], [])
 
+        self.grove("unload", "good")
+        self.grove("runs", "good", code=3)
+        self.assertRegex(self.grove("runs", "good", "--include-unloaded"), r"\na +SUCCEEDED")
+        self.grove("runs", "good", "--run", "a", "--include-unloaded")
+
     def test_a_watch_misses_nothing_across_a_restart(self):
         self.load("r", "<AlwaysSuccess/>")
         cursor = self.json("events")["next_cursor"]

@@ -1,6 +1,8 @@
 """Orders and history through the Python controller, and a watch that reconnects in both SDKs."""
 
+import contextlib
 import json
+import signal
 import unittest
 from datetime import datetime, timedelta
 
@@ -15,7 +17,7 @@ from grove import v1
 class OrdersTest(ProgramTest):
     def setUp(self):
         super().setUp()
-        self.start_server("--data-dir", "data")
+        self.server = self.start_server("--data-dir", "data")
         connection = grove.Connection(address=self.environment["GROVE_SERVER"])
         self.controller = self.enterContext(grove.Controller(connection=connection))
 
@@ -61,6 +63,20 @@ class OrdersTest(ProgramTest):
         self.assertEqual((len(head.events), head.more, tail.more), (3, True, False))
         self.assertEqual([*head.events, *tail.events],
                          list(self.controller.list_events("r", until=later).events))
+        self.controller.unload_tree("r")
+        self.assertEqual(self.controller.list_runs("r", include_unloaded=True)[0],
+                         self.controller.get_run("r", "c", include_unloaded=True))
+
+    def test_a_follower_that_has_seen_no_event_misses_none_across_a_restart(self):
+        self.controller.load_tree("r", "<AlwaysSuccess/>")
+        with contextlib.closing(self.controller.follow(selector="*")) as responses:
+            self.assertFalse(next(responses).events)
+            self.server.stop(signal.SIGKILL)
+            self.start_server("--data-dir", "data", listen=self.environment["GROVE_SERVER"])
+            self.controller.run("r", "unseen")
+            response = next(responses)
+            self.assertFalse(response.gap)
+            self.assertIn("unseen", [event.run_id for event in response.events])
 
 
 class OffersTest(unittest.TestCase):

@@ -178,11 +178,13 @@ class Shift:
             self.say(f"{len(self.outbox)} orders that were cut short go out again")
 
     def kill_robot(self, verb: str, away: float) -> None:
-        """One that has just done `verb`, if there is one."""
-        latest = self.site.truth.latest()
-        alive = [robot for robot in self.robots if self.site.is_up(robot)]
-        caught = [robot for robot in alive if robot in latest and latest[robot].verb == verb]
-        victim = self.dice.choice(caught or alive)
+        """The next to do `verb`, or any if none does so soon."""
+        known, give_up = len(self.site.truth.deeds()), time.monotonic() + LONG
+        caught: list[str] = []
+        while not caught and time.monotonic() < give_up:
+            time.sleep(0.002)
+            caught = [deed.robot for deed in self.site.truth.deeds()[known:] if deed.verb == verb]
+        victim = self.dice.choice(caught or list(filter(self.site.is_up, self.robots)))
         self.site.kill(victim, away)
         last = self.site.truth.latest().get(victim)
         self.say(f"{victim} is killed for {away} s" + (

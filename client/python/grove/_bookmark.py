@@ -18,7 +18,8 @@ class Bookmark:
             return False
         response.gap |= self._missed
         self._begun, self._missed = True, False
-        self.cursor = next((e.cursor for e in reversed(response.events) if e.cursor), self.cursor)
+        for part in (*response.events, response):
+            self.cursor = part.cursor or self.cursor
         return True
 
     def survives(self, error: GroveError) -> bool:

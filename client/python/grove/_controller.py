@@ -68,8 +68,9 @@ class Controller:
             tree_id=tree_id, xml=xml, main_tree=main_tree, files=files, values=to_struct(values),
             labels=labels, replace=replace, strict=strict, file_name=file_name,
             tick_timeout=to_duration(tick_timeout), answer_timeout=to_duration(answer_timeout),
-            freeze_timers_when_held=freeze_timers_when_held, when_idle=when_idle, selector=selector,
-            revision=revision)
+            when_idle=when_idle, selector=selector, revision=revision)
+        if freeze_timers_when_held is not None:
+            request.freeze_timers_when_held = freeze_timers_when_held
         converges = not replace or when_idle or revision  # A plain `replace` halts each time.
         return self._call(request, v1.LoadTreeResponse,
                           repeatable=bool(selector or tree_id and converges))
@@ -121,8 +122,10 @@ class Controller:
             priority=priority)
         return self._call(request, v1.RunRecord, repeatable=bool(run_id))
 
-    def get_run(self, tree_id: str, run_id: str = "", *, wait: float | None = None) -> v1.RunRecord:
-        request = v1.GetRunRequest(tree_id=tree_id, run_id=run_id, wait=to_duration(wait))
+    def get_run(self, tree_id: str, run_id: str = "", *, wait: float | None = None,
+                include_unloaded: bool = False) -> v1.RunRecord:
+        request = v1.GetRunRequest(tree_id=tree_id, run_id=run_id, wait=to_duration(wait),
+                                   include_unloaded=include_unloaded)
         return self._call(request, v1.RunRecord, wait=wait)
 
     def wait_for_run(self, tree_id: str, run_id: str, *,
@@ -215,10 +218,12 @@ class Controller:
 
     def list_runs(self, tree_id: str = "", *, selector: str = "",
                   state: v1.RunRecord.State = v1.RunRecord.STATE_UNSPECIFIED, revision: str = "",
-                  since: datetime | None = None, limit: int | None = None) -> list[v1.RunRecord]:
+                  since: datetime | None = None, limit: int | None = None,
+                  include_unloaded: bool = False) -> list[v1.RunRecord]:
         """Newest first."""
         request = v1.ListRunsRequest(tree_id=tree_id, selector=selector, state=state,
-                                     revision=revision, since=to_timestamp(since))
+                                     revision=revision, since=to_timestamp(since),
+                                     include_unloaded=include_unloaded)
         pages = self._pages(request, v1.ListRunsResponse, min(limit or _PAGE_SIZE, _PAGE_SIZE))
         return list(itertools.islice((run for page in pages for run in page.runs), limit))
 
