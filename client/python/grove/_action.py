@@ -60,14 +60,17 @@ class ExecutionView(Protocol):
     def on_outputs(self, outputs: Struct) -> None: ...
     def on_progress(self, progress: Struct) -> None: ...
     def see_stop(self) -> str | None: ...
-    def add_stop_callback(self, callback: Callable[[], object]) -> None: ...
     def now(self) -> float: ...
+
+
+class BlockingView(ExecutionView, Protocol):
+    def add_stop_callback(self, callback: Callable[[], object]) -> None: ...
     def sleep_until(self, deadline: float) -> None: ...
     def answer_running(self) -> None: ...
 
 
-class ActionContext:
-    """An action's view of its execution. Thread-safe. Only the SDK makes one."""
+class BaseContext:
+    """The part of a context that never waits."""
 
     def __init__(self, execution: ExecutionView) -> None:
         start = execution.start
@@ -146,6 +149,17 @@ class ActionContext:
         """Why it must stop, such as "IsPathClear failed"; empty until then."""
         return self._execution.see_stop() or ""
 
+    @property
+    def elapsed(self) -> float:
+        """Seconds since the execution began. Under ActionHarness, this and `sleep` are virtual."""
+        return self._execution.now() - self._execution.start_time
+
+
+class ActionContext(BaseContext):
+    """An action's view of its execution. Thread-safe. Only the SDK makes one."""
+
+    _execution: BlockingView
+
     def sleep(self, seconds: float) -> bool:
         """Sleeps and returns True, or returns False as soon as the action must stop."""
         self._execution.answer_running()
@@ -158,11 +172,6 @@ class ActionContext:
         The halt is confirmed once both the callback and the action have returned.
         """
         self._execution.add_stop_callback(callback)
-
-    @property
-    def elapsed(self) -> float:
-        """Seconds since the execution began. Under ActionHarness, this and `sleep` are virtual."""
-        return self._execution.now() - self._execution.start_time
 
 
 class Action(abc.ABC):

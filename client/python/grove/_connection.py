@@ -3,10 +3,12 @@ import os
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import grpc
 
+from grove._blocking import settle
 from grove._errors import GroveError
 
 MIN_RECONNECT_DELAY = 0.1
@@ -58,9 +60,10 @@ class Connection:
 
 
 class Dialer:
-    """Makes channels. Raises ValueError for a connection that can never work."""
+    """Makes channels of grpc or grpc.aio. Raises ValueError for a connection that cannot work."""
 
-    def __init__(self, connection: Connection | None) -> None:
+    def __init__(self, connection: Connection | None, api: ModuleType = grpc) -> None:
+        self._api = api
         connection = connection or Connection.from_environment()
         self.address = connection.address
         self.connect_timeout = connection.connect_timeout
@@ -93,21 +96,21 @@ class Dialer:
                    ("grpc.keepalive_timeout_ms", int(ping_timeout * 1000)),
                    ("grpc.http2.ping_timeout_ms", int(ping_timeout * 1000)))
         if self._credentials is None:
-            return grpc.insecure_channel(self.address, options)
-        return grpc.secure_channel(self.address, self._credentials, options)
+            return self._api.insecure_channel(self.address, options)
+        return self._api.secure_channel(self.address, self._credentials, options)
 
-    def connect(self, channel: grpc.Channel, timeout: float, *, persist: bool = False) -> None:
+    async def connect(self, channel: grpc.Channel, timeout: float, persist: bool = False) -> None:
         """Returns once a server has answered on `channel`, whatever it said, or raises why not.
 
         gRPC's own readiness check polls, and gives no reason.
         """
         try:
-            channel.unary_unary("/grpc.health.v1.Health/Check")(
-                b"", timeout=timeout, wait_for_ready=persist)
+            await settle(channel.unary_unary("/grpc.health.v1.Health/Check")(
+                b"", timeout=timeout, wait_for_ready=persist))
         except grpc.RpcError as failure:
             if failure.code() == grpc.StatusCode.DEADLINE_EXCEEDED:
                 if persist:
-                    return self.connect(channel, MIN_RECONNECT_DELAY)
+                    return await self.connect(channel, MIN_RECONNECT_DELAY)
                 raise self.silence() from None
             if failure.code() == grpc.StatusCode.UNAVAILABLE:
                 raise self.explain(failure) from None

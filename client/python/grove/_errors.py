@@ -18,5 +18,13 @@ class GroveError(Exception):
         return self.code in (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.DEADLINE_EXCEEDED)
 
 
+def stream_ended() -> GroveError:
+    return GroveError(grpc.StatusCode.UNAVAILABLE, "the server ended the stream")
+
+
+def controller_closed() -> GroveError:
+    return GroveError(grpc.StatusCode.CANCELLED, "the controller was closed")
+
+
 def code_of(number: int) -> grpc.StatusCode:
     return next((c for c in grpc.StatusCode if c.value[0] == number), grpc.StatusCode.UNKNOWN)

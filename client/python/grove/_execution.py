@@ -48,7 +48,7 @@ def factory_of(code: ActionCode) -> Callable[[], Action]:
     return functools.partial(target) if is_class else functools.partial(_FunctionAction, target)
 
 
-def _outcome_of(result: object) -> Outcome:
+def outcome_of(result: object) -> Outcome:
     if isinstance(result, Outcome):
         return result
     if isinstance(plain(result), bool):
@@ -56,27 +56,22 @@ def _outcome_of(result: object) -> Outcome:
     raise TypeError(f"a leaf must return True, False or an Outcome, not {reprlib.repr(result)}")
 
 
-def _describe(error: BaseException) -> str:
+def describe(error: BaseException) -> str:
     return str(error) if isinstance(error, PortError) else f"{type(error).__name__}: {error}"
 
 
-class Execution(abc.ABC):
-    """The executor gives it a thread and a stream; the harness, a virtual clock.
+class BaseExecution(abc.ABC):
+    """An execution's ports, and the report of its end. Thread-safe."""
 
-    One thread at a time calls `step` and `await_next_step`. The rest is thread-safe.
-    """
-
-    def __init__(self, start: v1.StartAction, factory: Callable[[], Action]) -> None:
+    def __init__(self, start: v1.StartAction) -> None:
         self.start = start
         self.start_time = self.now()
         self._newest_inputs = start.inputs
         self.outputs = Struct()
-        self._factory = factory
-        self._action: Action | None = None
         self._changed = threading.Condition()
         self._output_error = ""
         self._halt_reason: str | None = None
-        self._begun = self._ended = self._update_untaken = self._step_due = False
+        self._begun = self._ended = self._update_untaken = False
         # Until the action first returns, waits or looks for news, it reads the inputs of its Start.
         # An Update often follows a Start at once, and what it begins with must not be chance.
         self._under_way = False
@@ -85,15 +80,10 @@ class Execution(abc.ABC):
         # Something that should have stopped the robot has raised an exception.
         self._stop_failed = False
         self._owes_answer = start.kind == v1.PROMPT
-        self._callbacks: list[threading.Thread] = []
 
     @property
     def inputs(self) -> Struct:
         return self._newest_inputs if self._under_way else self.start.inputs
-
-    @functools.cached_property
-    def _context(self) -> ActionContext:
-        return ActionContext(self)
 
     @abc.abstractmethod
     def on_progress(self, progress: Struct) -> None: ...
@@ -116,6 +106,72 @@ class Execution(abc.ABC):
     def now(self) -> float:
         return monotonic()
 
+    @abc.abstractmethod
+    def request_stop(self, reason: str) -> None: ...
+
+    def update(self, inputs: Struct) -> None:
+        with self._changed:
+            self._newest_inputs = inputs
+            self._update_untaken = True
+
+    def take_update(self) -> bool:
+        with self._changed:
+            self._under_way = True
+            updated, self._update_untaken = self._update_untaken, False
+        return updated
+
+    def see_stop(self) -> str | None:
+        with self._changed:
+            self._under_way = True
+            self._stop_seen = self._halt_reason is not None
+            return self._halt_reason
+
+    def store_output(self, port: str, value: Any) -> Struct | None:
+        """Returns the output alone, or None if it cannot be sent."""
+        try:
+            output = to_struct({port: value})
+            with self._changed:
+                self.outputs = to_struct(to_dict(self.outputs) | to_dict(output))
+        except ValueError as error:
+            self._output_error = f"the outputs were not sent: {error}"
+            return None
+        return output
+
+    def _may_be_stopped(self) -> bool:
+        return not (self._halt_reason is not None or self._ended
+                    or (self._begun and self.start.kind == v1.INSTANT))
+
+    def _finish(self, outcome: Outcome) -> v1.Report:
+        end = self._end(v1.Report.FINISHED)
+        if outcome.status == v1.SUCCESS and self._output_error:
+            outcome = Outcome.failure(self._output_error)
+        else:
+            end.outputs.CopyFrom(self.outputs)
+        end.status, end.error_code = outcome.status, outcome.code
+        end.error_message = fit_message(outcome.message)
+        return end
+
+    def _end(self, state: v1.Report.State) -> v1.Report:
+        return v1.Report(execution_id=self.start.execution_id, state=state)
+
+
+class Execution(BaseExecution):
+    """The executor gives it a thread and a stream; the harness, a virtual clock.
+
+    One thread at a time calls `step` and `await_next_step`. The rest is thread-safe.
+    """
+
+    def __init__(self, start: v1.StartAction, factory: Callable[[], Action]) -> None:
+        super().__init__(start)
+        self._factory = factory
+        self._action: Action | None = None
+        self._step_due = False
+        self._callbacks: list[threading.Thread] = []
+
+    @functools.cached_property
+    def _context(self) -> ActionContext:
+        return ActionContext(self)
+
     def sleep_until(self, deadline: float) -> None:
         with self._changed:
             wait_until(self._changed, lambda: self._halt_reason is not None, deadline)
@@ -132,7 +188,7 @@ class Execution(abc.ABC):
                 self._action = self._factory()
             method = self._action.on_start if first else self._action.on_running
             result = method(self._context)
-            outcome = Outcome.failure() if self._stop_seen else _outcome_of(result)
+            outcome = Outcome.failure() if self._stop_seen else outcome_of(result)
         except BaseException as error:
             return self._recover(error, first)
         with self._changed:
@@ -155,30 +211,17 @@ class Execution(abc.ABC):
 
     def update(self, inputs: Struct) -> None:
         with self._changed:
-            self._newest_inputs = inputs
-            self._update_untaken = self._step_due = True
+            super().update(inputs)
+            self._step_due = True
             self._changed.notify_all()
-
-    def take_update(self) -> bool:
-        with self._changed:
-            self._under_way = True
-            updated, self._update_untaken = self._update_untaken, False
-        return updated
 
     def request_stop(self, reason: str) -> None:
         """Runs no user code. An instant action that has begun ignores it."""
         with self._changed:
-            if not (self._halt_reason is not None or self._ended
-                    or (self._begun and self.start.kind == v1.INSTANT)):
+            if self._may_be_stopped():
                 self._halt_reason = reason
                 self._stop_seen = bool(self._callbacks)
                 self._changed.notify_all()
-
-    def see_stop(self) -> str | None:
-        with self._changed:
-            self._under_way = True
-            self._stop_seen = self._halt_reason is not None
-            return self._halt_reason
 
     def add_stop_callback(self, callback: Callable[[], object]) -> None:
         def await_stop() -> None:
@@ -193,24 +236,13 @@ class Execution(abc.ABC):
             self._callbacks[-1].start()
             self.see_stop()
 
-    def store_output(self, port: str, value: Any) -> Struct | None:
-        """Returns the output alone, or None if it cannot be sent."""
-        try:
-            output = to_struct({port: value})
-            with self._changed:
-                self.outputs = to_struct(to_dict(self.outputs) | to_dict(output))
-        except ValueError as error:
-            self._output_error = f"the outputs were not sent: {error}"
-            return None
-        return output
-
     def _recover(self, error: BaseException, first: bool) -> v1.Report:
         with self._changed:
             halted = self._stop_seen
             # The robot may be moving, and FAILURE lets the next action start.
             must_stop = not first or bool(self._callbacks)
             if must_stop:
-                self.request_stop(_describe(error))
+                self.request_stop(describe(error))
             self._ended = not (halted or must_stop)
         # A function has no on_halted to fall back on: it was the one that should have stopped.
         failed_to_stop = halted and isinstance(self._action, _FunctionAction)
@@ -220,7 +252,7 @@ class Execution(abc.ABC):
             end = self._halt()
             if halted or self._stop_failed:
                 return end
-        return self._finish(Outcome.failure(_describe(error)))
+        return self._finish(Outcome.failure(describe(error)))
 
     def _try_to_stop(self, stop: Callable[[], object]) -> None:
         try:
@@ -236,22 +268,12 @@ class Execution(abc.ABC):
         self._join_callbacks()
         return self._end(v1.Report.STOPPING if self._stop_failed else v1.Report.HALTED)
 
-    def _finish(self, outcome: Outcome) -> v1.Report:
-        end = self._end(v1.Report.FINISHED)
-        if outcome.status == v1.SUCCESS and self._output_error:
-            outcome = Outcome.failure(self._output_error)
-        else:
-            end.outputs.CopyFrom(self.outputs)
-        end.status, end.error_code = outcome.status, outcome.code
-        end.error_message = fit_message(outcome.message)
-        return end
-
     def _end(self, state: v1.Report.State) -> v1.Report:
         with self._changed:
             self._ended = True
             self._changed.notify_all()
         self._join_callbacks()
-        return v1.Report(execution_id=self.start.execution_id, state=state)
+        return super()._end(state)
 
     def _join_callbacks(self) -> None:
         with self._changed:

@@ -1,6 +1,8 @@
+import abc
 import atexit
 import secrets
 import threading
+from contextlib import AbstractContextManager
 from time import monotonic
 
 import grpc
@@ -10,43 +12,33 @@ from grove._clock import SuspendLog, boot_time
 from grove._connection import Connection, Dialer
 from grove._errors import GroveError, code_of
 from grove._feeder_session import FeederSession
-from grove._link import Link, wait_until
-from grove._reporter import Reporter, StatusListener
+from grove._link import BaseLink, Link, wait_until
+from grove._reporter import BaseReporter, Reporter, StatusListener
 from grove._values import Values, check_id, to_duration, to_struct
 
-_LAST_FLUSH = 1.0
-_CLOSE_GRACE = 0.1
+FEED = "/grove.v1.RobotService/Feed"
+LAST_FLUSH = 1.0
+CLOSE_GRACE = 0.1
 _OLDEST_READING = 365 * 24 * 3600
 
 
-class Feeder:
-    """Writes sensor values to trees. It connects and reconnects by itself. Thread-safe.
+class BaseFeeder(abc.ABC):
+    """All of a feeder but its waiting."""
 
-    While the link is slow or down it keeps only the newest reading of each key. It never makes a
-    value look newer than it is: stop calling `set`, and the value expires.
-
-    `tree_id` or `selector` is where readings go unless they say otherwise. `on_status` hears of
-    each new problem, and gets None each time it connects; without it, the logger "grove" does.
-    """
+    _link: BaseLink
+    _reporter: BaseReporter
 
     def __init__(self, feeder_id: str, *, tree_id: str = "", selector: str = "",
                  connection: Connection | None = None,
                  on_status: StatusListener | None = None) -> None:
         check_id("feeder_id", feeder_id)
         _check_target(tree_id, selector)
-        dialer = Dialer(connection)
         self._target = (tree_id, selector)
-        self._lock = threading.Lock()
-        self._changed = threading.Condition(self._lock)
         self._session = FeederSession(feeder_id, secrets.token_hex(16))
         self._suspends = SuspendLog()
         self._was_connected = self._down = self._closed = False
         self._first_rejection: GroveError | None = None
-        self._reporter = Reporter(f"feeder {feeder_id!r}", on_status)
-        self._link = Link(dialer, "/grove.v1.RobotService/Feed", v1.FeedResponse.FromString,
-                          self._session, self._lock, self._on_change, self._on_problem)
-        self._link.start()
-        atexit.register(self.close)
+        self._open(connection, f"feeder {feeder_id!r}", on_status)
 
     def set(self, values: Values, *, ttl: float | None, on_expiry: Values | None = None,
             taken_at: float | None = None, tree_id: str = "", selector: str = "") -> None:
@@ -75,47 +67,24 @@ class Feeder:
         reading = v1.Reading(tree_id=tree_id, selector=selector, values=to_struct(values),
                              ttl=to_duration(ttl),
                              on_expiry=to_struct(on_expiry) if on_expiry else None)
-        with self._lock:
+        with self._access():
             self._check_usable()
             if values:
                 taken = boot_now if taken_at is None else self._suspends.to_boot_time(taken_at)
                 self._session.put(reading, min(taken, boot_now))
                 self._link.pump()
 
-    def flush(self, timeout: float = 5.0) -> None:
-        """Waits until the server has taken every earlier reading.
+    @abc.abstractmethod
+    def _open(self, connection: Connection | None, name: str,
+              on_status: StatusListener | None) -> None:
+        """Makes the link and the reporter."""
 
-        Raises the first that it has refused since the last flush, or why it has not answered.
-        """
-        with self._lock:
-            self._check_usable()
-            delivered = self._await_delivery(timeout)
-            self._check_usable()
-            if not delivered and not self._session.connected:
-                raise GroveError(*self._link.last_problem.args)
-            if not delivered:
-                raise GroveError(grpc.StatusCode.DEADLINE_EXCEEDED,
-                                 "the server has not answered for the readings")
-            rejection, self._first_rejection = self._first_rejection, None
-        if rejection:
-            raise rejection
+    @abc.abstractmethod
+    def _access(self) -> AbstractContextManager[object]:
+        """Within it, the caller has the session to itself."""
 
-    def close(self) -> None:
-        """Unless the link is down, gives unsent readings up to a second to arrive."""
-        with self._lock:
-            if self._closed:
-                return
-            self._closed = True
-            self._await_delivery(_LAST_FLUSH)
-        self._link.close(_CLOSE_GRACE)
-        self._reporter.close()
-        atexit.unregister(self.close)
-
-    def __enter__(self) -> "Feeder":
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self.close()
+    @abc.abstractmethod
+    def _notify(self) -> None: ...
 
     def _check_usable(self) -> None:
         if self._closed:
@@ -123,13 +92,26 @@ class Feeder:
         if self._link.refusal:
             raise GroveError(*self._link.refusal.args)
 
-    def _await_delivery(self, timeout: float) -> bool:
-        target = self._session.last_put
+    def _request_delivery(self) -> int:
+        """Returns the number of the reading to wait for."""
         self._session.request_answer()
         self._link.pump()
-        wait_until(self._changed, lambda: self._session.delivered >= target or self._link.refusal
-                   or (self._closed and self._down), monotonic() + timeout)
-        return self._session.delivered >= target
+        return self._session.last_put
+
+    def _wait_is_over(self, number: int) -> bool:
+        return (self._session.delivered >= number or self._link.refusal is not None
+                or (self._closed and self._down))
+
+    def _check_delivery(self, number: int) -> None:
+        self._check_usable()
+        if self._session.delivered < number and not self._session.connected:
+            raise GroveError(*self._link.last_problem.args)
+        if self._session.delivered < number:
+            raise GroveError(grpc.StatusCode.DEADLINE_EXCEEDED,
+                             "the server has not answered for the readings")
+        rejection, self._first_rejection = self._first_rejection, None
+        if rejection:
+            raise rejection
 
     def _on_change(self, response: v1.FeedResponse | None) -> None:
         self._suspends.look()
@@ -143,11 +125,73 @@ class Feeder:
         for rejection in rejections:
             self._first_rejection = self._first_rejection or rejection
             self._reporter.report(rejection)
-        self._changed.notify_all()
+        self._notify()
 
     def _on_problem(self, problem: GroveError) -> None:
         self._down = True
         self._reporter.report(problem)
+
+
+class Feeder(BaseFeeder):
+    """Writes sensor values to trees. It connects and reconnects by itself. Thread-safe.
+
+    While the link is slow or down it keeps only the newest reading of each key. It never makes a
+    value look newer than it is: stop calling `set`, and the value expires.
+
+    `tree_id` or `selector` is where readings go unless they say otherwise. `on_status` hears of
+    each new problem, and gets None each time it connects; without it, the logger "grove" does.
+    """
+
+    _link: Link
+    _reporter: Reporter
+
+    def flush(self, timeout: float = 5.0) -> None:
+        """Waits until the server has taken every earlier reading.
+
+        Raises the first that it has refused since the last flush, or why it has not answered.
+        """
+        with self._lock:
+            self._check_usable()
+            self._check_delivery(self._await_delivery(timeout))
+
+    def close(self) -> None:
+        """Unless the link is down, gives unsent readings up to a second to arrive."""
+        with self._lock:
+            if self._closed:
+                return
+            self._closed = True
+            self._await_delivery(LAST_FLUSH)
+        self._link.close(CLOSE_GRACE)
+        self._reporter.close()
+        atexit.unregister(self.close)
+
+    def __enter__(self) -> "Feeder":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def _open(self, connection: Connection | None, name: str,
+              on_status: StatusListener | None) -> None:
+        dialer = Dialer(connection)
+        self._lock = threading.Lock()
+        self._changed = threading.Condition(self._lock)
+        self._reporter = Reporter(name, on_status)
+        self._link = Link(dialer, FEED, v1.FeedResponse.FromString, self._session, self._lock,
+                          self._on_change, self._on_problem)
+        self._link.start()
+        atexit.register(self.close)
+
+    def _access(self) -> AbstractContextManager[object]:
+        return self._lock
+
+    def _notify(self) -> None:
+        self._changed.notify_all()
+
+    def _await_delivery(self, timeout: float) -> int:
+        number = self._request_delivery()
+        wait_until(self._changed, lambda: self._wait_is_over(number), monotonic() + timeout)
+        return number
 
 
 def _check_target(tree_id: str, selector: str) -> None:

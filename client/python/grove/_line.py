@@ -4,6 +4,7 @@ from weakref import WeakSet
 
 import grpc
 
+from grove._blocking import settle
 from grove._connection import Dialer
 
 # A call on a dead link ends within their sum. The server allows a ping each second.
@@ -24,7 +25,7 @@ class Line:
         # Set while the channel is not known to be connected.
         self._redial_at: float | None = monotonic() + dialer.attempt_time
 
-    def connect(self, timeout: float) -> grpc.Channel:
+    async def connect(self, timeout: float) -> grpc.Channel:
         """Returns a connected channel, to be kept for as long as its call lasts, or raises."""
         with self._lock:
             if self._redial_at is None:
@@ -34,7 +35,7 @@ class Line:
                 self._in_use.add(self._channel)
                 self._redial_at = monotonic() + self._dialer.attempt_time
             channel = self._channel
-        self._dialer.connect(channel, timeout, persist=True)
+        await self._dialer.connect(channel, timeout, persist=True)
         with self._lock:
             if channel is self._channel:
                 self._redial_at = None
@@ -45,9 +46,9 @@ class Line:
             if self._redial_at is None:
                 self._redial_at = monotonic() + self._dialer.attempt_time
 
-    def close(self) -> None:
+    async def close(self) -> None:
         with self._lock:
             self.closed = True
             channels = list(self._in_use)
         for channel in channels:
-            channel.close()
+            await settle(channel.close())

@@ -1,5 +1,6 @@
 """Keeps one two-way stream open to the server, and keeps time for its protocol."""
 
+import abc
 import math
 import random
 import re
@@ -10,9 +11,10 @@ from typing import Any, Protocol
 
 import grpc
 
+from grove._blocking import complete
 from grove._clock import RESUME_CHECK_INTERVAL, boot_time
 from grove._connection import MAX_RECONNECT_DELAY, MIN_RECONNECT_DELAY, Dialer
-from grove._errors import GroveError
+from grove._errors import GroveError, stream_ended
 
 # Only to clear away dead connections: a session has its own limits on silence.
 _PING_INTERVAL = _PING_TIMEOUT = 20.0
@@ -46,15 +48,15 @@ class Session(Protocol):
     def next_deadline(self) -> float: ...
 
 
-class Link:
-    """Drives a session under `lock`. It runs no user code, so a deadline is never late for any.
+class BaseLink(abc.ABC):
+    """What becomes of a stream's responses and of its end, on threads or on an event loop.
 
     `on_change` follows all that it does to the session, and gets the response if there was one.
-    `on_problem` hears why a stream has ended. Both are called with the lock held.
+    `on_problem` hears why a stream has ended.
     """
 
     def __init__(self, dialer: Dialer, method: str, parse: Callable[[bytes], Any],
-                 session: Session, lock: threading.Lock, on_change: Callable[[Any], None],
+                 session: Session, on_change: Callable[[Any], None],
                  on_problem: Callable[[GroveError], None]) -> None:
         self.last_problem = dialer.silence()
         # Set once the server has said what it would say again. No more streams are opened.
@@ -63,32 +65,102 @@ class Link:
         self._method = method
         self._parse = parse
         self._session = session
-        self._lock = lock
         self._on_change = on_change
         self._on_problem = on_problem
-        self._writable = threading.Condition(lock)
-        self._alarm = threading.Condition(lock)
-        self._alarm_time = math.inf
-        self._closing = threading.Event()
-        self._closed = False
         self._backoff = MIN_RECONNECT_DELAY
+        self._alarm_time = math.inf
         self._channel: grpc.Channel | None = None
         self._call: Any = None
+
+    def pump(self) -> None:
+        """Due after each change to the session."""
+        if self._call is not None and not self._session.streaming:
+            self._call.cancel()
+            self._call = None
+        self._wake_writer()
+        if self._session.next_deadline() < self._alarm_time:
+            self._wake_timer()
+
+    @abc.abstractmethod
+    def _wake_writer(self) -> None: ...
+
+    @abc.abstractmethod
+    def _wake_timer(self) -> None: ...
+
+    def _changed(self, response: Any = None) -> None:
+        self._on_change(response)
+        self.pump()
+
+    def _on_time(self) -> float:
+        """Returns the seconds until it is due again."""
+        self._session.on_time(boot_time())
+        self._changed()
+        self._alarm_time = self._session.next_deadline()
+        return min(self._alarm_time - boot_time(), RESUME_CHECK_INTERVAL)
+
+    def _new_channel(self) -> grpc.Channel:
+        return self._dialer.new_channel(_PING_INTERVAL, _PING_TIMEOUT)
+
+    def _open_stream(self, channel: grpc.Channel, requests: object) -> Any:
+        """Only on a connected channel, so that connecting does not come out of a lease."""
+        self._session.on_stream_opened(boot_time())
+        self._call = call = channel.stream_stream(self._method, response_deserializer=self._parse)(
+            requests, metadata=self._dialer.metadata)
+        self._changed()
+        return call
+
+    def _on_response(self, response: Any) -> None:
+        self._backoff = MIN_RECONNECT_DELAY
+        self._session.on_response(response, boot_time())
+        self._changed(response)
+
+    def _explain(self, failure: Any) -> GroveError:
+        if isinstance(failure, GroveError):
+            return failure
+        dropped = failure.code() == grpc.StatusCode.CANCELLED
+        return self._dialer.silence() if dropped else self._dialer.explain(failure)
+
+    def _forget_stream(self) -> None:
+        self._channel = self._call = None
+        self._session.on_stream_closed()
+
+    def _note_problem(self, problem: GroveError) -> None:
+        if (problem.code == grpc.StatusCode.RESOURCE_EXHAUSTED
+                and (refused := _TOO_LARGE.search(problem.message))):
+            self._session.on_request_limit(int(refused[1]))
+        self.last_problem = problem
+        self.refusal = problem if problem.code in _FINAL else None
+        self._on_problem(problem)
+        self._changed()
+
+    def _next_delay(self) -> float:
+        # Up to a quarter more, so that a fleet does not come back in step.
+        delay = self._backoff * random.uniform(1, 1.25)
+        self._backoff = min(self._backoff * 2, MAX_RECONNECT_DELAY / 1.25)
+        return delay
+
+
+class Link(BaseLink):
+    """Drives a session under `lock`. It runs no user code, so a deadline is never late for any.
+
+    The lock is held for `on_change` and `on_problem`, and must be for `pump`.
+    """
+
+    def __init__(self, dialer: Dialer, method: str, parse: Callable[[bytes], Any],
+                 session: Session, lock: threading.Lock, on_change: Callable[[Any], None],
+                 on_problem: Callable[[GroveError], None]) -> None:
+        super().__init__(dialer, method, parse, session, on_change, on_problem)
+        self._lock = lock
+        self._writable = threading.Condition(lock)
+        self._alarm = threading.Condition(lock)
+        self._closing = threading.Event()
+        self._closed = False
         self._reader = threading.Thread(target=self._stay_connected, name="grove-link", daemon=True)
         self._timer = threading.Thread(target=self._keep_time, name="grove-timer", daemon=True)
 
     def start(self) -> None:
         self._timer.start()
         self._reader.start()
-
-    def pump(self) -> None:
-        """Due, with the lock held, after each change to the session."""
-        if self._call is not None and not self._session.streaming:
-            self._call.cancel()
-            self._call = None
-        self._writable.notify_all()
-        if self._session.next_deadline() < self._alarm_time:
-            self._alarm.notify()
 
     def close(self, grace: float) -> None:
         """Sends what is left and ends the stream, giving the server `grace` to end its side."""
@@ -109,68 +181,48 @@ class Link:
         self._reader.join()
         self._timer.join()
 
-    def _changed(self, response: Any = None) -> None:
-        self._on_change(response)
-        self.pump()
+    def _wake_writer(self) -> None:
+        self._writable.notify_all()
+
+    def _wake_timer(self) -> None:
+        self._alarm.notify()
 
     def _keep_time(self) -> None:
         with self._lock:
             while not self._closed:
-                self._session.on_time(boot_time())
-                self._changed()
-                self._alarm_time = self._session.next_deadline()
-                self._alarm.wait(min(self._alarm_time - boot_time(), RESUME_CHECK_INTERVAL))
+                self._alarm.wait(self._on_time())
 
     def _stay_connected(self) -> None:
         while True:
-            with self._dialer.new_channel(_PING_INTERVAL, _PING_TIMEOUT) as channel:
+            with self._new_channel() as channel:
                 with self._lock:
                     if self._closing.is_set():
                         return
                     self._channel = channel
                 problem = self._converse(channel)
                 with self._lock:
-                    self._channel = self._call = None
-                    self._session.on_stream_closed()
+                    self._forget_stream()
                     if self._closing.is_set():
                         return
-                    if (problem.code == grpc.StatusCode.RESOURCE_EXHAUSTED
-                            and (refused := _TOO_LARGE.search(problem.message))):
-                        self._session.on_request_limit(int(refused[1]))
-                    self.last_problem = problem
-                    self.refusal = problem if problem.code in _FINAL else None
-                    self._on_problem(problem)
-                    self._changed()
-            # Up to a quarter more, so that a fleet does not come back in step.
-            if self.refusal or self._closing.wait(self._backoff * random.uniform(1, 1.25)):
+                    self._note_problem(problem)
+            if self.refusal or self._closing.wait(self._next_delay()):
                 return
-            self._backoff = min(self._backoff * 2, MAX_RECONNECT_DELAY / 1.25)
 
     def _converse(self, channel: grpc.Channel) -> GroveError:
         """Runs one stream, and returns why it ended."""
         try:
-            # First, so that the time it takes does not come out of a lease.
-            self._dialer.connect(channel, self._dialer.attempt_time)
+            complete(self._dialer.connect(channel, self._dialer.attempt_time))
             with self._lock:
-                self._session.on_stream_opened(boot_time())
-                self._call = call = channel.stream_stream(
-                    self._method, response_deserializer=self._parse)(
-                        self._requests(channel), metadata=self._dialer.metadata)
-                self._changed()
+                call = self._open_stream(channel, self._requests(channel))
             for response in call:
                 with self._lock:
-                    self._backoff = MIN_RECONNECT_DELAY
-                    self._session.on_response(response, boot_time())
-                    self._changed(response)
-        except GroveError as error:
-            return error
-        except grpc.RpcError as failure:
-            dropped = failure.code() == grpc.StatusCode.CANCELLED
-            return self._dialer.silence() if dropped else self._dialer.explain(failure)
+                    self._on_response(response)
+        except (GroveError, grpc.RpcError) as failure:
+            return self._explain(failure)
         except ValueError:
             if not self._closed:  # Else gRPC has refused a call on the channel that close() closed.
                 raise
-        return GroveError(grpc.StatusCode.UNAVAILABLE, "the server ended the stream")
+        return stream_ended()
 
     def _requests(self, channel: grpc.Channel) -> Iterator[bytes]:
         """gRPC takes the next one, on a thread of its own, when it has written the last."""
