@@ -23,8 +23,6 @@ void Switchboard::Register(grpc::ServerBuilder& builder,
   builder.RegisterService(&raw);
   for (int i = 0; i < service.method_count(); ++i) {
     const google::protobuf::MethodDescriptor& method = *service.method(i);
-    const auto unbound = [](const CallInfo&, Payload&) { return absl::UnimplementedError(""); };
-    methods.try_emplace(method.name(), Method{.unary = unbound});
     routes_.push_back(
         std::make_unique<Route>(Route{raw, method, std::move(methods.at(method.name())),
                                       counts_[service.name() + "/" + method.name()]}));

@@ -31,7 +31,7 @@ class Switchboard final : public Outlet {
   Switchboard& operator=(const Switchboard&) = delete;
   ~Switchboard();
 
-  // `methods` go by name. One that is left out is UNIMPLEMENTED.
+  // `methods` go by name, and must have every one of the service's.
   void Register(grpc::ServerBuilder& builder, const google::protobuf::ServiceDescriptor& service,
                 std::map<std::string, Method> methods);
   // Once the server has started.
