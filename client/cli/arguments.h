@@ -33,6 +33,8 @@ struct Arguments {
   std::vector<std::string> keys;
   std::vector<std::string> irreversible;
   std::vector<std::string> stages;
+  std::vector<std::string> tree_files;
+  std::optional<std::string> export_file;  // Empty for stdout.
 
   // Each element is KEY=VALUE.
   std::vector<std::string> values;

@@ -29,5 +29,6 @@ Command Run, Pause, Resume, Resolve;
 Command Label, Revisions, Rollout;
 Command Events, Resources, Capacity, Release;
 Command Watch, Mock, Health;
+Command Trace;
 
 }  // namespace grove::cli

@@ -312,6 +312,15 @@ class CommandLine {
                    "Also those from before the tree was unloaded");
     AddLimit(runs, "At most this many (20)");
     Add("resources", "List resources, with who holds and who waits", Resources);
+    auto* trace = Add("trace", "Tell a run's story, or export it as a test case", Trace);
+    AddTree(trace)->required();
+    AddName(trace, "--run", args_.run_id, "The run (the latest)");
+    trace
+        ->add_option_function<std::string>(
+            "--export", [this](const std::string& file) { args_.export_file = file; },
+            "Write a case for grove sim that replays it, to FILE or else stdout")
+        ->type_name("[FILE]")
+        ->expected(0, 1);
     AddTree(Add("executors", "List executors, or those of one tree", Executors));
     Add("holds", "List the pauses in force", Holds);
     Add("health", "Exit 0 if the server is serving", Health);
@@ -322,9 +331,13 @@ class CommandLine {
     AddSource(Add("check", "Compile a tree, with no server", [this] {
       return RunCheck(args_.files, args_.main_tree, args_.strict, args_.json);
     }))->required();
-    Add("sim", "Run test cases on a virtual clock, with no server",
-        [this] { return RunSim(args_.files.front(), args_.json); })
-        ->add_option("FILE", args_.files,
+    auto* sim = Add("sim", "Run test cases on a virtual clock, with no server",
+        [this] { return RunSim(args_.files.front(), args_.json, args_.tree_files); });
+    sim->add_option("--tree", args_.tree_files,
+                    "In place of each case's tree; repeat it for further files or folders")
+        ->type_name("FILE")
+        ->allow_extra_args(false);
+    sim->add_option("FILE", args_.files,
                      "A file of cases, each a JSON object, or a folder of them")
         ->required()
         ->expected(1)

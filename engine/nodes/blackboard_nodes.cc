@@ -56,7 +56,7 @@ struct SetBlackboard {
       return Return(kVersion3 ? kSuccess : kFailure);
     }
 
-    const Slot& old = machine.board()[*slot];
+    const Slot& old = IsText(*value) ? machine.board().Read(*slot) : machine.board()[*slot];
     std::optional<Value> stored = IsText(*value) ? KeepKind(machine.code(), old, *value) : value;
     if (!stored) {
       return machine.Fail(node,

@@ -154,7 +154,7 @@ bool Interpreter::Join(const Instruction& instruction, const Value& a, const Val
 
 bool Interpreter::Store(const Instruction& instruction, const Value& value) {
   const SlotId slot = slots_[instruction.target];
-  const Slot& old = board_[slot];
+  const Slot& old = board_.Read(slot);  // What it holds decides what it can take.
   const SlotInfo& info = board_.info(slot);
   if (instruction.op == Op::kAssign && !old.has_value && !old.expired && !info.declared) {
     return Fail(instruction, Cat("the key ", Quote(info.address.key),

@@ -56,6 +56,9 @@ grove_fleet_sources(station
   station/station_rows.cc
   station/stations.cc
   station/trail.cc)
+grove_fleet_sources(recorder
+  station/course.cc
+  station/recorder.cc)
 grove_fleet_sources(api
   api/describe.cc
   api/feeds.cc
@@ -80,6 +83,8 @@ grove_fleet_sources(api
 target_include_directories(grove_fleet PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(grove_fleet PUBLIC grove_engine grove_stored_messages absl::btree
   absl::flat_hash_map absl::statusor absl::strings fmt::fmt OpenSSL::Crypto)
+find_package(nlohmann_json CONFIG REQUIRED)
+target_link_libraries(grove_fleet PRIVATE nlohmann_json::nlohmann_json)
 
 add_custom_target(grove_layers
   COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} -P ${CMAKE_CURRENT_SOURCE_DIR}/layers.cmake

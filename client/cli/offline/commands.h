@@ -13,8 +13,9 @@ int RunCheck(const std::vector<std::string>& files, const std::string& main_tree
              bool json);
 
 // `grove sim`, of a file or of the .jsonl files beneath a folder. Prints a trace of each case, and
-// returns 0 if all met their expectations, else 1.
-int RunSim(const std::string& file, bool json);
+// returns 0 if all met their expectations, else 1. The files of `tree`, if any, take the place of
+// each case's own.
+int RunSim(const std::string& file, bool json, const std::vector<std::string>& tree = {});
 
 // Reads the tree in the first of `files`, the others, whatever they include, and what they need
 // from any of them that is a folder. An include that is not on disk is left for the compiler to

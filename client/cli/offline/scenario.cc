@@ -5,50 +5,35 @@
 #include <filesystem>
 
 #include "client/cli/offline/commands.h"
+#include "client/cli/offline/field_reader.h"
+#include "client/cli/offline/recording.h"
 #include "grove/engine/internal/text.h"
 
 namespace grove::cli {
 namespace {
 
-using engine::LeafKind;
 using engine::NodeStatus;
-using engine::Value;
 using engine::internal::Cat;
 using engine::internal::Quote;
 
 constexpr int kDeepestJson = 32;
 constexpr double kLongestCaseMilliseconds = 1e12;
 
-Value ToValue(const Json& json) {
-  if (json.is_boolean()) return Value::Bool(json.get<bool>());
-  if (json.is_number()) return Value::Number(json.get<double>());
-  if (json.is_string()) return Value::Text(json.get_ref<const std::string&>());
-  if (json.is_null()) return {};
-  Value::Items items;
-  Value::Fields fields;
-  for (const auto& field : json.items()) {
-    if (json.is_array()) {
-      items.push_back(ToValue(field.value()));
-    } else {
-      fields.emplace_back(field.key(), ToValue(field.value()));
-    }
-  }
-  return json.is_array() ? Value::List(std::move(items)) : Value::Object(std::move(fields));
-}
-
-// Keeps the first problem, and goes on with defaults.
-class ScenarioReader {
+class ScenarioReader : private FieldReader {
  public:
-  absl::StatusOr<Scenario> Read(const Json& json, const std::string& folder) {
+  absl::StatusOr<Scenario> Read(const Json& json, const std::string& folder,
+ const std::vector<std::string>& tree) {
     Scenario scenario;
     CheckFields(json, "a case",
                 {"name", "xml", "files", "main_tree", "leaves", "steps", "exactly_once",
-                 "expect_load_error", "holds"});
+                 "expect_load_error", "holds", "replay", "expect", "file_name", "includes"});
     scenario.holds = Field(json, "holds", false);
     scenario.name = Field(json, "name", "");
     scenario.exactly_once = Field(json, "exactly_once", false);
     scenario.expect_load_error = Field(json, "expect_load_error", false);
-    scenario.source = ReadTree(json, folder);
+    scenario.source = ReadTree(json, folder, tree);
+    scenario.replay = ReadReplay(json, *this);
+    scenario.expect = ReadExpect(json);
     const Json leaves = Field(json, "leaves", Json::object());
     for (const auto& leaf : leaves.items()) scenario.leaves[leaf.key()] = ReadLeaf(leaf.value());
     for (const Json& step : Field(json, "steps", Json::array())) {
@@ -57,69 +42,32 @@ class ScenarioReader {
       scenario.holds = scenario.holds || read.paused || read.robot_lost || !read.resolve.empty() ||
                        read.expect.contains("held");
     }
+    context_.clear();
+    if (scenario.holds && scenario.replay) Refuse("a replay cannot have holds: its steps show them");
     scenario.warnings = std::move(warnings_);
     if (!status_.ok()) return status_;
     return scenario;
   }
 
  private:
-  void Refuse(std::string_view message) {
-    status_.Update(absl::InvalidArgumentError(Cat(context_, message)));
-  }
-
-  // A field that looks like a slip would switch a check off, and is refused.
-  void CheckFields(const Json& json, std::string_view what,
-                   std::initializer_list<std::string_view> known) {
-    if (!json.is_object()) return Refuse(Cat(what, " must be a JSON object"));
-    for (const auto& field : json.items()) {
-      if (field.key() == "note" ||
-          std::find(known.begin(), known.end(), field.key()) != known.end())
-        continue;
-      const auto nearest = engine::internal::Nearest(field.key(), known);
-      if (nearest) {
-        Refuse(Cat(what, " has no field ", Quote(field.key()), "; did you mean ", *nearest, "?"));
-      } else {
-        warnings_.push_back(
-            Cat(context_, what, " has no field ", Quote(field.key()), ", so it is ignored"));
-      }
-    }
-  }
-
-  // The field, which must be of the same type as `fallback`.
-  Json Field(const Json& json, const char* name, const Json& fallback) {
-    const auto found = json.find(name);
-    if (found == json.end()) return fallback;
-    if (std::string_view(found->type_name()) == fallback.type_name()) return *found;
-    Refuse(Cat(name, " must be a JSON ", fallback.type_name()));
-    return fallback;
-  }
-
-  std::vector<std::string> Texts(const Json& json, const char* name) {
-    std::vector<std::string> texts;
-    for (const Json& item : Field(json, name, Json::array())) {
-      if (!item.is_string()) Refuse(Cat(name, " must be an array of strings"));
-      if (item.is_string()) texts.push_back(item);
-    }
-    return texts;
-  }
-
-  engine::PortValues Values(const Json& json, const char* name) {
-    return ToValue(Field(json, name, Json::object())).fields();
-  }
-
-  NodeStatus Result(const std::string& text) {
-    if (text != "SUCCESS" && text != "FAILURE") {
-      Refuse(Cat("a result is SUCCESS or FAILURE, not ", Quote(text)));
-    }
-    return text == "SUCCESS" ? NodeStatus::kSuccess : NodeStatus::kFailure;
-  }
-
-  engine::Source ReadTree(const Json& json, const std::string& folder) {
+  engine::Source ReadTree(const Json& json, const std::string& folder,
+                          const std::vector<std::string>& tree) {
     std::vector<std::string> files = Texts(json, "files");
     const std::string main_tree = Field(json, "main_tree", "");
-    if (json.contains("xml") != files.empty()) Refuse("a case needs either xml or files");
-    if (files.empty()) return {.xml = Field(json, "xml", ""), .main_tree = main_tree};
+    if (tree.empty() && json.contains("xml") != files.empty()) {
+      Refuse("a case needs either xml or files");
+    }
     for (std::string& file : files) file = std::filesystem::path(folder) / file;
+    if (!tree.empty()) files = tree;
+    if (files.empty()) {
+      engine::Source source{.xml = Field(json, "xml", ""), .main_tree = main_tree};
+      source.name = Field(json, "file_name", source.name);
+      const Json includes = Field(json, "includes", Json::object());
+      for (const auto& file : includes.items()) {
+        source.files[file.key()] = Field(includes, file.key().c_str(), "");
+      }
+      return source;
+    }
     absl::StatusOr<engine::Source> source = ReadSource(files, main_tree);
     status_.Update(source.status());
     return std::move(source).value_or(engine::Source());
@@ -127,19 +75,9 @@ class ScenarioReader {
 
   Scenario::Leaf ReadLeaf(const Json& json) {
     CheckFields(json, "a leaf", {"kind", "answers", "outputs", "on_interrupt"});
-    const std::map<std::string, LeafKind> kinds = {{"action", LeafKind::kAction},
-                                                   {"condition", LeafKind::kCondition},
-                                                   {"instant", LeafKind::kInstant},
-                                                   {"prompt", LeafKind::kPrompt},
-                                                   {"query", LeafKind::kQuery}};
-    const auto kind = kinds.find(Field(json, "kind", ""));
-    if (kind == kinds.end()) {
-      Refuse("a leaf's kind is action, condition, instant, prompt or query");
-      return {};
-    }
-    Scenario::Leaf leaf{.kind = kind->second, .outputs = Values(json, "outputs")};
+    Scenario::Leaf leaf{.kind = Kind(Field(json, "kind", "")), .outputs = Values(json, "outputs")};
     for (const std::string& answer : Texts(json, "answers")) {
-      const bool runs = leaf.kind == LeafKind::kPrompt && answer == "RUNNING";
+      const bool runs = leaf.kind == engine::LeafKind::kPrompt && answer == "RUNNING";
       leaf.answers.push_back(runs ? NodeStatus::kRunning : Result(answer));
     }
     if (leaf.answers.empty()) leaf.answers = {NodeStatus::kSuccess};
@@ -181,18 +119,25 @@ class ScenarioReader {
     }
   }
 
+  Json ReadExpect(const Json& json) {
+    Json expect = Field(json, "expect", Json::object());
+    CheckFields(
+        expect, "expect",
+        {"status", "calls", "blackboard", "waiting_for", "fault", "blackboard_has", "held"});
+    Field(expect, "blackboard_has", Json::object());
+    return expect;
+  }
+
   Scenario::Step ReadStep(const Json& json, const Scenario& scenario) {
-    CheckFields(json, "a step",
-                {"set", "expire", "finish", "advance_ms", "halt", "expect", "pause", "resume",
-                 "lose_robot", "reconnect", "resolve"});
+    std::vector<std::string_view> known = {"set", "expire", "finish", "advance_ms", "halt", "expect",
+                 "pause", "resume", "lose_robot", "reconnect", "resolve"};
+    if (scenario.replay) known.insert(known.end(), kRecordedFields.begin(), kRecordedFields.end());
+    CheckFields(json, "a step", known);
     Scenario::Step step{.set = Values(json, "set"),
                         .expire = Texts(json, "expire"),
                         .halt = Field(json, "halt", false),
-                        .expect = Field(json, "expect", Json::object())};
-    CheckFields(
-        step.expect, "expect",
-        {"status", "calls", "blackboard", "waiting_for", "fault", "blackboard_has", "held"});
-    Field(step.expect, "blackboard_has", Json::object());
+                        .expect = ReadExpect(json)};
+    if (scenario.replay) step.recorded = ReadRecorded(json, *this);
     ReadHolds(json, step);
     const Json finish = Field(json, "finish", Json::object());
     for (const auto& action : finish.items()) {
@@ -213,15 +158,13 @@ class ScenarioReader {
     return step;
   }
 
-  absl::Status status_;
-  std::vector<std::string> warnings_;
-  std::string context_;
   double elapsed_milliseconds_ = 0;
 };
 
 }  // namespace
 
-absl::StatusOr<Scenario> ParseScenario(std::string_view text, const std::string& folder) {
+absl::StatusOr<Scenario> ParseScenario(std::string_view text, const std::string& folder,
+ const std::vector<std::string>& tree) {
   bool too_deep = false;
   const auto limit_depth = [&](int depth, Json::parse_event_t /*event*/, Json& /*parsed*/) {
     too_deep = too_deep || depth > kDeepestJson;
@@ -237,32 +180,7 @@ absl::StatusOr<Scenario> ParseScenario(std::string_view text, const std::string&
   }
   if (too_deep)
     return absl::InvalidArgumentError(Cat("it nests more than ", kDeepestJson, " deep"));
-  return ScenarioReader().Read(json, folder);
-}
-
-Json ToJson(const Value& value) {
-  Json json;
-  switch (value.kind()) {
-    case Value::Kind::kBool:
-      return value.boolean();
-    case Value::Kind::kNumber: {
-      const double number = value.number();
-      const bool whole = number == std::trunc(number) && std::abs(number) < 0x1p53;
-      return whole ? Json(static_cast<int64_t>(number)) : Json(number);
-    }
-    case Value::Kind::kText:
-      return value.text();
-    case Value::Kind::kList:
-      json = Json::array();
-      for (const Value& item : value.items()) json.push_back(ToJson(item));
-      return json;
-    case Value::Kind::kObject:
-      json = Json::object();
-      for (const auto& [name, field] : value.fields()) json[name] = ToJson(field);
-      return json;
-    default:
-      return json;
-  }
+  return ScenarioReader().Read(json, folder, tree);
 }
 
 }  // namespace grove::cli

@@ -8,6 +8,7 @@
 
 #include "absl/status/statusor.h"
 #include "client/cli/offline/json.h"
+#include "client/cli/offline/recording.h"
 #include "grove/engine/compile.h"
 #include "grove/engine/tree.h"
 
@@ -32,21 +33,23 @@ struct Scenario {
     std::optional<bool> robot_lost;
     std::map<std::string, std::optional<engine::Answer>> resolve;  // Nothing for a retry.
     Json expect = Json::object();
+    RecordedStep recorded;  // Only in a replay.
   };
 
   std::string name;
   engine::Source source;
   std::map<std::string, Leaf, std::less<>> leaves;
   std::vector<Step> steps;
+  Json expect = Json::object();  // Of the last step, but with the calls of all.
+  std::optional<Replay> replay;
   bool exactly_once = false;
   bool expect_load_error = false;
   bool holds = false;  // Whether actions are started and halted as a server would.
   std::vector<std::string> warnings;
 };
 
-// `folder` is where the case's `files` are.
-absl::StatusOr<Scenario> ParseScenario(std::string_view text, const std::string& folder);
-
-Json ToJson(const engine::Value& value);
+// `folder` is where the case's `files` are. The files of `tree`, if any, take the place of its own.
+absl::StatusOr<Scenario> ParseScenario(std::string_view text, const std::string& folder,
+                                       const std::vector<std::string>& tree = {});
 
 }  // namespace grove::cli

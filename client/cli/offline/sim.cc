@@ -42,6 +42,7 @@ void PrintTrace(const Json& trace) {
     std::cout << "  refused: " << Printable(TextOf(trace["load_error"])) << '\n';
     return;
   }
+  if (trace.contains("other_tree")) std::cout << "  on another tree than the one recorded\n";
   Json blackboard = Json::object();
   size_t number = 0;
   for (const Json& step : trace["steps"]) {
@@ -51,9 +52,10 @@ void PrintTrace(const Json& trace) {
 }
 
 // Prints the case's trace, and returns what is wrong with it, if anything.
-std::string RunCase(std::string_view text, size_t number, const std::string& file, bool json) {
+std::string RunCase(std::string_view text, size_t number, const std::string& file, bool json,
+ const std::vector<std::string>& tree) {
   absl::StatusOr<Scenario> scenario =
-      ParseScenario(text, std::filesystem::path(file).parent_path());
+      ParseScenario(text, std::filesystem::path(file).parent_path(), tree);
   if (!scenario.ok()) return std::string(scenario.status().message());
   for (const std::string& warning : scenario->warnings) {
     std::cerr << Printable(Cat(file, ":", number, ": warning: ", warning)) << '\n';
@@ -104,7 +106,7 @@ struct Tally {
 };
 
 // False if it cannot be read, or has no cases.
-bool RunFile(const std::string& file, bool json, Tally& tally) {
+bool RunFile(const std::string& file, bool json, const std::vector<std::string>& tree, Tally& tally) {
   const absl::StatusOr<std::string> content = ReadWholeFile(file, kMaxCaseFileBytes);
   if (!content.ok()) {
     std::cerr << Printable(std::string(content.status().message())) << '\n';
@@ -128,7 +130,7 @@ bool RunFile(const std::string& file, bool json, Tally& tally) {
       end = EndOfBrokenCase(rest);
       if (++broken == kMostBrokenCases) rest = rest.substr(0, end);
     }
-    const std::string problem = RunCase(take(end), first_line, file, json);
+    const std::string problem = RunCase(take(end), first_line, file, json, tree);
     ++(problem.empty() ? tally.passed : tally.failed);
     if (!problem.empty()) std::cerr << Printable(Cat(file, ":", first_line, ": ", problem)) << '\n';
   }
@@ -140,7 +142,7 @@ bool RunFile(const std::string& file, bool json, Tally& tally) {
 
 }  // namespace
 
-int RunSim(const std::string& file, bool json) {
+int RunSim(const std::string& file, bool json, const std::vector<std::string>& tree) {
   std::error_code error;
   absl::StatusOr<std::vector<std::filesystem::path>> files =
       std::vector<std::filesystem::path>{file};
@@ -153,7 +155,7 @@ int RunSim(const std::string& file, bool json) {
   Tally tally;
   bool all_read = true;
   for (const std::filesystem::path& path : *files)
-    all_read = RunFile(path, json, tally) && all_read;
+    all_read = RunFile(path, json, tree, tally) && all_read;
   if (!json) std::cout << tally.passed << " passed, " << tally.failed << " failed\n";
   return all_read && tally.failed == 0 ? 0 : 1;
 }

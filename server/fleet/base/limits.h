@@ -32,6 +32,7 @@ struct Limits {
   size_t history_backlog_bytes = size_t{16} << 20;
   // How much of Starts and Updates a Halt may find ahead of it on a stream, beside one message.
   size_t paced_bytes = size_t{64} << 10;
+  size_t course_bytes = size_t{1} << 20;  // Of the steps that one run records.
 };
 
 }  // namespace grove::fleet

@@ -19,7 +19,7 @@ constexpr size_t kLargestValue = size_t{4} << 10;
 constexpr size_t kMostValueBytes = size_t{32} << 10;
 constexpr size_t kMostParts = 2048;
 
-constexpr std::array kKindNames = {"none", "condition", "action", "instant", "query"};
+constexpr std::array kKindNames = {"none", "condition", "action", "instant", "query", "prompt"};
 constexpr std::array kTickNames = {"root", "once", "continue", "drop", "timers"};
 
 const char* NameOf(LeafKind kind) { return kKindNames.at(static_cast<size_t>(kind)); }
@@ -48,9 +48,7 @@ class Draft {
   void Add(const Write& write) {
     const std::string key(tree_.slot_key(write.slot));
     const NodeId scope = tree_.slot_scope(write.slot);
-    if (write.expired) json_["expire"].push_back(key);
-    // Of an expired value only the kind can matter, to a script that writes over it.
-    if (!write.value || (write.expired && write.value->byte_size() > kLargestValue)) return;
+    if (!write.value) return json_["expire"].push_back(key);
     Json& values = scope == kNoNode ? json_["set"] : json_["set_in"][program_.PathOf(scope)];
     values[key] = Keep(key, *write.value);
   }

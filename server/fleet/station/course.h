@@ -16,8 +16,7 @@ namespace grove::fleet::course {
 // Something but a tick wrote a key, or it expired.
 struct Write {
   SlotId slot = kNoSlot;
-  std::optional<Value> value;
-  bool expired = false;
+  std::optional<Value> value;  // Nothing if it has expired.
 };
 struct Result {
   NodeId node = kNoNode;

@@ -9,8 +9,7 @@ namespace grove::fleet {
 namespace {
 
 course::Write ReadSlot(const engine::Tree& tree, SlotId slot) {
-  const Value* value = tree.Get(slot);
-  return {slot, value != nullptr ? std::optional(*value) : std::nullopt, tree.expired(slot)};
+  return {slot, tree.expired(slot) ? std::nullopt : std::optional(*tree.Get(slot))};
 }
 
 bool IsSlotOf(const engine::Snapshot::Entry& entry, const engine::Tree& tree, SlotId slot) {
