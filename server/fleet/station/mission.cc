@@ -120,6 +120,7 @@ void Mission::Finish(NodeId node, Outcome outcome) {
     errors_.push_back({node, outcome.error_code, std::move(outcome.error_message)});
     tree_changed_ = true;
   }
+  if (recorder_) recorder_->Finished(node, outcome.answer);
   tree_.Finish(node, std::move(outcome.answer));
   NoteAnswer(node);
 }
@@ -127,6 +128,7 @@ void Mission::Finish(NodeId node, Outcome outcome) {
 void Mission::KeepRunning(NodeId node) {
   // This tick has met nothing unknown. Held for what the last one met, it would halt the action.
   if (tree_.waiting_at() == node) unknown_ = nullptr;
+  if (recorder_) recorder_->Finished(node, {NodeStatus::kRunning});
   tree_.KeepRunning(node);
   tree_changed_ = true;
   NoteAnswer(node);
@@ -147,6 +149,7 @@ Mission::Summary Mission::Summarize() const {
   Summary summary{.drive = static_cast<uint8_t>(drive_.index()), .status = status_};
   if (!has_run()) return summary;  // Then no timer runs, and a Pause need not write every tree.
   if (server_ticked()) summary.period = std::get<drive::ByServer>(drive_).period;
+  if (recorder_) summary.steps = recorder_->steps();
   summary.paused_for = paused_for_;
   summary.frozen_at = frozen_at_;
   if (unknown_ != nullptr) {

@@ -11,6 +11,7 @@
 #include "server/fleet/station/mission_states.h"
 #include "server/fleet/station/order.h"
 #include "server/fleet/station/reconciler.h"
+#include "server/fleet/station/recorder.h"
 #include "server/fleet/values/blackboard.h"
 
 namespace grove::fleet {
@@ -123,6 +124,7 @@ class Mission final : private engine::Host {
     Duration paused_for = {};
     Time frozen_at;
     Time unknown_since;
+    uint32_t steps = 0;
     NodeId unknown_node = kNoNode;
     SlotId unknown_slot = kNoSlot;
     uint8_t unknown_kind = 0;
@@ -140,6 +142,8 @@ class Mission final : private engine::Host {
   void Leave(NodeId node, bool completed) override;
   void Wrote(SlotId slot, NodeId node) override;
   void Shown(NodeId node, NodeStatus status) override;
+  LeafKind KindOffered(engine::LeafId leaf) const;
+  LeafKind KindOfCleanUp(NodeId node, engine::LeafId leaf);
   void Want(NodeId node, LeafKind kind);
   void OweCleanUp(NodeId node);
   Match CleanerOf(const std::string& leaf) const;
@@ -151,7 +155,7 @@ class Mission final : private engine::Host {
   void RunTick(bool exactly_once);
   void NoteAnswer(NodeId node);
   void ContinueTick();
-  void Conclude(const engine::TickResult& result, Duration began);
+  void Conclude(Recorder::Operation operation, const engine::TickResult& result, Duration began);
   void MeetUnknown(v1::WaitingFor::Kind kind, NodeId node, SlotId slot);
   // Three ways to end a waiting tick: since what it read has changed, since it cannot get its
   // answer, and what both have in common.
@@ -177,6 +181,7 @@ class Mission final : private engine::Host {
 
   void React(const Blackboard::Effect& effect);
   void StopClock(bool stopped);
+  void BeginRecording();
   void NoteDeadline();
   Summary Summarize() const;
   bool frozen() const { return frozen_at_ != kNever; }
@@ -191,6 +196,8 @@ class Mission final : private engine::Host {
   const Definition definition_;
   engine::Tree tree_;
   Blackboard blackboard_{tree_};
+
+  std::unique_ptr<Recorder> recorder_;  // During a run.
 
   Drive drive_;
   TickState tick_;

@@ -38,6 +38,18 @@ bool Mission::HasRoomForAction() const {
 }
 
 LeafKind Mission::Offered(engine::LeafId leaf) {
+  const LeafKind kind = KindOffered(leaf);
+  if (recorder_) recorder_->Offered(leaf, kind);
+  return kind;
+}
+
+LeafKind Mission::OfferedWhileHalting(NodeId node, engine::LeafId leaf) {
+  const LeafKind kind = KindOfCleanUp(node, leaf);
+  if (recorder_) recorder_->Offered(leaf, kind);
+  return kind;
+}
+
+LeafKind Mission::KindOffered(engine::LeafId leaf) const {
   const Offer* offer =
       commons_.executors.Best(journal_.tree(), program().leaves()[leaf].name, tree_.leaf_kind(leaf))
           .offer;
@@ -59,10 +71,10 @@ Match Mission::CleanerOf(const std::string& leaf) const {
   return {};
 }
 
-LeafKind Mission::OfferedWhileHalting(NodeId node, engine::LeafId leaf) {
+LeafKind Mission::KindOfCleanUp(NodeId node, engine::LeafId leaf) {
   const LeafKind bound = tree_.leaf_kind(leaf);
   const engine::LeafInfo& info = program().leaves()[leaf];
-  const LeafKind offered = Offered(leaf);
+  const LeafKind offered = KindOffered(leaf);
   if (offered != LeafKind::kUnbound) return offered;
   if (bound == LeafKind::kInstant || bound == LeafKind::kPrompt) return bound;
   if (bound != LeafKind::kUnbound) return offered;
@@ -110,6 +122,7 @@ void Mission::OweCleanUp(NodeId node) {
 }
 
 void Mission::Begin(NodeId node) {
+  if (recorder_) recorder_->Started(node);
   Want(node, LeafKind::kAction);
   if (!warned_of_rivals_) WarnOfRivals();
 }
@@ -131,6 +144,7 @@ void Mission::WarnOfRivals() {
 }
 
 std::optional<engine::Answer> Mission::Ask(NodeId node, LeafKind kind, bool can_wait) {
+  if (recorder_ && kind != LeafKind::kQuery) recorder_->Started(node);
   if (!can_wait) {
     if (kind != LeafKind::kQuery) OweCleanUp(node);
   } else if (kind != LeafKind::kQuery) {
@@ -153,12 +167,14 @@ void Mission::Drop(NodeId node, engine::DropCause cause) {
     if (trail_ == nullptr) trail_ = std::make_unique<engine::Trail>();
     trail_->NoteDrop(node, cause);
   }
+  if (recorder_) recorder_->Dropped(node);
   reconciler_.Drop(node, halt_reason_ != nullptr ? *halt_reason_ : ExplainDrop(tree_, node, cause),
                    Now());
 }
 
 void Mission::Wrote(SlotId slot, NodeId node) {
   last_writer_ = node;
+  if (recorder_) recorder_->NodeWrote(slot);
   blackboard_.NodeWrote(slot, node, Now());
   reconciler_.NodeWrote();
 }

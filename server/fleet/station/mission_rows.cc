@@ -81,6 +81,7 @@ void Mission::Save(RowWriter& values, stored::Mission& row) const {
     out.set_key(unknown_->key);
     out.set_since_at(ToStored(unknown_->since));
   }
+  if (recorder_ && recorder_->steps() > 0) recorder_->Save(*row.mutable_course());
   for (const LeafError& error : errors_) {
     stored::Mission::Error& out = *row.add_errors();
     out.set_node(program().PathOf(error.node));
@@ -171,6 +172,10 @@ absl::Status Mission::Restore(const stored::Mission& row, RowReader& values, Dur
   }
   paused_for_ = Duration(row.paused_ns());
   if (row.has_frozen_at()) frozen_at_ = TimeOfStored(row.frozen_at());
+  if (has_run()) {
+    BeginRecording();
+    recorder_->Restore(row.course());
+  }
   if (!fits.ok()) return fits;
 
   const stored::Mission::Unknown& unknown = row.unknown();

@@ -31,6 +31,14 @@ void Mission::BeginRun(v1::RunRecord record) {
   status_ = NodeStatus::kRunning;
   record.set_revision(definition_.source->revision());
   journal_.BeginRun(std::move(record));
+  BeginRecording();
+  recorder_->LeaveOutInputs();
+}
+
+void Mission::BeginRecording() {
+  recorder_ =
+      std::make_unique<Recorder>(journal_, tree_, TreeNow(), commons_.context.limits.course_bytes);
+  blackboard_.SetObserver(recorder_.get());
 }
 
 void Mission::BeginOrder(const Order& order, v1::RunRecord record) {
@@ -78,6 +86,7 @@ void Mission::HaltTree(const std::string& reason) {
   halt_reason_ = &reason;
   tree_.Halt(TreeNow(), *this);
   halt_reason_ = nullptr;
+  if (recorder_) recorder_->Did(Recorder::Operation::kHalt, TreeNow());
   NoteDeadline();
 }
 
@@ -145,6 +154,8 @@ void Mission::EndRun(v1::RunRecord end, const std::string& reason) {
   tick_at_ = kNever;
   starting_over_since_ = kNever;
   unknown_ = nullptr;
+  blackboard_.SetObserver(nullptr);
+  recorder_ = nullptr;
   trail_ = nullptr;
   RemoveInputs();
   journal_.EndRun(std::move(end));

@@ -31,6 +31,7 @@ void Mission::CatchUp() {
   }
   if (!frozen() && timer_at_ <= TreeNow()) {
     tree_.FireTimers(TreeNow(), *this);
+    if (recorder_) recorder_->Did(Recorder::Operation::kFireTimers, TreeNow());
     if (waiting() && tree_.waiting_at() == kNoNode) TickEnded();
     NoteDeadline();
     tree_changed_ = true;
@@ -94,7 +95,8 @@ void Mission::RunTick(bool exactly_once) {
   tick_ = tick::Running{};
   reconciler_.TickBegan();
   const Duration began = commons_.context.ReadStopwatch();
-  Conclude(tree_.Tick(TreeNow(), *this, exactly_once), began);
+  Conclude(exactly_once ? Recorder::Operation::kTickOnce : Recorder::Operation::kTick,
+           tree_.Tick(TreeNow(), *this, exactly_once), began);
 }
 
 void Mission::NoteAnswer(NodeId node) {
@@ -119,13 +121,14 @@ void Mission::ContinueTick() {
   }
   tick_ = tick::Running{so_far};
   const Duration began = commons_.context.ReadStopwatch();
-  Conclude(tree_.Continue(TreeNow(), *this), began);
+  Conclude(Recorder::Operation::kContinue, tree_.Continue(TreeNow(), *this), began);
 }
 
-void Mission::Conclude(const engine::TickResult& result, Duration began) {
+void Mission::Conclude(Recorder::Operation operation, const engine::TickResult& result, Duration began) {
   using End = engine::TickResult::End;
   tick::SoFar so_far = std::get<tick::Running>(tick_);
   so_far.engine_time += commons_.context.ReadStopwatch() - began;
+  if (recorder_) recorder_->Ticked(operation, TreeNow(), result, !server_ticked());
   if (result.changed || result.end != End::kFinished) {
     NoteDeadline();
     reconciler_.ResultsTaken([&](NodeId node) { return tree_.HasResult(node); });
@@ -201,6 +204,7 @@ void Mission::GiveUpTick() {
 
 void Mission::DropTick() {
   tree_.DropTick();
+  if (recorder_) recorder_->Did(Recorder::Operation::kDropTick, TreeNow());
   NoteDeadline();
   tree_changed_ = true;  // Only a tick that ends says whether it changed anything.
   TickEnded();

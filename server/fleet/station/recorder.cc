@@ -46,7 +46,6 @@ void Recorder::Restore(const stored::Course& row) {
 }
 
 void Recorder::Save(stored::Course& row) const {
-  if (steps_ == 0) return;
   row.set_steps(steps_);
   row.set_bytes(bytes_);
   row.set_last_step_at(ToStored(last_step_at_));

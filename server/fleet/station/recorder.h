@@ -7,6 +7,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "server/fleet/station/course.h"
 #include "server/fleet/station/journal.h"
+#include "server/fleet/values/blackboard.h"
 
 namespace grove::stored {
 class Course;
@@ -17,7 +18,7 @@ namespace grove::fleet {
 // Records one run's course as STEP events: each operation that changed its tree, with all that the
 // tree was given for it. A tick that leaves the tree as it was is left out, and a value is written
 // down only once a recorded operation has read it.
-class Recorder {
+class Recorder final : public Blackboard::Observer {
  public:
   using Operation = course::Operation::Kind;
 
@@ -30,7 +31,7 @@ class Recorder {
   uint32_t steps() const { return steps_; }
 
   // Between operations: `slot` has been written or has expired, or Tree::Finish is to be called.
-  void Written(SlotId slot);
+  void Written(SlotId slot) override;
   void Finished(NodeId node, const engine::Answer& answer);
 
   // Within an operation: what the tree's host was asked or told. A query is not Started.

@@ -183,15 +183,20 @@ void Blackboard::ExpireDue(Time now, Effect& effect) {
 void Blackboard::Apply(SlotId slot, const Value& value, const Provenance& provenance, Time now,
                        Effect& effect) {
   const bool lapsed = provenance.expires <= now;
+  bool changed = false;
   if (lapsed && !provenance.on_expiry) {
-    if (!tree_.expired(slot)) NoteChange(slot, effect);
+    changed = !tree_.expired(slot);
     tree_.Set(slot, value);
     tree_.Expire(slot);
   } else {
     const Value& fresh = lapsed ? *provenance.on_expiry : value;
-    if (!HasFresh(slot, fresh)) NoteChange(slot, effect);
+    changed = !HasFresh(slot, fresh);
     effect.rewrote_read |= tree_.WasRead(slot);
     tree_.Set(slot, fresh);
+  }
+  if (changed) NoteChange(slot, effect);
+  if (observer_ != nullptr && (changed || tree_.program().watches_updates())) {
+    observer_->Written(slot);
   }
   Provenance applied = provenance;
   applied.expiry = lapsed ? Expiry::kLapsed : Expiry::kAhead;

@@ -31,7 +31,17 @@ class Blackboard {
     bool expired = false;
   };
 
+  // Told of each write or expiry that a tick could notice, once the tree has it.
+  class Observer {
+   public:
+    virtual ~Observer() = default;
+    virtual void Written(SlotId slot) = 0;
+  };
+
   explicit Blackboard(engine::Tree& tree) : tree_(tree) {}
+
+  // May be null.
+  void SetObserver(Observer* observer) { observer_ = observer; }
 
   Entry Latest(SlotId slot) const;
   const Provenance& provenance(SlotId slot) const;
@@ -85,6 +95,7 @@ class Blackboard {
   void NoteChange(SlotId slot, Effect& effect) const;
 
   engine::Tree& tree_;
+  Observer* observer_ = nullptr;
   std::vector<Provenance> provenance_;  // By slot; may be short.
   std::vector<PutOff> put_off_;
   Time next_expiry_ = kNever;
