@@ -21,10 +21,13 @@ class RecorderTest : public FleetTest {
     ASSERT_EQ(Call(&Fleet::Run, "run_id:'" + run_id + "'").code(), Code::kOk);
   }
 
+  std::vector<v1::Event> Events(const std::string& json = "") {
+    const auto page = Call(&Fleet::ListEvents, json + "steps:true,page_size:1000");
+    return {page->events().begin(), page->events().end()};
+  }
   cli::RunHistory History() {
     cli::RunHistory history{*Call(&Fleet::GetRun, "run_id:'" + run_id_ + "'").operator->()};
-    std::ranges::copy_if(logged_, std::back_inserter(history.events),
-                         [&](const v1::Event& event) { return event.run_id() == run_id_; });
+    history.events = Events("run_id:'" + run_id_ + "',");
     return history;
   }
   std::string Steps() {
@@ -194,7 +197,7 @@ TEST_F(RecorderTest, ACorrectedTreeGetsEachResultWhereverItsLeafHasMoved) {
 TEST_F(RecorderTest, AControllerThatOnlyPollsRecordsNothing) {
   Load("<Condition ID='Clear'/>", kClear);
   for (int i = 0; i < 3; ++i) EXPECT_EQ(TickStatus(), v1::SUCCESS);
-  EXPECT_EQ(std::ranges::count(logged_, v1::Event::STEP, &v1::Event::kind), 0);
+  EXPECT_EQ(std::ranges::count(Events(), v1::Event::STEP, &v1::Event::kind), 0);
 }
 
 }  // namespace

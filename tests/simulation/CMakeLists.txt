@@ -18,3 +18,5 @@ add_executable(grove-simulation main.cc)
 target_link_libraries(grove-simulation PRIVATE grove_simulation)
 
 grove_test(grove_simulation_test SOURCES simulation_test.cc LIBS grove_simulation)
+grove_test(grove_replay_test SOURCES archivist.cc replay_test.cc
+  LIBS grove_cli_export grove_simulation)

@@ -29,6 +29,7 @@ class Scenario {
     for (std::string& plan : plans) plan = MakePlan(world_, leaves_);
     for (const std::string& id : tree_ids_) {
       if (id != tree_ids_.front()) world_.OneOf(plans) = MakePlan(world_, leaves_);
+      all_plans_.insert(plans.begin(), plans.end());
       dispatchers_.emplace_back(world_, server_, oracle_, desk_, id, plans);
       sensors_.emplace_back(world_, server_, id, sdk);
     }
@@ -68,9 +69,10 @@ class Scenario {
     });
   }
 
-  Verdict Run() {
+  Verdict Run(const Aftermath& aftermath) {
     RunUntil([&] { return AtRest(); });
     if (world_.failure().empty()) CheckNothingIsLeft();
+    if (aftermath) aftermath(server_.disk(), all_plans_);
     return {world_.failure(), events_,
             static_cast<uint64_t>(std::ranges::count_if(
                 oracle_.facts().attempts, [](const auto& entry) { return entry.second.began; })),
@@ -192,6 +194,7 @@ class Scenario {
 
   World world_;
   Leaves leaves_;
+  std::set<std::string> all_plans_;
   Oracle oracle_{world_, leaves_};
   ServerMachine server_{world_, oracle_};
   Desk desk_{oracle_};
@@ -208,6 +211,8 @@ class Scenario {
 
 }  // namespace
 
-Verdict Simulate(uint64_t seed, bool trace, Sdk& sdk) { return Scenario(seed, trace, sdk).Run(); }
+Verdict Simulate(uint64_t seed, bool trace, Sdk& sdk, const Aftermath& aftermath) {
+  return Scenario(seed, trace, sdk).Run(aftermath);
+}
 
 }  // namespace grove::simulation

@@ -1,8 +1,11 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
+#include <set>
 #include <string>
 
+#include "server/store/store.h"
 #include "tests/simulation/sdk.h"
 
 namespace grove::simulation {
@@ -16,8 +19,11 @@ struct Verdict {
   bool operator==(const Verdict&) const = default;
 };
 
+// Is given the disk as a simulation leaves it, and the XML of every tree that it may have loaded.
+using Aftermath = std::function<void(store::Store& disk, const std::set<std::string>& plans)>;
+
 // Runs a small random fleet through a storm of faults and then a calm. With `trace`, prints all
 // that happens.
-Verdict Simulate(uint64_t seed, bool trace, Sdk& sdk = CppSdk());
+Verdict Simulate(uint64_t seed, bool trace, Sdk& sdk = CppSdk(), const Aftermath& aftermath = {});
 
 }  // namespace grove::simulation

@@ -52,6 +52,7 @@ class ServerMachine final : private fleet::Environment {
   std::function<void(const v1::Event&)> on_log;
   // What the server still has, in memory or on disk, of trees, robots and calls. Empty if nothing.
   std::string Leftovers();
+  store::Store& disk() { return store_; }
   int boots() const { return boot_; }
 
  private:
