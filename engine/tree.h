@@ -103,6 +103,8 @@ struct TickResult {
   bool changed = false;
   // Whether another tick could change anything with no new value, result or deadline.
   bool again = false;
+  // As `changed`, but not if the only cause is that Save() was called while the tick waited.
+  bool moved = false;
 };
 
 // One instance of a Program: a few bytes for each node, and the blackboards. Not thread-safe.

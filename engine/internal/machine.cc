@@ -151,13 +151,15 @@ inline TickResult Machine::Traverse(const Node& from, Step step) {
   }
   board_.FinishTick();
   const bool steady = status == kRunning && journal_.empty() && !changed_ && !asked_executor_ &&
-                      !yielded_ && !timers_changed_ && last_failure_ == reported_failure_;
+                      !yielded_ && !timers_changed_ && !saved_in_wait_ && last_failure_ == reported_failure_;
   return steady ? TickResult() : Conclude(TickResult::End::kFinished, status);
 }
 
 TickResult Machine::Conclude(TickResult::End end, NodeStatus status) {
   if (timers_changed_) UpdateDeadline();
-  if (end == TickResult::End::kWaiting) return {end, status, changed_, true};
+  if (end == TickResult::End::kWaiting) {
+    return {end, status, changed_ || saved_in_wait_, true, changed_};
+  }
   if (!journal_.empty()) CloseJournal();
   run_finished_ = status != kRunning;
   if (const NodeId before = std::exchange(reported_failure_, last_failure_);
@@ -166,8 +168,9 @@ TickResult Machine::Conclude(TickResult::End end, NodeStatus status) {
   }
   // A tick depends only on the state, the answers and the time, so one that changed nothing and
   // asked nothing would be repeated exactly.
-  const bool changed = std::exchange(changed_, false);
-  return {end, status, changed, changed || asked_executor_ || (yielded_ && must_yield())};
+  const bool moved = std::exchange(changed_, false);
+  const bool changed = std::exchange(saved_in_wait_, false) || moved;
+  return {end, status, changed, changed || asked_executor_ || (yielded_ && must_yield()), moved};
 }
 
 void Machine::Journal(const Node& node) {

@@ -267,6 +267,7 @@ class Machine {
   uint16_t halt_depth_ = 0;
   bool yielded_ = false;
   bool changed_ = false;  // Since the last tick ended, apart from what the journal holds.
+  bool saved_in_wait_ = false;  // Since the last tick ended.
   bool asked_executor_ = false;
   bool timers_changed_ = false;
   bool run_finished_ = false;

@@ -85,7 +85,7 @@ std::vector<Progress> Machine::SettledProgress() {
   for (const State& state : states_) settled.push_back(state.progress);
   if (waiting_at_ == nullptr) return settled;
 
-  changed_ = true;  // Even if the tick ends as it began, that is no longer what was last saved.
+  saved_in_wait_ = true;  // Even if the tick ends as it began, that is not what was last saved.
   if (!running(*waiting_at_)) settled[waiting_at_->id].flag = false;
   const StopPlan plan = PlanStop(*waiting_at_, false);
   if (const Node* guard = plan.rewound) {

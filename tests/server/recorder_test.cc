@@ -17,8 +17,7 @@ class RecorderTest : public FleetTest {
     Launch(xml, json);
   }
   void RunAgain(const std::string& run_id) {
-    run_id_ = run_id;
-    ASSERT_EQ(Call(&Fleet::Run, "run_id:'" + run_id + "'").code(), Code::kOk);
+    run_id_ = Call(&Fleet::Run, "run_id:'" + run_id + "'")->run_id();
   }
 
   std::vector<v1::Event> Events(const std::string& json = "") {
@@ -116,11 +115,11 @@ TEST_F(RecorderTest, AnUpdateThatAnEarlierRunSawIsNoUpdateInTheReplay) {
   FakeRobot& robot = Connect("Drive Lift");
   Begin("<IfThenElse><WasEntryUpdated entry='goal'/><Drive/><Lift/></IfThenElse>", "values:{goal:1}");
   Finish(robot, "Drive");
-  RunAgain("second");
+  RunAgain("");  // A run with an ID would forget it.
   Finish(robot, "Lift");
   EXPECT_EQ(Replay(), "start Lift: SUCCESS");
   Set("goal:1");
-  RunAgain("third");
+  RunAgain("");
   EXPECT_EQ(Replay(), "start Drive: RUNNING");
 }
 

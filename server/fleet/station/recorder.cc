@@ -96,7 +96,7 @@ void Recorder::NodeWrote(SlotId slot) {
 
 bool Recorder::Matters(const engine::TickResult& result) {
   using End = engine::TickResult::End;
-  const bool matters = tick_matters_ || result.changed || origin_ != nullptr;
+  const bool matters = tick_matters_ || result.moved || origin_ != nullptr;
   if (result.end == End::kWaiting) return matters;
   const NodeId stopped_at = result.end == End::kUnknown ? tree_.unknown().node : kNoNode;
   return std::exchange(stopped_at_, stopped_at) != stopped_at || matters ||
