@@ -104,7 +104,10 @@ class Exporter {
     if (!expect.empty()) ending_ = expect;
     for (const char* field : {"n", "inexact", "expect"}) step.erase(field);
     MoveOffersToLeaves(step);
-    LeaveInputsToTheCase(step);
+    // Inputs that the record has only in part would be refused.
+    if (steps_.empty() && !run_.omitted_keys().empty()) {
+      for (const auto& input : inputs_.items()) step["set"].emplace(input.key(), input.value());
+    }
     if (!notes_.empty()) step["note"] = absl::StrJoin(std::exchange(notes_, {}), "; ");
     steps_.push_back(std::move(step));
   }
@@ -119,19 +122,6 @@ class Exporter {
       if (std::exchange(known->second, offer.value()) == offer.value()) continue;
       step["offers"][offer.key()] = offer.value();
     }
-  }
-
-  // So that editing `inputs` has an effect.
-  void LeaveInputsToTheCase(Json& step) {
-    if (step.contains("restart") || !run_.omitted_keys().empty()) unread_inputs_.clear();
-    for (const Json& key : step.value("expire", Json::array())) unread_inputs_.erase(key);
-    if (!step.contains("set")) return;
-    const Json values = step["set"];
-    for (const auto& value : values.items()) {
-      const auto input = unread_inputs_.extract(value.key());
-      if (input && input.mapped() == value.value()) step["set"].erase(value.key());
-    }
-    if (step["set"].empty()) step.erase("set");
   }
 
   Json DescribeTree(const std::optional<v1::Revision>& revision, Json& replay) {
@@ -171,13 +161,14 @@ class Exporter {
                       run_.failure().message());
     } else if (!ending.is_null() && ending_ != ending) {
       inexact_.insert("the history lacks the run's last steps");
+    } else if (!run_.outputs().fields().empty() && run_.omitted_keys().empty()) {
+      ending_["outputs"] = ToJsonObject(run_.outputs());
     }
     return ending_;
   }
 
   const v1::RunRecord& run_;
   const Json inputs_;
-  std::map<std::string, Json> unread_inputs_ = inputs_;
   Json steps_ = Json::array();
   Json calls_ = Json::array();
   Json leaves_ = Json::object();

@@ -193,6 +193,25 @@ TEST_F(RecorderTest, ACorrectedTreeGetsEachResultWhereverItsLeafHasMoved) {
             "start Drive, start Pick, halt Pick: FAILURE");
 }
 
+TEST_F(RecorderTest, AnOrderReplaysWithItsInputsItsWaitForAResourceAndItsOutputs) {
+  xml_ = R"(<root BTCPP_format='4'><BehaviorTree ID='M'><Sequence>
+      <Script code='rides := 1'/><Reserve resource='{lift}'><Sleep msec='500'/></Reserve>
+    </Sequence></BehaviorTree><TreeNodesModel><SubTree ID='M'>
+      <input_port name='lift'/><output_port name='rides'/></SubTree></TreeNodesModel></root>)";
+  Load("<Reserve resource='A'><Sleep msec='300'/></Reserve>", "tree_id:'other'");
+  Call(&Fleet::Run, "tree_id:'other'");
+  Load(xml_);
+  Call(&Fleet::Run, "run_id:'order',inputs:{lift:'A'}");
+  Advance(600ms);
+  Restart();
+  Advance(1s);
+  EXPECT_EQ(Replay(), ": SUCCESS");
+  const Json exported = Json::parse(Export(History()).text);
+  EXPECT_EQ(exported["inputs"], (Json{{"lift", "A"}}));
+  EXPECT_EQ(exported["steps"][0]["resources"], (Json{{"A", "busy"}}));
+  EXPECT_EQ(exported["expect"]["outputs"], (Json{{"rides", 1}}));
+}
+
 TEST_F(RecorderTest, AControllerThatOnlyPollsRecordsNothing) {
   Load("<Condition ID='Clear'/>", kClear);
   for (int i = 0; i < 3; ++i) EXPECT_EQ(TickStatus(), v1::SUCCESS);

@@ -51,14 +51,16 @@ std::string StepMismatch(Json expect, const Json& got) {
   if (wants_fault != got.contains("fault")) {
     return wants_fault ? "expected a fault" : "an unexpected fault";
   }
-  if (wants_fault) return "";
   if (expect.contains("calls")) expect["calls"] = WithoutEmptyInputs(expect["calls"]);
-  for (const char* field : {"status", "calls", "blackboard", "waiting_for", "held"}) {
-    const Json actual = got.value(field, Json());
+  for (const char* field : {"status", "calls", "blackboard", "waiting_for", "held", "outputs", "causes", "reserved"}) {
+    const std::string_view name = field;
+    if (wants_fault && name != "causes") continue;
+    const Json actual = got.value(field, name == "reserved" ? Json::array() : Json());
     if (expect.contains(field) && !SameJson(expect[field], actual)) {
       return Cat("expected ", field, " ", ToLine(expect[field]), ", but got ", ToLine(actual));
     }
   }
+  if (wants_fault) return "";
   const Json some = expect.value("blackboard_has", Json::object());
   for (const auto& key : some.items()) {
     const Json actual = got["blackboard"].value(key.key(), Json());

@@ -6,9 +6,35 @@
 
 namespace grove::cli {
 
+void HeldActions::Begin(engine::NodeId node) {
+  const auto earlier = abandoned_.find(node);
+  const bool in_doubt = earlier != abandoned_.end() && !earlier->second;
+  if (in_doubt) abandoned_.erase(earlier);
+  actions_[node] = in_doubt ? Phase::kAwaitingResolve : Phase::kWanted;
+}
+
 void HeldActions::Drop(engine::NodeId node) {
   const auto action = actions_.extract(node);
-  if (action && action.mapped() == Phase::kRunning) calls_.halts.push_back(node);
+  if (!action) return;
+  const Phase phase = action.mapped();
+  if (phase == Phase::kRunning) calls_.halts.push_back(node);
+  if (phase == Phase::kWanted || !scenario_.leaves.at(TypeOf(node)).irreversible) return;
+  abandoned_[node] = phase == Phase::kEnded ? std::optional(results_.at(node)) : std::nullopt;
+}
+
+void HeldActions::Finish(engine::NodeId node, const engine::Answer& answer) {
+  tree_.Finish(node, answer);
+  results_[node] = answer;
+  actions_[node] = Phase::kEnded;
+}
+
+bool HeldActions::GiveKeptResults() {
+  const auto give = [this](const auto& kept) {
+    if (!kept.second || !actions_.contains(kept.first)) return false;
+    Finish(kept.first, *kept.second);
+    return true;
+  };
+  return std::erase_if(abandoned_, give) > 0;
 }
 
 std::string HeldActions::Settle(const Scenario::Step& step) {
@@ -24,9 +50,15 @@ std::string HeldActions::Settle(const Scenario::Step& step) {
       answer = resolution->second;
       phase = Phase::kWanted;
     }
-    if (!answer) continue;
-    tree_.Finish(node, *std::move(answer));
-    phase = Phase::kEnded;
+    if (answer) Finish(node, *answer);
+  }
+  for (auto next = abandoned_.begin(); next != abandoned_.end();) {
+    const auto action = next++;
+    const auto resolution = step.resolve.find(TypeOf(action->first));
+    if (action->second || resolution == step.resolve.end()) continue;
+    unresolved.erase(resolution->first);
+    action->second = resolution->second;
+    if (!action->second) abandoned_.erase(action);
   }
   if (unresolved.empty()) return "";
   return engine::internal::Cat("resolve names ", engine::internal::Quote(unresolved.begin()->first),
@@ -45,8 +77,7 @@ void HeldActions::Interrupt() {
         phase = Phase::kWanted;
         break;
       case Scenario::OnInterrupt::kFail:
-        tree_.Finish(node, {engine::NodeStatus::kFailure});
-        phase = Phase::kEnded;
+        Finish(node, {engine::NodeStatus::kFailure});
     }
   }
 }

@@ -19,7 +19,7 @@ class HeldActions {
 
   HeldActions(const Scenario& scenario, engine::Tree& tree) : scenario_(scenario), tree_(tree) {}
 
-  void Begin(engine::NodeId node) { actions_[node] = Phase::kWanted; }
+  void Begin(engine::NodeId node);
   // A prompt action has answered RUNNING.
   void KeepRunning(engine::NodeId node) { actions_[node] = Phase::kRunning; }
   void Drop(engine::NodeId node);
@@ -28,6 +28,9 @@ class HeldActions {
   // Halts what runs, and applies each action's on_interrupt.
   void Interrupt();
   void StartWanted();
+  // To the irreversible actions that the tree has come back to. False if there are none.
+  bool GiveKeptResults();
+  void EndRun() { abandoned_.clear(); }
   bool awaits_resolve() const;
   Calls TakeCalls() { return std::exchange(calls_, {}); }
 
@@ -38,9 +41,14 @@ class HeldActions {
     return std::string(tree_.program().node(node).type);
   }
 
+  void Finish(engine::NodeId node, const engine::Answer& answer);
+
   const Scenario& scenario_;
   engine::Tree& tree_;
   std::map<engine::NodeId, Phase> actions_;
+  std::map<engine::NodeId, engine::Answer> results_;  // The last that each was given.
+  // Irreversible actions that the tree halted once they had begun, with the result if there is one.
+  std::map<engine::NodeId, std::optional<engine::Answer>> abandoned_;
   Calls calls_;
 };
 

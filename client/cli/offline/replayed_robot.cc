@@ -43,7 +43,7 @@ class ReplayedRobot final : public SimulatedRobot {
       const absl::Status fits = Restore(*recorded.state);
       if (!fits.ok()) return {{"error", std::string(fits.message())}};
     }
-    if (const std::string problem = Prepare(step); !problem.empty()) return {{"error", problem}};
+    if (const std::string problem = Prepare(step, other_tree_); !problem.empty()) return {{"error", problem}};
     for (const auto& [scope, values] : recorded.set_in) SetIn(program_->FindPath(scope), values);
     for (const auto& [id, kind] : recorded.offers) leaves_[id].offered = kind;
     for (const RecordedStep::Result& result : recorded.results) Give(result);
@@ -83,7 +83,8 @@ class ReplayedRobot final : public SimulatedRobot {
     return answer;
   }
 
-  void Drop(NodeId node, engine::DropCause /*cause*/) override {
+  void Drop(NodeId node, engine::DropCause cause) override {
+    run_.NoteDrop(node, cause);
     begun_.erase(node);
     calls_.push_back({{"halt", TypeOf(node)}});
   }
@@ -129,6 +130,7 @@ class ReplayedRobot final : public SimulatedRobot {
     }
     absl::StatusOr<engine::Tree> tree = engine::Tree::Restore(program_, state);
     if (!tree.ok()) return tree.status();
+    run_.RememberFailures();
     tree_ = *std::move(tree);
     begun_.clear();
     for (const engine::Snapshot::Node& node : state.nodes) {

@@ -26,8 +26,9 @@ class ScenarioReader : private FieldReader {
     Scenario scenario;
     CheckFields(json, "a case",
                 {"name", "xml", "files", "main_tree", "leaves", "steps", "exactly_once",
-                 "expect_load_error", "holds", "replay", "expect", "file_name", "includes"});
-    scenario.holds = Field(json, "holds", false);
+                 "expect_load_error", "holds", "replay", "expect", "file_name", "includes", "inputs", "fresh", "resources", "freeze_timers_when_held"});
+    scenario.freeze_timers_when_held = Field(json, "freeze_timers_when_held", false);
+    scenario.holds = Field(json, "holds", false).get<bool>() || scenario.freeze_timers_when_held;
     scenario.name = Field(json, "name", "");
     scenario.exactly_once = Field(json, "exactly_once", false);
     scenario.expect_load_error = Field(json, "expect_load_error", false);
@@ -35,7 +36,10 @@ class ScenarioReader : private FieldReader {
     scenario.replay = ReadReplay(json, *this);
     scenario.expect = ReadExpect(json);
     const Json leaves = Field(json, "leaves", Json::object());
-    for (const auto& leaf : leaves.items()) scenario.leaves[leaf.key()] = ReadLeaf(leaf.value());
+    for (const auto& leaf : leaves.items()) {
+      scenario.leaves[leaf.key()] = ReadLeaf(leaf.value());
+      scenario.holds = scenario.holds || scenario.leaves[leaf.key()].irreversible;
+    }
     for (const Json& step : Field(json, "steps", Json::array())) {
       context_ = Cat("step ", scenario.steps.size() + 1, ": ");
       const Scenario::Step& read = scenario.steps.emplace_back(ReadStep(step, scenario));
@@ -43,6 +47,8 @@ class ScenarioReader : private FieldReader {
                        read.expect.contains("held");
     }
     context_.clear();
+    if (!scenario.steps.empty()) ReadOrder(json, scenario.steps.front());
+    scenario.orders = orders_ || scenario.replay;
     if (scenario.holds && scenario.replay) Refuse("a replay cannot have holds: its steps show them");
     scenario.warnings = std::move(warnings_);
     if (!status_.ok()) return status_;
@@ -74,7 +80,7 @@ class ScenarioReader : private FieldReader {
   }
 
   Scenario::Leaf ReadLeaf(const Json& json) {
-    CheckFields(json, "a leaf", {"kind", "answers", "outputs", "on_interrupt"});
+    CheckFields(json, "a leaf", {"kind", "answers", "outputs", "on_interrupt", "irreversible"});
     Scenario::Leaf leaf{.kind = Kind(Field(json, "kind", "")), .outputs = Values(json, "outputs")};
     for (const std::string& answer : Texts(json, "answers")) {
       const bool runs = leaf.kind == engine::LeafKind::kPrompt && answer == "RUNNING";
@@ -88,6 +94,11 @@ class ScenarioReader : private FieldReader {
       leaf.on_interrupt = Scenario::OnInterrupt::kFail;
     } else if (policy != "ask") {
       Refuse("on_interrupt is ask, resume or fail");
+    }
+    leaf.irreversible = Field(json, "irreversible", false);
+    const bool acts = leaf.kind == engine::LeafKind::kAction || leaf.kind == engine::LeafKind::kInstant;
+    if (leaf.irreversible && (policy != "ask" || !acts)) {
+      Refuse("only an action whose on_interrupt is ask can be irreversible");
     }
     return leaf;
   }
@@ -119,18 +130,35 @@ class ScenarioReader : private FieldReader {
     }
   }
 
+  // From a step, and then for the first step from the case.
+  void ReadOrder(const Json& json, Scenario::Step& step) {
+    if (json.contains("inputs")) {
+      if (step.inputs) Refuse("the case and its first step both have inputs");
+      step.inputs = Values(json, "inputs");
+    }
+    step.fresh = Field(json, "fresh", false).get<bool>() || step.fresh;
+    orders_ = orders_ || step.inputs || step.fresh;
+    const Json resources = Field(json, "resources", Json::object());
+    for (const auto& resource : resources.items()) {
+      const bool busy = resource.value() == "busy";
+      if (!busy && resource.value() != "free") Refuse("a resource is free or busy");
+      step.busy.emplace(resource.key(), busy);
+    }
+  }
+
   Json ReadExpect(const Json& json) {
     Json expect = Field(json, "expect", Json::object());
     CheckFields(
         expect, "expect",
-        {"status", "calls", "blackboard", "waiting_for", "fault", "blackboard_has", "held"});
+        {"status", "calls", "blackboard", "waiting_for", "fault", "blackboard_has", "held", "outputs", "causes", "reserved"});
+    orders_ = orders_ || expect.contains("outputs") || expect.contains("causes");
     Field(expect, "blackboard_has", Json::object());
     return expect;
   }
 
   Scenario::Step ReadStep(const Json& json, const Scenario& scenario) {
     std::vector<std::string_view> known = {"set", "expire", "finish", "advance_ms", "halt", "expect",
-                 "pause", "resume", "lose_robot", "reconnect", "resolve"};
+                 "pause", "resume", "lose_robot", "reconnect", "resolve", "inputs", "fresh", "resources"};
     if (scenario.replay) known.insert(known.end(), kRecordedFields.begin(), kRecordedFields.end());
     CheckFields(json, "a step", known);
     Scenario::Step step{.set = Values(json, "set"),
@@ -139,6 +167,7 @@ class ScenarioReader : private FieldReader {
                         .expect = ReadExpect(json)};
     if (scenario.replay) step.recorded = ReadRecorded(json, *this);
     ReadHolds(json, step);
+    ReadOrder(json, step);
     const Json finish = Field(json, "finish", Json::object());
     for (const auto& action : finish.items()) {
       CheckFields(action.value(), "a result", {"status", "outputs"});
@@ -159,6 +188,7 @@ class ScenarioReader : private FieldReader {
   }
 
   double elapsed_milliseconds_ = 0;
+  bool orders_ = false;
 };
 
 }  // namespace

@@ -22,8 +22,12 @@ struct Scenario {
     std::vector<engine::NodeStatus> answers;  // Not empty.
     engine::PortValues outputs;
     OnInterrupt on_interrupt = OnInterrupt::kAsk;
+    bool irreversible = false;
   };
   struct Step {
+    std::optional<engine::PortValues> inputs;  // These two are for the run that it begins.
+    bool fresh = false;
+    std::map<std::string, bool> busy;  // By resource, until a step changes it.
     engine::PortValues set;
     std::vector<std::string> expire;
     std::map<std::string, engine::Answer> finish;
@@ -45,6 +49,8 @@ struct Scenario {
   bool exactly_once = false;
   bool expect_load_error = false;
   bool holds = false;  // Whether actions are started and halted as a server would.
+  bool freeze_timers_when_held = false;
+  bool orders = false;  // Whether the trace has each run's outputs and causes.
   std::vector<std::string> warnings;
 };
 

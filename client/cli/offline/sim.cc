@@ -32,6 +32,9 @@ std::string DescribeStep(const Json& step, const Json& blackboard_before) {
     line += Cat("  waiting for ", TextOf(step["waiting_for"]), " at ", TextOf(step["waiting_at"]));
   }
   if (step.value("held", Json()).is_string()) line += "  held: " + TextOf(step["held"]);
+  for (const char* field : {"reserved", "outputs", "causes"}) {
+    if (!step.value(field, Json()).empty()) line += Cat("  ", field, " ", ToLine(step[field]));
+  }
   if (step["blackboard"] != blackboard_before) line += "  blackboard " + ToLine(step["blackboard"]);
   return line;
 }

@@ -10,15 +10,22 @@ using engine::LeafKind;
 using engine::NodeId;
 using engine::internal::Cat;
 
-std::string SimulatedRobot::Prepare(const Scenario::Step& step) {
-  for (const auto& [key, value] : step.set) tree_.Set(tree_.AddRootSlot(key), value);
-  for (const std::string& key : step.expire) tree_.Expire(tree_.AddRootSlot(key));
+std::string SimulatedRobot::Prepare(const Scenario::Step& step, bool check_inputs) {
+  if ((step.inputs || step.fresh) && !has_ended()) {
+    return "inputs and fresh are for a new run, but the last has not ended";
+  }
+  if (step.inputs && check_inputs) {
+    const absl::Status valid = engine::CheckInputs(tree_.program(), *step.inputs);
+    if (!valid.ok()) return std::string(valid.message());
+  }
+  run_.Give(step);
   return "";
 }
 
 Json SimulatedRobot::Conclude(const engine::TickResult& result) {
   status_ = result.status;
   Json trace = {{"calls", std::exchange(calls_, Json::array())}};
+  run_.Conclude(result, trace);
   if (result.end == engine::TickResult::End::kFault) {
     if (!scenario_.replay) trace.erase("calls");
     trace["fault"] = DescribeFault();

@@ -30,7 +30,7 @@ class ScriptedRobot final : public SimulatedRobot {
     paused_ = step.paused.value_or(paused_);
     lost_ = step.robot_lost.value_or(lost_);
     if (paused_ || lost_ || (scenario_.holds && !tree_.ExpiredInputs().empty())) held_.Interrupt();
-    if (!paused_) now_ += step.advance;
+    if (!paused_ && !(scenario_.freeze_timers_when_held && IsStillHeld())) now_ += step.advance;
     tree_.FireTimers(now_, *this);
 
     engine::TickResult result{.status = step.halt ? engine::NodeStatus::kIdle : status_};
@@ -38,7 +38,12 @@ class ScriptedRobot final : public SimulatedRobot {
       tree_.Halt(now_, *this);
     } else if (!paused_) {
       result = tree_.Tick(now_, *this, scenario_.exactly_once);
+      while (result.status == engine::NodeStatus::kRunning && held_.GiveKeptResults()) {
+        result = tree_.Tick(now_, *this, scenario_.exactly_once);
+      }
+      unknown_ = result.end == engine::TickResult::End::kUnknown;
     }
+    if (result.status != engine::NodeStatus::kRunning) held_.EndRun();
     const Json hold = scenario_.holds ? ApplyHolds(result) : Json();
     Json trace = Conclude(result);
     if (scenario_.holds && !trace.contains("fault")) trace["held"] = hold;
@@ -72,12 +77,23 @@ class ScriptedRobot final : public SimulatedRobot {
     return answer;
   }
 
-  void Drop(NodeId node, engine::DropCause /*cause*/) override {
+  void Drop(NodeId node, engine::DropCause cause) override {
+    run_.NoteDrop(node, cause);
     if (scenario_.holds) return held_.Drop(node);
     calls_.push_back({{"halt", TypeOf(node)}});
   }
 
  private:
+  // Whether it is held once the step has given it its values, and before it ticks.
+  bool IsStillHeld() const {
+    if (lost_ || held_.awaits_resolve() || !tree_.ExpiredInputs().empty()) return true;
+    if (!unknown_ || has_ended()) return false;
+    const engine::SlotId slot = tree_.unknown().slot;
+    if (slot != engine::kNoSlot && tree_.Get(slot) != nullptr) return tree_.expired(slot);
+    return tree_.unknown().kind != engine::Unknown::Kind::kNoExecutor ||
+           !scenario_.leaves.contains(TypeOf(tree_.unknown().node));
+  }
+
   // Starts or halts actions, puts the halts first, and returns the hold, or false.
   Json ApplyHolds(const engine::TickResult& result) {
     const bool unknown = result.end == engine::TickResult::End::kUnknown;
@@ -104,6 +120,7 @@ class ScriptedRobot final : public SimulatedRobot {
   HeldActions held_;  // Only for a case with holds.
   bool paused_ = false;
   bool lost_ = false;
+  bool unknown_ = false;  // How the last tick ended.
   std::set<NodeId> begun_;  // The tree ignores a result for one that no longer runs.
 };
 

@@ -176,8 +176,11 @@ std::optional<std::string> StepWriter::ToJson(const Step& step) {
       if (offered.emplace(offer->leaf, offer->kind).first->second == offer->kind) continue;
       draft.Doubt("a leaf was both offered and not within one tick");
     } else if (const auto* grant = std::get_if<Grant>(&item)) {
-      if (granted.emplace(grant->resource, grant->granted).first->second == grant->granted) continue;
-      draft.Doubt("a resource was both free and busy within one tick");
+      if (!grant->granted) {
+        draft.Doubt("the server refused a resource");
+      } else if (granted.emplace(grant->resource, *grant->granted).first->second != grant->granted) {
+        draft.Doubt("a resource was both free and busy within one tick");
+      }
     }
   }
   draft.Add(operation);

@@ -29,7 +29,7 @@ struct Offer {
 // What a <Reserve> was told.
 struct Grant {
   std::string resource;
-  bool granted = false;
+  std::optional<bool> granted;  // Nothing if it was refused.
 };
 struct Call {
   NodeId node = kNoNode;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "server/fleet/base/text.h"
 #include "server/fleet/values/row_values.h"
 
 namespace grove::fleet {
@@ -16,6 +17,13 @@ bool IsSlotOf(const engine::Snapshot::Entry& entry, const engine::Tree& tree, Sl
   if (entry.key != tree.slot_key(slot)) return false;
   const NodeId scope = tree.slot_scope(slot);
   return scope == kNoNode ? entry.scope.empty() : entry.scope == tree.program().PathOf(scope);
+}
+
+bool IsOutput(const engine::Tree& tree, SlotId slot) {
+  return tree.slot_scope(slot) == kNoNode &&
+         std::ranges::any_of(tree.program().main_ports(), [&](const engine::MainPort& port) {
+           return port.output && port.name == tree.slot_key(slot);
+         });
 }
 
 }  // namespace
@@ -36,6 +44,12 @@ Recorder::Recorder(Journal& journal, const engine::Tree& tree, Time now, size_t 
     ++entry;
   }
   snapshot.entries.clear();
+}
+
+void Recorder::LeaveOutInputs() {
+  for (const auto& input : journal_.runs().latest().inputs().fields()) {
+    unrecorded_.erase(tree_.FindRootSlot(input.first));
+  }
 }
 
 void Recorder::Restore(const stored::Course& row) {
@@ -70,8 +84,8 @@ void Recorder::Finished(NodeId node, const engine::Answer& answer) {
   Note(course::Result{node, answer});
 }
 
-void Recorder::Reserved(std::string_view resource, bool granted) {
-  Note(course::Grant{std::string(resource), granted});
+void Recorder::Reserved(std::string_view resource, const absl::StatusOr<bool>& granted) {
+  Note(course::Grant{Cut(resource), granted.ok() ? std::optional(*granted) : std::nullopt});
 }
 
 void Recorder::Started(NodeId node) {
@@ -116,13 +130,13 @@ void Recorder::Ticked(Operation operation, Time now, const engine::TickResult& r
   }
   items_.emplace_back(course::Operation{operation, now, result, tree_.waiting_at()});
   undecided_ = true;
-  if (matters) Flush(result.end == engine::TickResult::End::kFault);
+  if (matters) Flush(result.status != NodeStatus::kRunning);
 }
 
 void Recorder::Did(Operation operation, Time now) {
   if (cut()) return;
   items_.emplace_back(course::Operation{operation, now});
-  Flush(false);
+  Flush(operation == Operation::kHalt);
 }
 
 void Recorder::Discard() {
@@ -133,8 +147,10 @@ void Recorder::Discard() {
   undecided_ = false;
 }
 
-void Recorder::Flush(bool all_read) {
-  const auto was_read = [&](SlotId slot) { return all_read || tree_.WasRead(slot); };
+void Recorder::Flush(bool ends_run) {
+  const auto was_read = [&](SlotId slot) {
+    return tree_.WasRead(slot) || (ends_run && IsOutput(tree_, slot));
+  };
   std::vector<course::Write> writes;
   for (auto entry = unrecorded_.begin(); entry != unrecorded_.end();) {
     const auto taken = entry++;

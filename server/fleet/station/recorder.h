@@ -24,6 +24,8 @@ class Recorder final : public Blackboard::Observer {
 
   // For a run that is about to have its first tick. It records at most `most_bytes`.
   Recorder(Journal& journal, const engine::Tree& tree, Time now, size_t most_bytes);
+  // For a new run, whose record has them.
+  void LeaveOutInputs();
   // For a tree that has just been restored in mid-run.
   void Restore(const stored::Course& row);
   void Save(stored::Course& row) const;
@@ -36,7 +38,7 @@ class Recorder final : public Blackboard::Observer {
 
   // Within an operation: what the tree's host was asked or told. A query is not Started.
   void Offered(engine::LeafId leaf, LeafKind kind) { Note(course::Offer{leaf, kind}); }
-  void Reserved(std::string_view resource, bool granted);
+  void Reserved(std::string_view resource, const absl::StatusOr<bool>& granted);
   void Started(NodeId node);
   void Dropped(NodeId node);
   void NodeWrote(SlotId slot);
@@ -50,8 +52,8 @@ class Recorder final : public Blackboard::Observer {
   void Note(course::Item item);
   bool Matters(const engine::TickResult& result);
   void Discard();
-  // With `all_read`, every value counts as read.
-  void Flush(bool all_read);
+  // The end of a run reads its outputs.
+  void Flush(bool ends_run);
   void Record(std::span<const course::Write> writes, std::span<const course::Item> items);
 
   Journal& journal_;
