@@ -332,13 +332,12 @@ class CommandLine {
       return RunCheck(args_.files, args_.main_tree, args_.strict, args_.json);
     }))->required();
     auto* sim = Add("sim", "Run test cases on a virtual clock, with no server",
-        [this] { return RunSim(args_.files.front(), args_.json, args_.tree_files); });
+                    [this] { return RunSim(args_.files.front(), args_.json, args_.tree_files); });
     sim->add_option("--tree", args_.tree_files,
                     "In place of each case's tree; repeat it for further files or folders")
         ->type_name("FILE")
         ->allow_extra_args(false);
-    sim->add_option("FILE", args_.files,
-                     "A file of cases, each a JSON object, or a folder of them")
+    sim->add_option("FILE", args_.files, "A file of cases, each a JSON object, or a folder of them")
         ->required()
         ->expected(1)
         ->allow_extra_args(false);

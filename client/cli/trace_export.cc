@@ -67,7 +67,8 @@ class Exporter {
     const Json expect = Outcome();
     if (!inexact_.empty()) replay["inexact"] = inexact_;
 
-    std::string text = "{\"name\": " + ToLine(absl::StrCat(run_.tree_id(), ", run ", run_.run_id()));
+    std::string text =
+        "{\"name\": " + ToLine(absl::StrCat(run_.tree_id(), ", run ", run_.run_id()));
     const auto add = [&](const std::string& name, const std::string& json) {
       absl::StrAppend(&text, ",\n \"", name, "\": ", json);
     };
@@ -156,7 +157,8 @@ class Exporter {
       inexact_.insert("the run did more than a server records, so the case ends early");
     } else if (steps_.empty()) {
       inexact_.insert("the history has no steps of this run");
-    } else if (run_.state() == v1::RunRecord::FAULTED && ending_ == EndingOf(v1::RunRecord::HALTED)) {
+    } else if (run_.state() == v1::RunRecord::FAULTED &&
+               ending_ == EndingOf(v1::RunRecord::HALTED)) {
       inexact_.insert("the server faulted the run, which the case shows as a halt: " +
                       run_.failure().message());
     } else if (!ending.is_null() && ending_ != ending) {

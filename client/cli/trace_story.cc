@@ -69,7 +69,8 @@ class Narrator {
     if (step.contains("cut")) return Say("cut", "no more values are recorded", Style::kYellow);
     if (step.contains("restart")) Say("restart", "the server has restarted", Style::kYellow);
     if (step.contains("set")) Say("read", Assignments(step["set"]));
-    for (const Json& values : step.value("set_in", Json::object())) Say("read", Assignments(values));
+    for (const Json& values : step.value("set_in", Json::object()))
+      Say("read", Assignments(values));
     for (const Json& key : step.value("expire", Json::array())) Say("expired", key);
     for (const Json& result : step.value("results", Json::array())) {
       const std::string leaf = result.value("leaf", "");
@@ -97,7 +98,8 @@ class Narrator {
     const auto add = [&](const char* before, const std::string& more) {
       if (!more.empty()) absl::StrAppend(&text, text.empty() ? "" : before, more);
     };
-    if (event.status() != v1::NODE_STATUS_UNSPECIFIED) add(" ", v1::NodeStatus_Name(event.status()));
+    if (event.status() != v1::NODE_STATUS_UNSPECIFIED)
+      add(" ", v1::NodeStatus_Name(event.status()));
     add(" ", TimeTaken(event));
     std::string message = event.message();
     if (event.kind() == v1::Event::ACTION_STARTED) {
@@ -171,7 +173,8 @@ std::string TellStory(const RunHistory& history) {
   add("reason", run.reason());
   add("pre-empted by", run.preempted_by());
   if (run.causes().empty() && run.has_failure()) add("cause", Blame(run.failure()));
-  for (int i = 0; i < run.causes_size(); ++i) add(i == 0 ? "cause" : "  led to", Blame(run.causes(i)));
+  for (int i = 0; i < run.causes_size(); ++i)
+    add(i == 0 ? "cause" : "  led to", Blame(run.causes(i)));
   add("outputs", Assignments(ToJsonObject(run.outputs())));
   for (const std::string& key : run.omitted_keys()) add("too large to keep", key);
   return story;

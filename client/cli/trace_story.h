@@ -6,7 +6,8 @@
 
 namespace grove::cli {
 
-// What a run was given, what happened in it, and how it ended. Whole lines, with users' text escaped.
+// What a run was given, what happened in it, and how it ended. Whole lines, with users' text
+// escaped.
 std::string TellStory(const RunHistory& history);
 
 }  // namespace grove::cli

@@ -151,7 +151,8 @@ inline TickResult Machine::Traverse(const Node& from, Step step) {
   }
   board_.FinishTick();
   const bool steady = status == kRunning && journal_.empty() && !changed_ && !asked_executor_ &&
-                      !yielded_ && !timers_changed_ && !saved_in_wait_ && last_failure_ == reported_failure_;
+                      !yielded_ && !timers_changed_ && !saved_in_wait_ &&
+                      last_failure_ == reported_failure_;
   return steady ? TickResult() : Conclude(TickResult::End::kFinished, status);
 }
 

@@ -266,7 +266,7 @@ class Machine {
   NodeId last_effect_ = kNoNode;  // The last node of this traversal to do what cannot be redone.
   uint16_t halt_depth_ = 0;
   bool yielded_ = false;
-  bool changed_ = false;  // Since the last tick ended, apart from what the journal holds.
+  bool changed_ = false;        // Since the last tick ended, apart from what the journal holds.
   bool saved_in_wait_ = false;  // Since the last tick ended.
   bool asked_executor_ = false;
   bool timers_changed_ = false;

@@ -58,14 +58,15 @@ TEST(SimOrdersTest, FreshClearsWhatNodesWroteButNotAClientsKey) {
 }
 
 TEST(SimOrdersTest, AResourceIsWaitedForAndKeptAfterAFailure) {
-  EXPECT_EQ(ProblemOf(R"(<Reserve resource="lift" keep="true"><Ride/></Reserve>)",
-                      R"("leaves": {"Ride": {"kind": "action"}}, "resources": {"lift": "busy"}, "steps": [
+  EXPECT_EQ(
+      ProblemOf(R"(<Reserve resource="lift" keep="true"><Ride/></Reserve>)",
+                R"("leaves": {"Ride": {"kind": "action"}}, "resources": {"lift": "busy"}, "steps": [
       {"expect": {"status": "RUNNING", "calls": [], "reserved": []}},
       {"resources": {"lift": "free"}, "expect": {"calls": [{"start": "Ride"}]}},
       {"finish": {"Ride": {"status": "FAILURE"}}, "expect": {"reserved": ["lift"]}},
       {"resources": {"lift": "busy"}, "expect": {"calls": [{"start": "Ride"}]}},
       {"finish": {"Ride": {}}, "expect": {"status": "SUCCESS", "reserved": []}}])"),
-            "");
+      "");
 }
 
 TEST(SimOrdersTest, AnIrreversibleActionNeverBeginsTwiceUnasked) {
@@ -73,15 +74,19 @@ TEST(SimOrdersTest, AnIrreversibleActionNeverBeginsTwiceUnasked) {
     return ProblemOf("<WhileDoElse><Blocked/><Sleep msec='9'/><Drop/></WhileDoElse>",
                      R"("leaves": {"Blocked": {"kind": "condition"},
                                    "Drop": {"kind": "action", "irreversible": true}},
-                        "steps": [{"set": {"Blocked": false}}, )" + steps + "]");
+                        "steps": [{"set": {"Blocked": false}}, )" +
+                         steps + "]");
   };
   EXPECT_EQ(problem_after(R"({"set": {"Blocked": true}, "finish": {"Drop": {}}},
-      {"set": {"Blocked": false}, "expect": {"status": "SUCCESS", "calls": []}})"), "");
+      {"set": {"Blocked": false}, "expect": {"status": "SUCCESS", "calls": []}})"),
+            "");
   EXPECT_EQ(problem_after(R"({"set": {"Blocked": true}},
       {"set": {"Blocked": false}, "expect": {"held": "resolve", "calls": []}},
-      {"resolve": {"Drop": "retry"}, "expect": {"calls": [{"start": "Drop"}]}})"), "");
+      {"resolve": {"Drop": "retry"}, "expect": {"calls": [{"start": "Drop"}]}})"),
+            "");
   EXPECT_EQ(problem_after(R"({"set": {"Blocked": true}}, {"resolve": {"Drop": "failed"}},
-      {"set": {"Blocked": false}, "expect": {"status": "FAILURE", "calls": []}})"), "");
+      {"set": {"Blocked": false}, "expect": {"status": "FAILURE", "calls": []}})"),
+            "");
 }
 
 TEST(SimOrdersTest, FrozenTimersDoNotCountAnOutage) {

@@ -68,8 +68,9 @@ class RecorderTest : public FleetTest {
 
 TEST_F(RecorderTest, SteadyTicksRecordNothingThoughTheyPollAndReadNewValues) {
   FakeRobot& robot = Connect("Drive Check:QUERY");
-  Begin("<ReactiveSequence><ScriptCondition code='battery > 20'/><Check/><Drive/></ReactiveSequence>",
-        "values:{battery:90}");
+  Begin(
+      "<ReactiveSequence><ScriptCondition code='battery > 20'/><Check/><Drive/></ReactiveSequence>",
+      "values:{battery:90}");
   Finish(robot, "Check");
   const auto poll = [&](int battery) {
     Set("battery:" + std::to_string(battery) + ",unread:7");
@@ -113,7 +114,8 @@ TEST_F(RecorderTest, ARunReplaysFromWhatEarlierRunsLeft) {
 
 TEST_F(RecorderTest, AnUpdateThatAnEarlierRunSawIsNoUpdateInTheReplay) {
   FakeRobot& robot = Connect("Drive Lift");
-  Begin("<IfThenElse><WasEntryUpdated entry='goal'/><Drive/><Lift/></IfThenElse>", "values:{goal:1}");
+  Begin("<IfThenElse><WasEntryUpdated entry='goal'/><Drive/><Lift/></IfThenElse>",
+        "values:{goal:1}");
   Finish(robot, "Drive");
   RunAgain("");  // A run with an ID would forget it.
   Finish(robot, "Lift");
@@ -131,6 +133,15 @@ TEST_F(RecorderTest, ARunReplaysAcrossARestartWithItsTimer) {
   Reconnect(robot, {ReportOf(robot, "Drive", "status:'RUNNING'")});
   Advance(2s);
   EXPECT_THAT(Steps(), HasSubstr("\"restart\":true"));
+  EXPECT_EQ(Replay(), "start Drive, halt Drive: FAILURE");
+}
+
+TEST_F(RecorderTest, APromptActionReplaysWithItsFirstAnswer) {
+  FakeRobot& robot = Connect("Drive:PROMPT");
+  Begin("<Timeout msec='300'><Drive/></Timeout>");
+  Finish(robot, "Drive", "status:'RUNNING'");
+  Advance(1s);
+  EXPECT_THAT(Steps(), HasSubstr("\"node\":\"/0\",\"status\":\"RUNNING\""));
   EXPECT_EQ(Replay(), "start Drive, halt Drive: FAILURE");
 }
 

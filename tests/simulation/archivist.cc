@@ -37,22 +37,13 @@ Archivist::Archivist(store::Store& disk, const std::set<std::string>& plans)
     v1::LoadTreeRequest request;
     request.set_xml(plan);
     const auto loaded = Call(&fleet::Fleet::LoadTree, *fleet_.PrepareLoad(request).value());
-    revisions_[loaded.revision().empty() ? plan : loaded.revision()].set_xml(plan);  // TEMP
+    v1::GetRevisionRequest which;
+    which.set_revision(loaded.revision());
+    revisions_[loaded.revision()] = fleet_.GetRevision(which).value();
   }
 }
 
 const v1::Revision& Archivist::RevisionOf(const cli::RunHistory& history) const {
-  // TEMP begin
-  if (history.run.revision().empty()) {
-    for (const auto& event : history.events) {
-      const auto step = cli::StepOf(event);
-      if (step.contains("offers")) for (const auto& o : step["offers"].items()) if (std::isupper(o.key()[1]))
-        for (const auto& [plan, revision] : revisions_) if (plan.find("<" + o.key() + " ") != std::string::npos) return revision;
-    }
-    static const v1::Revision kNone;
-    return kNone;
-  }
-  // TEMP end
   return revisions_.at(history.run.revision());
 }
 

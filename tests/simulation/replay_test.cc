@@ -72,14 +72,16 @@ TEST(ExportedRunsTest, ACaseThatClaimsToBeExactReplaysWithTheSameCallsAndOutcome
   Tally tally;
   for (uint64_t seed = 1; tally.runs < wanted && !HasFailure(); ++seed) {
     SCOPED_TRACE(fmt::format("see grove-simulation --replay {}", seed));
-    const int runs_before = tally.runs;
-    Simulate(seed, false, CppSdk(), [&](store::Store& disk, const std::set<std::string>& plans) {
-      Archivist archivist(disk, plans);
-      for (const cli::RunHistory& history : archivist.ReadRuns()) {
-        if (!HasFailure()) Replay(history, archivist.RevisionOf(history), tally);
-      }
-    });
-    ASSERT_GT(tally.runs, runs_before);
+    const Verdict verdict = Simulate(seed, false, CppSdk(),
+                                     [&](store::Store& disk, const std::set<std::string>& plans) {
+                                       Archivist archivist(disk, plans);
+                                       for (const cli::RunHistory& history : archivist.ReadRuns()) {
+                                         if (!HasFailure())
+                                           Replay(history, archivist.RevisionOf(history), tally);
+                                       }
+                                     });
+    ASSERT_EQ(verdict.failure, "");
+    ASSERT_LT(seed, tally.runs + 100) << "the history has too few runs";
   }
   std::cout << tally.exact << " of " << tally.runs << " runs are exact\n";
   for (const auto& [reason, count] : tally.reasons) std::cout << count << ": " << reason << "\n";

@@ -52,7 +52,8 @@ std::string StepMismatch(Json expect, const Json& got) {
     return wants_fault ? "expected a fault" : "an unexpected fault";
   }
   if (expect.contains("calls")) expect["calls"] = WithoutEmptyInputs(expect["calls"]);
-  for (const char* field : {"status", "calls", "blackboard", "waiting_for", "held", "outputs", "causes", "reserved"}) {
+  for (const char* field :
+       {"status", "calls", "blackboard", "waiting_for", "held", "outputs", "causes", "reserved"}) {
     const std::string_view name = field;
     if (wants_fault && name != "causes") continue;
     const Json actual = got.value(field, name == "reserved" ? Json::array() : Json());

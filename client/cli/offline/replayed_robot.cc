@@ -34,7 +34,8 @@ class ReplayedRobot final : public SimulatedRobot {
     extra_ticks_ = 0;
     wait_at_.clear();
     if (other_tree_ && !has_ended()) {
-      if (const TickResult result = FollowTimersUntil(time); result.status != NodeStatus::kRunning) {
+      if (const TickResult result = FollowTimersUntil(time);
+          result.status != NodeStatus::kRunning) {
         return Conclude(result);
       }
     }
@@ -43,7 +44,8 @@ class ReplayedRobot final : public SimulatedRobot {
       const absl::Status fits = Restore(*recorded.state);
       if (!fits.ok()) return {{"error", std::string(fits.message())}};
     }
-    if (const std::string problem = Prepare(step, other_tree_); !problem.empty()) return {{"error", problem}};
+    if (const std::string problem = Prepare(step, other_tree_); !problem.empty())
+      return {{"error", problem}};
     for (const auto& [scope, values] : recorded.set_in) SetIn(program_->FindPath(scope), values);
     for (const auto& [id, kind] : recorded.offers) leaves_[id].offered = kind;
     for (const RecordedStep::Result& result : recorded.results) Give(result);

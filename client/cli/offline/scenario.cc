@@ -22,11 +22,12 @@ constexpr double kLongestCaseMilliseconds = 1e12;
 class ScenarioReader : private FieldReader {
  public:
   absl::StatusOr<Scenario> Read(const Json& json, const std::string& folder,
- const std::vector<std::string>& tree) {
+                                const std::vector<std::string>& tree) {
     Scenario scenario;
     CheckFields(json, "a case",
                 {"name", "xml", "files", "main_tree", "leaves", "steps", "exactly_once",
-                 "expect_load_error", "holds", "replay", "expect", "file_name", "includes", "inputs", "fresh", "resources", "freeze_timers_when_held"});
+                 "expect_load_error", "holds", "replay", "expect", "file_name", "includes",
+                 "inputs", "fresh", "resources", "freeze_timers_when_held"});
     scenario.freeze_timers_when_held = Field(json, "freeze_timers_when_held", false);
     scenario.holds = Field(json, "holds", false).get<bool>() || scenario.freeze_timers_when_held;
     scenario.name = Field(json, "name", "");
@@ -49,7 +50,8 @@ class ScenarioReader : private FieldReader {
     context_.clear();
     if (!scenario.steps.empty()) ReadOrder(json, scenario.steps.front());
     scenario.orders = orders_ || scenario.replay;
-    if (scenario.holds && scenario.replay) Refuse("a replay cannot have holds: its steps show them");
+    if (scenario.holds && scenario.replay)
+      Refuse("a replay cannot have holds: its steps show them");
     scenario.warnings = std::move(warnings_);
     if (!status_.ok()) return status_;
     return scenario;
@@ -96,7 +98,8 @@ class ScenarioReader : private FieldReader {
       Refuse("on_interrupt is ask, resume or fail");
     }
     leaf.irreversible = Field(json, "irreversible", false);
-    const bool acts = leaf.kind == engine::LeafKind::kAction || leaf.kind == engine::LeafKind::kInstant;
+    const bool acts =
+        leaf.kind == engine::LeafKind::kAction || leaf.kind == engine::LeafKind::kInstant;
     if (leaf.irreversible && (policy != "ask" || !acts)) {
       Refuse("only an action whose on_interrupt is ask can be irreversible");
     }
@@ -148,17 +151,18 @@ class ScenarioReader : private FieldReader {
 
   Json ReadExpect(const Json& json) {
     Json expect = Field(json, "expect", Json::object());
-    CheckFields(
-        expect, "expect",
-        {"status", "calls", "blackboard", "waiting_for", "fault", "blackboard_has", "held", "outputs", "causes", "reserved"});
+    CheckFields(expect, "expect",
+                {"status", "calls", "blackboard", "waiting_for", "fault", "blackboard_has", "held",
+                 "outputs", "causes", "reserved"});
     orders_ = orders_ || expect.contains("outputs") || expect.contains("causes");
     Field(expect, "blackboard_has", Json::object());
     return expect;
   }
 
   Scenario::Step ReadStep(const Json& json, const Scenario& scenario) {
-    std::vector<std::string_view> known = {"set", "expire", "finish", "advance_ms", "halt", "expect",
-                 "pause", "resume", "lose_robot", "reconnect", "resolve", "inputs", "fresh", "resources"};
+    std::vector<std::string_view> known = {"set",     "expire", "finish", "advance_ms", "halt",
+                                           "expect",  "pause",  "resume", "lose_robot", "reconnect",
+                                           "resolve", "inputs", "fresh",  "resources"};
     if (scenario.replay) known.insert(known.end(), kRecordedFields.begin(), kRecordedFields.end());
     CheckFields(json, "a step", known);
     Scenario::Step step{.set = Values(json, "set"),
@@ -194,7 +198,7 @@ class ScenarioReader : private FieldReader {
 }  // namespace
 
 absl::StatusOr<Scenario> ParseScenario(std::string_view text, const std::string& folder,
- const std::vector<std::string>& tree) {
+                                       const std::vector<std::string>& tree) {
   bool too_deep = false;
   const auto limit_depth = [&](int depth, Json::parse_event_t /*event*/, Json& /*parsed*/) {
     too_deep = too_deep || depth > kDeepestJson;

@@ -56,7 +56,7 @@ void PrintTrace(const Json& trace) {
 
 // Prints the case's trace, and returns what is wrong with it, if anything.
 std::string RunCase(std::string_view text, size_t number, const std::string& file, bool json,
- const std::vector<std::string>& tree) {
+                    const std::vector<std::string>& tree) {
   absl::StatusOr<Scenario> scenario =
       ParseScenario(text, std::filesystem::path(file).parent_path(), tree);
   if (!scenario.ok()) return std::string(scenario.status().message());
@@ -109,7 +109,8 @@ struct Tally {
 };
 
 // False if it cannot be read, or has no cases.
-bool RunFile(const std::string& file, bool json, const std::vector<std::string>& tree, Tally& tally) {
+bool RunFile(const std::string& file, bool json, const std::vector<std::string>& tree,
+             Tally& tally) {
   const absl::StatusOr<std::string> content = ReadWholeFile(file, kMaxCaseFileBytes);
   if (!content.ok()) {
     std::cerr << Printable(std::string(content.status().message())) << '\n';

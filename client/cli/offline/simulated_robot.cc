@@ -50,26 +50,26 @@ engine::Answer SimulatedRobot::NextAnswer(NodeId node) {
 }
 
 void SimulatedRobot::NoteStart(NodeId node) {
-    Json call = {{"start", TypeOf(node)}};
-    for (const auto& [port, value] : tree_.Inputs(node)) call["inputs"][port] = ToJson(value);
-    calls_.push_back(std::move(call));
-  }
+  Json call = {{"start", TypeOf(node)}};
+  for (const auto& [port, value] : tree_.Inputs(node)) call["inputs"][port] = ToJson(value);
+  calls_.push_back(std::move(call));
+}
 
 std::string SimulatedRobot::DescribeFault() const {
-    const engine::NodeInfo node = tree_.program().node(tree_.fault().node);
-    return Cat(node.file, ":", node.line, ": ", node.type, ": ", tree_.fault().message);
-  }
+  const engine::NodeInfo node = tree_.program().node(tree_.fault().node);
+  return Cat(node.file, ":", node.line, ": ", node.type, ": ", tree_.fault().message);
+}
 
 Json SimulatedRobot::RootBlackboard() const {
-    Json values = Json::object();
-    for (engine::SlotId slot = 0; slot < tree_.slot_count(); ++slot) {
-      if (tree_.slot_scope(slot) != engine::kNoNode || !tree_.Get(slot) || tree_.expired(slot))
-        continue;
-      const auto leaf = scenario_.leaves.find(tree_.slot_key(slot));
-      if (leaf != scenario_.leaves.end() && leaf->second.kind == LeafKind::kCondition) continue;
-      values[std::string(tree_.slot_key(slot))] = ToJson(*tree_.Get(slot));
-    }
-    return values;
+  Json values = Json::object();
+  for (engine::SlotId slot = 0; slot < tree_.slot_count(); ++slot) {
+    if (tree_.slot_scope(slot) != engine::kNoNode || !tree_.Get(slot) || tree_.expired(slot))
+      continue;
+    const auto leaf = scenario_.leaves.find(tree_.slot_key(slot));
+    if (leaf != scenario_.leaves.end() && leaf->second.kind == LeafKind::kCondition) continue;
+    values[std::string(tree_.slot_key(slot))] = ToJson(*tree_.Get(slot));
   }
+  return values;
+}
 
 }  // namespace grove::cli

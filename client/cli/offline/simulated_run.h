@@ -40,7 +40,8 @@ class SimulatedRun {
   const Scenario& scenario_;
   engine::Tree& tree_;
   std::set<std::string, std::less<>> client_keys_;
-  std::map<std::string, std::optional<engine::Value>> hidden_;  // What each input took the place of.
+  std::map<std::string, std::optional<engine::Value>>
+      hidden_;  // What each input took the place of.
   engine::Trail trail_;
   std::map<std::string, bool> busy_;
   std::map<engine::NodeId, Use> uses_;

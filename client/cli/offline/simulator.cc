@@ -120,7 +120,7 @@ class ScriptedRobot final : public SimulatedRobot {
   HeldActions held_;  // Only for a case with holds.
   bool paused_ = false;
   bool lost_ = false;
-  bool unknown_ = false;  // How the last tick ended.
+  bool unknown_ = false;    // How the last tick ended.
   std::set<NodeId> begun_;  // The tree ignores a result for one that no longer runs.
 };
 

@@ -178,7 +178,8 @@ std::optional<std::string> StepWriter::ToJson(const Step& step) {
     } else if (const auto* grant = std::get_if<Grant>(&item)) {
       if (!grant->granted) {
         draft.Doubt("the server refused a resource");
-      } else if (granted.emplace(grant->resource, *grant->granted).first->second != grant->granted) {
+      } else if (granted.emplace(grant->resource, *grant->granted).first->second !=
+                 grant->granted) {
         draft.Doubt("a resource was both free and busy within one tick");
       }
     }
@@ -201,8 +202,6 @@ std::optional<std::string> StepWriter::ToJson(const Step& step) {
   return std::move(draft).Finish();
 }
 
-std::string StepWriter::Cut(uint32_t number) {
-  return Json{{"n", number}, {"cut", true}}.dump();
-}
+std::string StepWriter::Cut(uint32_t number) { return Json{{"n", number}, {"cut", true}}.dump(); }
 
 }  // namespace grove::fleet::course

@@ -124,7 +124,8 @@ void Mission::ContinueTick() {
   Conclude(Recorder::Operation::kContinue, tree_.Continue(TreeNow(), *this), began);
 }
 
-void Mission::Conclude(Recorder::Operation operation, const engine::TickResult& result, Duration began) {
+void Mission::Conclude(Recorder::Operation operation, const engine::TickResult& result,
+                       Duration began) {
   using End = engine::TickResult::End;
   tick::SoFar so_far = std::get<tick::Running>(tick_);
   so_far.engine_time += commons_.context.ReadStopwatch() - began;

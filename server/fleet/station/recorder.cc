@@ -177,7 +177,8 @@ void Recorder::Flush(bool ends_run) {
 void Recorder::Record(std::span<const course::Write> writes, std::span<const course::Item> items) {
   const Time now = std::max(std::get<course::Operation>(items.back()).now, last_step_at_);
   const Duration advance = now - std::exchange(last_step_at_, now);
-  std::optional<std::string> json = writer_.ToJson({++steps_, advance, origin_.get(), writes, items});
+  std::optional<std::string> json =
+      writer_.ToJson({++steps_, advance, origin_.get(), writes, items});
   origin_ = nullptr;
   bytes_ = json ? bytes_ + json->size() : most_bytes_;
   v1::Event event;
