@@ -82,13 +82,12 @@ class Narrator {
       }
     }
     kinds_.update(step.value("offers", Json::object()));
+    std::map<std::string, std::deque<std::string>> started;
     for (const Json& call : step.value("expect", Json::object()).value("calls", Json::array())) {
-      if (call.contains("start")) {
-        inputs_[call["start"]].push_back(Assignments(call.value("inputs", Json::object())));
-      } else if (auto& unsent = inputs_[call.value("halt", "")]; !unsent.empty()) {
-        unsent.pop_front();
-      }
+      if (!call.contains("start")) continue;
+      started[call["start"]].push_back(Assignments(call.value("inputs", Json::object())));
     }
+    for (auto& [leaf, inputs] : started) inputs_[leaf] = std::move(inputs);
   }
 
   void TellEvent(const v1::Event& event) {
@@ -145,7 +144,7 @@ class Narrator {
   absl::Time now_;
   std::vector<Row> rows_;
   Json kinds_ = Json::object();
-  std::map<std::string, std::deque<std::string>> inputs_;  // By leaf, of Starts yet to be sent.
+  std::map<std::string, std::deque<std::string>> inputs_;  // By leaf, of the latest Starts.
   std::map<std::pair<v1::Event::Kind, std::string>, absl::Time> began_;
 };
 
