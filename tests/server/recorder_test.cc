@@ -130,7 +130,7 @@ TEST_F(RecorderTest, ARunReplaysAcrossARestartWithItsTimer) {
   Begin("<Timeout msec='1500'><Drive/></Timeout>");
   Advance(700ms);
   Restart();
-  Reconnect(robot, {ReportOf(robot, "Drive", "status:'RUNNING'")});
+  Reconnect(robot, {ReportOf(robot, "Drive", "state:'RUNNING'")});
   Advance(2s);
   EXPECT_THAT(Steps(), HasSubstr("\"restart\":true"));
   EXPECT_EQ(Replay(), "start Drive, halt Drive: FAILURE");
@@ -139,7 +139,7 @@ TEST_F(RecorderTest, ARunReplaysAcrossARestartWithItsTimer) {
 TEST_F(RecorderTest, APromptActionReplaysWithItsFirstAnswer) {
   FakeRobot& robot = Connect("Drive:PROMPT");
   Begin("<Timeout msec='300'><Drive/></Timeout>");
-  Finish(robot, "Drive", "status:'RUNNING'");
+  Say(robot, ReportOf(robot, "Drive", "state:'RUNNING',answered:true"));
   Advance(1s);
   EXPECT_THAT(Steps(), HasSubstr("\"node\":\"/0\",\"status\":\"RUNNING\""));
   EXPECT_EQ(Replay(), "start Drive, halt Drive: FAILURE");
