@@ -30,7 +30,8 @@ class TraceTest(ProgramTest):
         self.assertNotRegex(story, "[\x1b\x9b]")
         reply = self.json("trace", "r1")
         self.assertEqual(reply["run"]["run_id"], "order-1")
-        self.assertIn({"battery": 15}, [each.get("step", {}).get("set") for each in reply["events"]])
+        values = [event.get("step", {}).get("set") for event in reply["events"]]
+        self.assertIn({"battery": 15}, values)
 
     def test_the_export_replays_and_tells_a_corrected_tree_from_the_old(self):
         self.fail_an_order("dock")

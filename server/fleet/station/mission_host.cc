@@ -157,7 +157,9 @@ std::optional<engine::Answer> Mission::Ask(NodeId node, LeafKind kind, bool can_
 }
 
 absl::StatusOr<bool> Mission::Reserve(NodeId node, std::string_view resource, bool keep) {
-  return claims_.Reserve(node, resource, keep);
+  absl::StatusOr<bool> granted = claims_.Reserve(node, resource, keep);
+  if (recorder_) recorder_->Reserved(resource, granted);
+  return granted;
 }
 
 void Mission::Leave(NodeId node, bool completed) { claims_.Leave(node, completed); }
