@@ -217,10 +217,10 @@ TEST_F(RecorderTest, AnOrderReplaysWithItsInputsItsWaitForAResourceAndItsOutputs
   Restart();
   Advance(1s);
   EXPECT_EQ(Replay(), ": SUCCESS");
-  const Json exported = Json::parse(Export(History()).text);
-  EXPECT_EQ(exported["inputs"], (Json{{"lift", "A"}}));
-  EXPECT_EQ(exported["steps"][0]["resources"], (Json{{"A", "busy"}}));
-  EXPECT_EQ(exported["expect"]["outputs"], (Json{{"rides", 1}}));
+  Json exported = Json::parse(Export(History()).text);
+  EXPECT_EQ(exported["inputs"].dump(), R"({"lift":"A"})");
+  EXPECT_EQ(exported["steps"][0]["resources"].dump(), R"({"A":"busy"})");
+  EXPECT_EQ(exported["expect"]["outputs"].dump(), R"({"rides":1})");
 }
 
 TEST_F(RecorderTest, AControllerThatOnlyPollsRecordsNothing) {
