@@ -10,7 +10,7 @@ target_link_libraries(grove-test-robot PRIVATE grove_client)
 
 grove_test(grove_e2e_test LABEL e2e
   SOURCES access_test.cc clients_test.cc crash_test.cc fault_test.cc fixture.cc lifecycle_test.cc
-    mission_test.cc navigation_test.cc overload_test.cc replay_test.cc
+    mission_test.cc navigation_test.cc order_crash_test.cc overload_test.cc replay_test.cc
   LIBS grove_client grove_test_processes absl::strings)
 add_dependencies(grove_e2e_test grove-test-robot grove-small-robot grove-small-controller
   grove-python grove)

@@ -1,16 +1,13 @@
 #include <atomic>
-#include <csignal>
-#include <cstdlib>
 #include <map>
 #include <random>
 #include <set>
 
-#include "tests/e2e/fixture.h"
+#include "tests/e2e/killings.h"
 
 namespace grove::e2e {
 namespace {
 
-constexpr int kCrashTrees = 8;
 constexpr size_t kPicksPerOrder = 3;
 
 // What the robots really did for each order. Thread-safe.
@@ -52,20 +49,8 @@ class Warehouse {
   std::map<std::string, Order> orders_;
 };
 
-class CrashTest : public ServerTest {
+class CrashTest : public KillingTest {
  protected:
-  // Sends a call again until the server has answered it.
-  template <typename Call>
-  auto Insist(const Call& call) {
-    auto result = call();
-    (void)Eventually([&] {
-      return !absl::IsUnavailable(StatusOf(result)) ||
-             !absl::IsUnavailable(StatusOf(result = call()));
-    });
-    ++answers_;
-    return Must(std::move(result));
-  }
-
   // Gives one robot order after order, halts a third of them, and checks what it was told before.
   void Dispatch(const std::string& tree_id, const std::stop_token& stop, uint32_t seed) {
     const Controller controller = Must(Controller::Connect(connection_));
@@ -108,40 +93,19 @@ class CrashTest : public ServerTest {
   }
 
   Warehouse warehouse_;
-  std::atomic<int> answers_ = 0;
   std::atomic<int> succeeded_ = 0;
   std::atomic<int> halted_ = 0;
 };
 
-// GROVE_KILL_ROUNDS sets how often the server is killed.
 TEST_F(CrashTest, KillingTheServerUnderLoadLosesNothingAndRepeatsNothing) {
-  const char* setting = std::getenv("GROVE_KILL_ROUNDS");
-  const int rounds = setting ? std::stoi(setting) : 10;
   Serve({});
   const auto executor = NewExecutor(
       {.executor_id = "arms", .selector = "*", .on_status = [](const absl::Status&) {}});
   executor->AddAction("Pick", [this](ActionContext& context) { return warehouse_.Pick(context); });
   Connect(*executor);
 
-  std::minstd_rand random(std::random_device{}());
-  std::vector<std::jthread> dispatchers(kCrashTrees);
-  for (int tree = 0; tree < kCrashTrees; ++tree) {
-    dispatchers[tree] = std::jthread([this, tree, seed = random()](const std::stop_token& stop) {
-      EXPECT_NO_THROW(Dispatch("robot-" + std::to_string(tree), stop, seed));
-    });
-  }
-  for (int round = 0; round < rounds && !HasFailure(); ++round) {
-    // Mostly at full load, and sometimes while the clients are still coming back.
-    const int target =
-        answers_ + static_cast<int>(random() % 4 == 0 ? random() % 5 : random() % 400);
-    ASSERT_TRUE(Eventually([&] { return answers_ >= target; }));
-    std::this_thread::sleep_for(1us * (random() % 5000));
-    server_->process().Signal(SIGKILL);
-    ASSERT_EQ(server_->process().Wait(), 128 + SIGKILL) << server_->process().errors();
-    server_->Start();
-  }
-  EXPECT_TRUE(Eventually([&] { return succeeded_ > 0 && halted_ > 0; }));
-  dispatchers.clear();
+  KillUnder([this](const auto&... arguments) { Dispatch(arguments...); },
+            [this] { return succeeded_ > 0 && halted_ > 0; });
   RecordProperty("orders_succeeded", succeeded_);
   RecordProperty("orders_halted", halted_);
 }

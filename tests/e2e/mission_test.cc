@@ -93,6 +93,29 @@ TEST_F(MissionTest, PortsCarryValuesInAndOut) {
   EXPECT_GE(Must(blackboard.Get<double>("waited")), 0.01);
 }
 
+TEST_F(MissionTest, APathOfTenThousandPosesFitsTheDefaultLimits) {
+  std::vector<Values> poses;
+  for (int i = 0; i < 10'000; ++i) {
+    poses.push_back(
+        {{"header", Values{{"frame_id", "map"}, {"stamp", Values{{"sec", i}, {"nanosec", 0}}}}},
+         {"pose", Values{{"position", Values{{"x", i * 0.05}, {"y", 1.5}, {"z", 0}}},
+                         {"orientation", Values{{"x", 0}, {"y", 0}, {"z", 0}, {"w", 1}}}}}});
+  }
+  const Value path = Values{{"poses", poses}};
+  const auto executor = NewExecutor();
+  executor->AddAction("Plan", [&](ActionContext& context) {
+    context.SetOutput("path", path);
+    return true;
+  });
+  executor->AddAction("Follow",
+                      [&](ActionContext& context) { return Must(context.Input("path")) == path; });
+  Connect(*executor);
+  LoadAndRun(R"(<Sequence><Plan path="{path}"/><Follow path="{path}"/></Sequence>)");
+
+  EXPECT_EQ(AwaitEnd().state(), v1::RunRecord::SUCCEEDED);
+  EXPECT_TRUE(Must(controller_->GetBlackboard("robot")) == (Values{{"path", path}}));
+}
+
 TEST_F(MissionTest, AQueryInAReactiveSequenceDoesNotRestartTheActionBesideIt) {
   std::atomic<int> battery = 80;
   const auto executor = NewExecutor();

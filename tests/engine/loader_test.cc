@@ -186,7 +186,7 @@ TEST(LoaderTest, TheMainTreeStartsWithTheDefaultsOfItsModel) {
   rig.SetText("to", "lift");
   rig.Tick();
   EXPECT_THAT(rig.Calls(), ElementsAre("start Drive speed=0.5 to=lift"));
-  rig.tree.Unset(rig.Slot("to"));
+  rig.tree.Reset(rig.Slot("to"));
   EXPECT_EQ(rig.Get("to"), "dock");
 }
 
