@@ -65,15 +65,21 @@ absl::Status Desk::Take(fleet::Fleet& fleet, const v1::LoadTreeRequest& request,
                         const fleet::Reply<v1::LoadTreeResponse>& reply) {
   const std::string& id = request.tree_id();
   GROVE_ASSIGN_OR_RETURN(const auto prepared, fleet.PrepareLoad(request));
+  // One that is under way in slices may reach a tree after this one has.
+  const bool has_last_word = request.replace() && !IsMidWork(fleet);
+  const uint64_t load = oracle_.revisions().OnAsked(request);
   // The reply may come before LoadTree returns, and then nothing has changed.
   const auto covering = std::make_shared<std::vector<PauseRule::Pause*>>();
-  GROVE_RETURN_IF_ERROR(
-      fleet.LoadTree(*prepared, caller, Checked(reply, [covering, id](const auto& /*response*/) {
-        for (PauseRule::Pause* pause : *covering) pause->covered_for_sure.insert(id);
-      })));
-  facts_.trees[id].loaded = true;
-  facts_.trees[id].site = SiteOf(request);
-  oracle_.clean_ups().OnLoaded(id);
+  const auto check = [this, covering, id, load, has_last_word](const auto& response) {
+    for (PauseRule::Pause* pause : *covering) pause->covered_for_sure.insert(id);
+    if (has_last_word) oracle_.revisions().OnAcknowledged(load, response);
+  };
+  GROVE_RETURN_IF_ERROR(fleet.LoadTree(*prepared, caller, Checked(reply, check)));
+  if (id.empty()) return absl::OkStatus();
+  TreeFacts& tree = facts_.trees[id];
+  const bool keeps_labels =
+      !request.replace() || request.when_idle() || !request.revision().empty();
+  if (!std::exchange(tree.loaded, true) || !keeps_labels) tree.site = SiteOf(request);
   *covering = oracle_.pauses().OnLoaded(id);
   return absl::OkStatus();
 }
@@ -83,6 +89,7 @@ absl::Status Desk::Take(fleet::Fleet& fleet, const v1::UnloadTreeRequest& reques
   facts_.trees[request.tree_id()].loaded = false;
   Reached reached = Reach(fleet, {request.tree_id()}).front();
   oracle_.clean_ups().OnEndingRun(reached.tree);
+  oracle_.resources().OnUnloading(reached.tree);
   reached.debts_made = facts_.debts_made;
   return fleet.UnloadTree(request, caller, Checked(reply, [this, reached](const auto& response) {
                             CheckConfirmed(reached, response, Extent::kTheRun);
@@ -103,10 +110,14 @@ absl::Status Desk::Take(fleet::Fleet& fleet, const v1::HaltRequest& request,
     for (const Reached& reached : all) {
       const v1::HaltResponse::Result* result = ResultFor(response, reached.tree.tree_id());
       const bool left_alone = result != nullptr && result->left_alone();
-      if (result != nullptr && left_alone != (!run.empty() && run != reached.active_run)) {
+      const bool queued = std::ranges::count(reached.tree.queued_run_ids(), run) > 0;
+      if (result != nullptr &&
+          left_alone != (!run.empty() && run != reached.active_run && !queued)) {
         facts_.Broken(2, result->tree_id(), "a Halt was wrong on whether it left a tree alone");
       }
-      CheckConfirmed(reached, response, left_alone ? Extent::kWhatWasOwed : Extent::kTheRun);
+      if (!left_alone) oracle_.queues().OnCancelled(run);
+      CheckConfirmed(reached, response,
+                     left_alone || queued ? Extent::kWhatWasOwed : Extent::kTheRun);
     }
   };
   return fleet.Halt(request, caller, Checked(reply, check));
@@ -150,6 +161,21 @@ absl::Status Desk::Take(fleet::Fleet& fleet, const v1::ResumeRequest& request,
       request, caller, Checked(reply, [become](const auto&) { become(Life::kLiftedForGood); }));
   if (!status.ok()) become(Life::kInForce);
   return status;
+}
+
+absl::Status Desk::Take(fleet::Fleet& fleet, const v1::SetResourceRequest& request,
+                        const fleet::Caller& caller, const fleet::Reply<v1::Resource>& reply) {
+  const uint64_t number = oracle_.resources().OnCapacityAsked(request);
+  return fleet.SetResource(request, caller, Checked(reply, [this, request, number](const auto&) {
+                             oracle_.resources().OnCapacityAcknowledged(request, number);
+                           }));
+}
+
+absl::Status Desk::Take(fleet::Fleet& fleet, const v1::ReleaseRequest& request,
+                        const fleet::Caller& caller, const fleet::Reply<v1::Resource>& reply) {
+  GROVE_RETURN_IF_ERROR(fleet.Release(request, caller, reply));
+  oracle_.resources().OnReleased(request.resource(), request.tree_id());
+  return absl::OkStatus();
 }
 
 }  // namespace grove::simulation

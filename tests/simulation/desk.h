@@ -20,6 +20,10 @@ class Desk {
                     const fleet::Reply<v1::HaltResponse>& reply);
   absl::Status Take(fleet::Fleet& fleet, const v1::ResumeRequest& request,
                     const fleet::Caller& caller, const fleet::Reply<v1::ResumeResponse>& reply);
+  absl::Status Take(fleet::Fleet& fleet, const v1::SetResourceRequest& request,
+                    const fleet::Caller& caller, const fleet::Reply<v1::Resource>& reply);
+  absl::Status Take(fleet::Fleet& fleet, const v1::ReleaseRequest& request,
+                    const fleet::Caller& caller, const fleet::Reply<v1::Resource>& reply);
 
  private:
   // A tree that a request reaches, as it is when the request arrives.

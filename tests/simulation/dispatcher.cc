@@ -58,6 +58,11 @@ void Dispatcher::Poll() {
 }
 
 void Dispatcher::Attend(fleet::Fleet& fleet, const v1::Tree& tree) {
+  // An order that was given up with an UnloadTree that never took effect.
+  if (tree.status() == v1::RUNNING && tree.run_id().starts_with("order") &&
+      tree.run_id() != order_) {
+    Halt(tree.run_id());
+  }
   for (const v1::WaitingFor& wait : tree.waiting_for()) {
     auto request = RequestFor<v1::ResolveRequest>(tree_id_);
     request.set_execution_id(wait.execution_id());
@@ -124,8 +129,6 @@ void Dispatcher::PushOrder() {
 void Dispatcher::OnOutcome(const std::string& order,
                            const absl::StatusOr<v1::RunRecord::State>& state,
                            const v1::Fault& fault) {
-  // An order that was given up with an UnloadTree that never took effect.
-  if (absl::IsFailedPrecondition(state.status()) && order == order_) return Halt("");
   if (!state.ok() || *state == v1::RunRecord::ACTIVE) return;
   if (*state == v1::RunRecord::FAULTED &&
       fault.message().find(kPlannedFault) == std::string::npos) {
@@ -147,6 +150,7 @@ void Dispatcher::Load(bool replace) {
   request.set_replace(replace);
   if (world_.Chance(80)) (*request.mutable_labels())["site"] = world_.OneOf(kSites);
   if (world_.Chance(30)) *request.mutable_tick_timeout() = wire::ToProto(Ms(600));
+  if (world_.with_orders && world_.Chance(40)) request.set_freeze_timers_when_held(true);
   line_.CallDesk<v1::LoadTreeResponse>(request, [this, resets = resets_](auto load) {
     if (absl::IsInvalidArgument(load.status())) world_.Fail(load.status().ToString());
     must_be_loaded_ |= load.ok() && resets == resets_;

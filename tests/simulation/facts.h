@@ -23,6 +23,11 @@ inline constexpr Duration kSlack = Ms(1);
 // It turns false on expiry, which only a tick can see. The other becomes unknown.
 inline constexpr int kGuardWithFallback = 1;
 
+// What a client may leave in the key that orders have their input in.
+inline constexpr const char* kStandingJob = "standing";
+// The reason of a Halt for one order, before its ID.
+inline constexpr const char* kCancelReason = "called off ";
+
 // Beside each guard's value, a sensor writes the true time at which it was read.
 inline std::string TakenKey(int guard) { return GuardName(guard) + "_taken"; }
 
@@ -107,6 +112,8 @@ struct Reading {
 struct TreeFacts {
   bool loaded = false;
   std::string site;  // Its one label, or empty.
+  std::string active_run;
+  int unloads = 0;  // Also those that a crash has undone.
   std::vector<Attempt*> attempts;
   std::list<Debt> debts;
   std::set<std::string> closed_runs;  // Nothing more may start for them.
@@ -131,12 +138,21 @@ struct Facts {
   void Broken(int promise, const std::string& subject, const char* what) const {
     world.Fail(fmt::format("promise {}: {}: {}", promise, what, subject));
   }
+  void Broken(const std::string& subject, const char* what) const {
+    world.Fail(fmt::format("{}: {}", what, subject));
+  }
+  // Empty for a plain run.
+  const v1::RunRequest& OrderOf(const std::string& run_id) const {
+    const auto found = orders.find(run_id);
+    return found == orders.end() ? v1::RunRequest::default_instance() : found->second;
+  }
 
   World& world;
   const Leaves& leaves;
   std::map<std::string, Attempt> attempts;
   std::vector<const Attempt*> moving;
   std::map<std::string, TreeFacts> trees;
+  std::map<std::string, v1::RunRequest> orders;  // By run ID, which no two trees share.
   std::map<std::string, Time> renewed;  // By process: when the server last renewed its lease.
   std::set<std::string> dead;           // Processes.
   uint64_t debts_made = 0;

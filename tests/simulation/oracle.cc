@@ -20,6 +20,7 @@ void Oracle::Began(const std::string& id) {
 }
 
 void Oracle::GotInputs(const std::string& id, const google::protobuf::Struct& inputs) {
+  for (Rule* rule : rules_) rule->OnInputs(facts_.attempts.at(id), inputs);
   const auto& fields = inputs.fields();
   if (!fields.contains("order")) return;
   const auto order = static_cast<int64_t>(fields.at("order").number_value());
@@ -39,6 +40,7 @@ void Oracle::Ended(const std::string& id, std::optional<v1::NodeStatus> result) 
   attempt.stage = Attempt::Stage::kEnded;
   attempt.result = result;
   std::erase(facts_.moving, &attempt);
+  for (Rule* rule : rules_) rule->OnEnded(attempt);
 }
 
 void Oracle::ProcessDied(const std::string& process) {
@@ -148,6 +150,13 @@ void Oracle::Logged(const v1::Event& event) {
         for (Rule* rule : rules_) rule->OnCutShort(*attempt, event.message());
       }
     }
+  }
+  if (event.kind() == v1::Event::LOADED) clean_ups_.OnLoaded(event.tree_id());
+  if (event.kind() == v1::Event::LABELS_CHANGED) {
+    const size_t equals = event.message().find('=');
+    facts_.trees[event.tree_id()].site =
+        equals == std::string::npos ? "" : event.message().substr(equals + 1);
+    pauses_.OnLoaded(event.tree_id());
   }
   for (Rule* rule : rules_) rule->OnLogged(event);
 }

@@ -4,8 +4,13 @@
 #include "tests/simulation/link.h"
 #include "tests/simulation/rules/clean_ups.h"
 #include "tests/simulation/rules/guards.h"
+#include "tests/simulation/rules/inputs.h"
+#include "tests/simulation/rules/irreversibles.h"
 #include "tests/simulation/rules/outcomes.h"
 #include "tests/simulation/rules/pauses.h"
+#include "tests/simulation/rules/queues.h"
+#include "tests/simulation/rules/resources.h"
+#include "tests/simulation/rules/revisions.h"
 #include "tests/simulation/rules/steps.h"
 #include "tests/simulation/rules/stops.h"
 
@@ -21,6 +26,9 @@ class Oracle {
   CleanUpRule& clean_ups() { return clean_ups_; }
   OutcomeRule& outcomes() { return outcomes_; }
   PauseRule& pauses() { return pauses_; }
+  QueueRule& queues() { return queues_; }
+  ResourceRule& resources() { return resources_; }
+  RevisionRule& revisions() { return revisions_; }
 
   // On the robots.
   void Began(const std::string& id);
@@ -54,7 +62,14 @@ class Oracle {
   CleanUpRule clean_ups_{facts_};
   StepRule steps_{facts_};
   OutcomeRule outcomes_{facts_};
-  const std::vector<Rule*> rules_ = {&pauses_, &guards_, &stops_, &clean_ups_, &steps_, &outcomes_};
+  InputRule inputs_{facts_};
+  IrreversibleRule irreversibles_{facts_};
+  QueueRule queues_{facts_};
+  ResourceRule resources_{facts_};
+  RevisionRule revisions_{facts_};
+  const std::vector<Rule*> rules_ = {&pauses_, &guards_,    &stops_,    &clean_ups_,
+                                     &steps_,  &outcomes_,  &inputs_,   &irreversibles_,
+                                     &queues_, &resources_, &revisions_};
 };
 
 }  // namespace grove::simulation

@@ -15,6 +15,7 @@ class Planner {
     last_leaf_.clear();
     if (!xml.empty()) return xml;
     if (world_.Chance(8)) return fmt::format("<Sleep msec='{}'/>", world_.Pick(1, 600));
+    above.offer.set_irreversible(world_.with_orders && world_.Chance(35));
     return Custom(world_.Chance(25) ? v1::INSTANT : v1::ACTION, std::move(above));
   }
 
@@ -41,6 +42,17 @@ class Planner {
     }
   }
 
+  // The whole of a plan for orders. It has a leaf, so that it has their input.
+  std::string ForOrders(int depth) {
+    std::string xml;
+    while (xml.find("{job}") == std::string::npos) {
+      xml = world_.Chance(35)   ? Reserve(depth, {})
+            : world_.Chance(60) ? Guarded(depth, {})
+                                : Node(depth, {});
+    }
+    return Wrap("Sequence", "", fmt::format("<Script code='x := 0{}'/>", counters_) + xml);
+  }
+
  private:
   static std::string Wrap(const char* tag, const std::string& attributes,
                           const std::string& inner) {
@@ -50,6 +62,7 @@ class Planner {
   std::string NewName(const char* prefix) { return fmt::format("{}{}", prefix, ++names_); }
 
   std::string Branch(int depth, Leaf& above) {
+    if (world_.with_orders && world_.Chance(30)) return Reserve(depth, above);
     switch (world_.Pick(0, 14)) {
       case 0:
       case 1:
@@ -78,6 +91,19 @@ class Planner {
       default:
         return Series("Sequence", depth, above, true);
     }
+  }
+
+  std::string Reserve(int depth, Leaf above) {
+    // Beside another <Reserve> of the tree, it would not be plain which of them ended last.
+    const Reservation reservation = above.reservations.emplace_back(
+        Reservation{world_.OneOf(kResources), above.branches.empty() && world_.Chance(40)});
+    std::string inside =
+        depth > 0 && world_.Chance(20) ? Reserve(depth - 1, above) : Node(depth, above);
+    above.exits = reservation.resource;
+    inside += Custom(world_.Chance(70) ? v1::INSTANT : v1::ACTION, std::move(above));
+    return Wrap("Reserve",
+                fmt::format("resource='{}' keep='{}'", reservation.resource, reservation.keep),
+                Wrap("Sequence", "", inside));
   }
 
   std::string Timeout(int depth, Leaf& above) {
@@ -122,15 +148,23 @@ class Planner {
     leaf.offer.set_kind(kind);
     leaf.offer.set_on_interrupt(world_.OneOf(kPolicies));
     leaf.robot = static_cast<int>(world_.Pick(0, kRobots - 1));
+    std::string more = world_.with_orders ? "job='{job}'" : "";
+    if (leaf.offer.irreversible()) {
+      leaf.offer.set_on_interrupt(v1::Offer::ASK);
+      more += fmt::format(" had='{{had{0}}}' _post='had{0} += 1'", name);
+      counters_ += fmt::format("; had{} := 0", name);
+    }
     leaves_[name] = std::move(leaf);
     last_leaf_ = name;
-    return fmt::format("<{0} name='{0}' order='{{order}}' cargo='{{cargo}}' result='{{result}}'/>",
-                       name);
+    return fmt::format(
+        "<{0} name='{0}' order='{{order}}' cargo='{{cargo}}' result='{{result}}' {1}/>", name,
+        more);
   }
 
   World& world_;
   Leaves& leaves_;
   std::string last_leaf_;
+  std::string counters_;  // The script that zeroes them, from its first semicolon.
   int parallels_ = 0;
   int names_ = 0;
 };
@@ -140,6 +174,7 @@ class Planner {
 std::string MakePlan(World& world, Leaves& leaves) {
   Planner planner(world, leaves);
   const int depth = static_cast<int>(world.Pick(1, 3));
+  if (world.with_orders) return planner.ForOrders(std::min(depth, 2));
   return world.Chance(50) ? planner.Guarded(depth, {}) : planner.Node(depth, {});
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <map>
 #include <string>
 #include <utility>
@@ -13,6 +14,7 @@ namespace grove::simulation {
 
 inline constexpr int kGuards = 2;
 inline constexpr int kRobots = 2;
+inline constexpr std::array kResources = {"lift", "door"};
 // What the fault says that a plan may be made to meet.
 inline constexpr const char* kPlannedFault = "division by zero";
 
@@ -23,6 +25,12 @@ struct Catcher {
   std::string leaf;
   // The guards and Timeouts above its TryCatch, by the name that a Halt's reason begins with.
   std::vector<std::string> halted_by;
+};
+
+// A <Reserve>.
+struct Reservation {
+  std::string resource;
+  bool keep = false;
 };
 
 // No two nodes of any plans bear the same leaf. Each is named as its leaf is.
@@ -45,6 +53,10 @@ struct Leaf {
   std::vector<std::string> faulted_by;
   // Of each TryCatch that has it in its try part.
   std::vector<Catcher> catchers;
+  // Those above it.
+  std::vector<Reservation> reservations;
+  // The resource that its success takes the robot out of, as the last step of a <Reserve>.
+  std::string exits;
 };
 
 using Leaves = std::map<std::string, Leaf>;

@@ -4,9 +4,11 @@
 #include <deque>
 
 #include "grove/wire/durations.h"
+#include "tests/simulation/clerk.h"
 #include "tests/simulation/dispatcher.h"
 #include "tests/simulation/robots.h"
 #include "tests/simulation/supervisor.h"
+#include "tests/simulation/warden.h"
 #include "tests/simulation/watcher.h"
 
 namespace grove::simulation {
@@ -16,7 +18,8 @@ constexpr Time kGiveUp(Ms(90'000));
 constexpr uint64_t kMostEvents = 300'000;
 
 std::vector<std::string> PickTreeIds(World& world) {
-  const int64_t count = world.Chance(3) ? world.Pick(5, 7) : world.Chance(15) ? 2 : 1;
+  int64_t count = world.Chance(3) ? world.Pick(5, 7) : world.Chance(15) ? 2 : 1;
+  if (world.with_orders) count = world.Chance(25) ? 1 : world.Chance(75) ? 2 : 3;
   std::vector<std::string> ids;
   while (std::ssize(ids) < count) ids.push_back(fmt::format("t{}", ids.size()));
   return ids;
@@ -31,6 +34,7 @@ class Scenario {
       if (id != tree_ids_.front()) world_.OneOf(plans) = MakePlan(world_, leaves_);
       dispatchers_.emplace_back(world_, server_, oracle_, desk_, id, plans);
       sensors_.emplace_back(world_, server_, id, sdk);
+      for (const std::string& plan : plans) clerk_.AddPlan(plan);
     }
     for (int robot = 0; robot < kRobots; ++robot) {
       v1::Hello hello;
@@ -103,7 +107,7 @@ class Scenario {
 
   bool AtRest() {
     return !world_.stormy && std::ranges::all_of(dispatchers_, &Dispatcher::done) &&
-           supervisor_.done() && oracle_.facts().moving.empty() &&
+           supervisor_.done() && warden_.done() && oracle_.facts().moving.empty() &&
            std::ranges::all_of(robots_, &Robot::settled);
   }
 
@@ -197,6 +201,9 @@ class Scenario {
   Desk desk_{oracle_};
   const std::vector<std::string> tree_ids_ = PickTreeIds(world_);
   Supervisor supervisor_{world_, server_, desk_, tree_ids_};
+  Clerk clerk_{world_, server_, oracle_, desk_, tree_ids_};
+  Warden warden_{world_, server_, desk_,
+                 [this] { return std::ranges::all_of(dispatchers_, &Dispatcher::done); }};
   std::deque<Watcher> watchers_;
   std::deque<Dispatcher> dispatchers_;
   std::deque<Sensors> sensors_;

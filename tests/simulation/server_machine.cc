@@ -75,7 +75,8 @@ std::string ServerMachine::Leftovers() {
   if (fleet_ == nullptr || frozen_) return "a server that is not running";
   const fleet::Footprint footprint = fleet_->footprint();
   const size_t rows = store_.rows(kTrees).size() + store_.rows(kRuns).size() +
-                      store_.rows(kSources).size() + store_.rows(kHolds).size();
+                      store_.rows(kSources).size() + store_.rows(kHolds).size() +
+                      store_.rows(store::Table::kResources).size();
   const size_t values = store_.rows(kValues).size();
   if (footprint.stations + footprint.executors + footprint.waits + rows + values == 0) return "";
   return fmt::format("{} stations, {} executors, {} waits, {} large values and {} other rows",

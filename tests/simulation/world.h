@@ -22,7 +22,7 @@ constexpr Duration Ms(int64_t count) { return std::chrono::milliseconds(count); 
 // True time, chance and the order of events. All of it follows from the seed.
 class World {
  public:
-  World(uint64_t seed, bool trace) : random_(seed), trace_(trace) {}
+  World(uint64_t seed, bool trace) : random_(seed), trace_(trace) { with_orders = Chance(15); }
 
   Time now() const { return now_; }
   bool trace() const { return trace_; }
@@ -68,6 +68,8 @@ class World {
 
   // Whether faults still happen.
   bool stormy = true;
+  // Whether this seed has queues, resources, rollouts and the like, which cost more.
+  bool with_orders = false;
 
  private:
   std::mt19937_64 random_;

@@ -24,7 +24,8 @@ void QueueRule::OnStartSent(const Attempt& attempt) { Promise(attempt.run, Stage
 void QueueRule::Enter(const v1::Event& event, Stage stage) {
   if (!facts_.orders.contains(event.run_id())) return;
   Progress& order = orders_[event.run_id()];
-  if (order.stage >= stage) facts_.Broken(event.run_id(), "an order was queued, run or ended twice");
+  if (order.stage >= stage)
+    facts_.Broken(event.run_id(), "an order was queued, run or ended twice");
   if (std::exchange(order.stage, stage) != Stage::kUnknown) return;
   order.arrival = ++arrivals_;
   order.unloads = facts_.trees[event.tree_id()].unloads;

@@ -15,7 +15,8 @@ uint64_t RevisionRule::OnAsked(const v1::LoadTreeRequest& request) {
 
 void RevisionRule::OnAcknowledged(uint64_t load, const v1::LoadTreeResponse& response) {
   for (auto& [id, wish] : wishes_) {
-    const bool reached = id == response.tree_id() || std::ranges::count(response.tree_ids(), id) > 0;
+    const bool reached =
+        id == response.tree_id() || std::ranges::count(response.tree_ids(), id) > 0;
     if (!reached || wish.load != load) continue;
     wish.revision = response.revision();
     to_check_.insert(id);

@@ -17,6 +17,9 @@ class Rule {
   // Also when it is sent again.
   virtual void OnStartSent(const Attempt& /*attempt*/) {}
   virtual void OnBegan(const Attempt& /*attempt*/) {}
+  // As it begins, and with each Update.
+  virtual void OnInputs(const Attempt& /*attempt*/, const google::protobuf::Struct& /*inputs*/) {}
+  virtual void OnEnded(const Attempt& /*attempt*/) {}
   // The server stops an attempt that its tree was waiting for.
   virtual void OnCutShort(const Attempt& /*attempt*/, const std::string& /*reason*/) {}
   virtual void OnLogged(const v1::Event& /*event*/) {}
