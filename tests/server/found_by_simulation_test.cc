@@ -82,5 +82,12 @@ TEST_F(FoundBySimulationTest, AWatcherHearsWhenOneOfTwoExpiredValuesComesBack) {
   EXPECT_EQ(change->trees(0).waiting_for_size(), std::ssize(Waits()));
 }
 
+TEST_F(FoundBySimulationTest, AReplaceIsNoRepeatOnceItsLabelsHaveChanged) {
+  Load("<Drive/>", "replace:true,labels:{site:'north'}");
+  Call(&Fleet::SetLabels, "labels:{site:'south'}");
+  Load("<Drive/>", "replace:true,labels:{site:'north'}");
+  EXPECT_EQ(Call(&Fleet::GetTree)->labels().at("site"), "north");
+}
+
 }  // namespace
 }  // namespace grove::fleet

@@ -87,8 +87,10 @@ struct Loader {
     const Definition& old = station.mission()->definition();
     const Definition& wanted = replacement.definition;
     if (!old.source->flaw.empty()) return false;
-    if (!load.amends())
-      return old.fingerprint == wanted.fingerprint && (old.replaced || !load.replace);
+    if (!load.amends()) {
+      return old.fingerprint == wanted.fingerprint &&
+             (!load.replace || (old.replaced && load.labels == station.labels()));
+    }
     if (!load.values.empty()) return old.fingerprint == wanted.fingerprint;
     return old.source == wanted.source && old.tick_timeout == wanted.tick_timeout &&
            old.answer_timeout == wanted.answer_timeout &&
