@@ -89,5 +89,27 @@ TEST_F(FoundBySimulationTest, AReplaceIsNoRepeatOnceItsLabelsHaveChanged) {
   EXPECT_EQ(Call(&Fleet::GetTree)->labels().at("site"), "north");
 }
 
+TEST_F(FoundBySimulationTest, AWatcherOfAWaitingTreeHearsWhenTheHolderChanges) {
+  FakeRobot& first = Connect("Ride", "tree_ids:['t']");
+  Connect("Ride", "tree_ids:['u','v']");
+  for (const std::string id : {"t", "u", "v"}) {
+    Load("<Reserve resource='lift'><Ride/></Reserve>", "tree_id:'" + id + "'");
+    Call(&Fleet::Run, "tree_id:'" + id + "'");
+  }
+  constexpr StreamId kWatch = 1000;
+  v1::WatchRequest request;
+  request.set_tree_id("v");
+  ASSERT_TRUE(fleet_->OpenWatch(kWatch, request).ok());
+  while (fleet_->PullWatch(kWatch)) {
+  }
+
+  Finish(first, "Ride");
+  Advance(1ms);
+  const std::optional<v1::WatchResponse> change = fleet_->PullWatch(kWatch);
+  ASSERT_TRUE(change.has_value());
+  ASSERT_EQ(change->trees_size(), 1);
+  EXPECT_THAT(change->trees(0).waiting_for(0).holders(), ElementsAre("u"));
+}
+
 }  // namespace
 }  // namespace grove::fleet

@@ -35,10 +35,11 @@ void Resources::MarkLeaving(const std::string& name, ClaimNumber number) {
 
 void Resources::Withdraw(const std::string& name, ClaimNumber number) {
   Resource& resource = by_name_.at(name);
-  resource.holders.erase(number);
+  const bool held = resource.holders.erase(number) > 0;
   if (const auto waiter = resource.waiters.extract(number)) {
     NoteWaitEnded(waiter.mapped().tree_id, name);
   }
+  if (held) NotifyWaiters(resource);
   Grant(name);
   ReviewCycles("");
 }
@@ -49,6 +50,7 @@ void Resources::SetCapacity(const std::string& name, uint32_t capacity) {
   if (old != capacity) {
     if (ledger_.durable()) unsaved_.insert(name);
     ledger_.Mark(*this);
+    NotifyWaiters(by_name_[name]);
   }
   Grant(name);
   ReviewCycles("");
@@ -80,12 +82,16 @@ void Resources::Notify(const std::string& tree_id) {
   context_.waits.At(context_.now, [this, tree_id] { notify_(tree_id); });
 }
 
+// What each waits for names the holders.
+void Resources::NotifyWaiters(const Resource& resource) {
+  for (const auto& waiter : resource.waiters) Notify(waiter.second.tree_id);
+}
+
 // A cycle can only have formed through `tree_id`, and any may have broken.
 void Resources::ReviewCycles(const std::string& tree_id) {
   std::erase_if(in_cycles_, [&](const std::string& member) {
-    if (!CycleOf(member).empty()) return false;
-    Notify(member);
-    return true;
+    Notify(member);  // If its cycle stands, it may have other members.
+    return CycleOf(member).empty();
   });
   for (const std::string& member : CycleOf(tree_id)) {
     if (in_cycles_.insert(member).second) Notify(member);

@@ -55,6 +55,7 @@ class Resources final : public Durable {
   void NoteWaitEnded(const std::string& tree_id, const std::string& name);
   void ReviewCycles(const std::string& tree_id);
   void Notify(const std::string& tree_id);
+  void NotifyWaiters(const Resource& resource);
   bool IsStuck(const std::string& tree_id, const std::set<std::string>& stuck) const;
 
   Context& context_;
