@@ -63,6 +63,7 @@ class Planner {
 
   std::string Branch(int depth, Leaf& above) {
     if (world_.with_orders && world_.Chance(30)) return Reserve(depth, above);
+    if (world_.with_orders && world_.Chance(20)) return HurriedDrop(above);
     switch (world_.Pick(0, 14)) {
       case 0:
       case 1:
@@ -96,7 +97,7 @@ class Planner {
   std::string Reserve(int depth, Leaf above) {
     // Beside another <Reserve> of the tree, it would not be plain which of them ended last.
     const Reservation reservation = above.reservations.emplace_back(
-        Reservation{world_.OneOf(kResources), above.branches.empty() && world_.Chance(40)});
+        Reservation{kResources[world_.Chance(30)], above.branches.empty() && world_.Chance(40)});
     std::string inside =
         depth > 0 && world_.Chance(20) ? Reserve(depth - 1, above) : Node(depth, above);
     above.exits = reservation.resource;
@@ -104,6 +105,16 @@ class Planner {
     return Wrap("Reserve",
                 fmt::format("resource='{}' keep='{}'", reservation.resource, reservation.keep),
                 Wrap("Sequence", "", inside));
+  }
+
+  // An irreversible action that its tree often cuts short and comes back to.
+  std::string HurriedDrop(Leaf above) {
+    above.visits *= 3;
+    above.offer.set_irreversible(true);
+    const std::string name = above.halted_by.emplace_back(NewName("limit"));
+    const std::string limit = fmt::format("name='{}' msec='{}'", name, world_.Pick(50, 500));
+    return Wrap("RetryUntilSuccessful", "num_attempts='3'",
+                Wrap("Timeout", limit, Custom(v1::ACTION, std::move(above))));
   }
 
   std::string Timeout(int depth, Leaf& above) {

@@ -85,7 +85,9 @@ void Robot::Halt(const std::string& id) {
   oracle_.ToldToStop(id);
   const bool slow = world_.stormy && world_.Chance(25);
   world_.After(world_.Between(Ms(0), slow ? Ms(1200) : Ms(60)), [this, id] {
-    if (actions_.contains(id)) End(id, v1::Report::HALTED);
+    if (!actions_.contains(id)) return;
+    const bool too_late = oracle_.Find(id)->leaf->offer.irreversible() && world_.Chance(40);
+    End(id, too_late ? v1::Report::FINISHED : v1::Report::HALTED);
   });
 }
 

@@ -65,6 +65,7 @@ class Scenario {
     for (int fault = 0; fault < kFaults; ++fault) {
       if (world_.Chance(55)) faults_.push_back(fault);
     }
+    if (world_.with_orders) faults_.push_back(kFaults - 1);  // Unloads, among other meddling.
     if (!faults_.empty()) world_.After(Ms(500), [this] { Storm(); });
     world_.After(world_.Between(Ms(1200), Ms(world_.Chance(8) ? 9000 : 3000)), [this] {
       world_.stormy = false;
