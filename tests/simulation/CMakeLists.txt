@@ -4,7 +4,7 @@ add_library(grove_simulation STATIC
   rules/stops.cc
   clerk.cc warden.cc rules/inputs.cc rules/irreversibles.cc rules/queues.cc rules/resources.cc
   rules/revisions.cc)
-target_link_libraries(grove_simulation PUBLIC grove_fleet grove_client_protocol)
+target_link_libraries(grove_simulation PUBLIC grove_fleet grove_store grove_client_protocol)
 set_target_properties(grove_simulation PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 
 add_library(grove_simulation_sdks STATIC cpp_sdk.cc python_sdk.cc)
