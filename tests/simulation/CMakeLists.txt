@@ -2,8 +2,8 @@ add_library(grove_simulation STATIC
   desk.cc dispatcher.cc oracle.cc plans.cc robots.cc scenario.cc server_machine.cc supervisor.cc
   watcher.cc rules/clean_ups.cc rules/guards.cc rules/outcomes.cc rules/pauses.cc rules/steps.cc
   rules/stops.cc
-  clerk.cc warden.cc rules/inputs.cc rules/irreversibles.cc rules/queues.cc rules/resources.cc
-  rules/revisions.cc)
+  clerk.cc historian.cc warden.cc rules/inputs.cc rules/irreversibles.cc rules/queues.cc
+  rules/resources.cc rules/revisions.cc)
 target_link_libraries(grove_simulation PUBLIC grove_fleet grove_store grove_client_protocol)
 set_target_properties(grove_simulation PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 

@@ -6,6 +6,7 @@
 #include "grove/wire/durations.h"
 #include "tests/simulation/clerk.h"
 #include "tests/simulation/dispatcher.h"
+#include "tests/simulation/historian.h"
 #include "tests/simulation/robots.h"
 #include "tests/simulation/supervisor.h"
 #include "tests/simulation/warden.h"
@@ -55,8 +56,10 @@ class Scenario {
           {{world_.OneOf(tree_ids_), ""}, {"", "*"}, {"", "site=north"}}};
       watchers_.emplace_back(world_, server_, world_.OneOf(targets));
     }
+    if (world_.Chance(10)) historian_.emplace(world_, server_, desk_, oracle_.facts());
     server_.on_log = [this](const v1::Event& event) {
       for (Watcher& watcher : watchers_) watcher.OnLogged(event);
+      if (historian_) historian_->OnLogged(event);
     };
     server_.on_boot = [this](const fleet::Fleet& fleet) {
       for (const Dispatcher& dispatcher : dispatchers_) dispatcher.CheckRestored(fleet);
@@ -100,10 +103,12 @@ class Scenario {
     for (Robot& robot : robots_) robot.Retire();
     for (Sensors& sensors : sensors_) sensors.Retire();
     for (Watcher& watcher : watchers_) watcher.Retire();
+    if (historian_) historian_->WindUp();
     bool swept = false;
     world_.After(5 * kLease, [&] { server_.Run([&](fleet::Fleet&) { swept = true; }); });
     RunUntil([&] { return swept; });
     if (const std::string left = server_.Leftovers(); !left.empty()) world_.Fail("leaked: " + left);
+    if (historian_) historian_->Check();
   }
 
   bool AtRest() {
@@ -125,6 +130,7 @@ class Scenario {
     Sensors& sensors = world_.OneOf(sensors_);
     std::shared_ptr<Link> link = world_.Chance(70) ? robot.link() : sensors.link();
     if (!watchers_.empty() && world_.Chance(25)) link = world_.OneOf(watchers_).link();
+    if (historian_ && world_.Chance(25)) link = historian_->link();
     Dispatcher& dispatcher = world_.OneOf(dispatchers_);
     switch (fault) {
       case 0:
@@ -206,6 +212,7 @@ class Scenario {
   Warden warden_{world_, server_, desk_,
                  [this] { return std::ranges::all_of(dispatchers_, &Dispatcher::done); }};
   std::deque<Watcher> watchers_;
+  std::optional<Historian> historian_;
   std::deque<Dispatcher> dispatchers_;
   std::deque<Sensors> sensors_;
   std::deque<Robot> robots_;
