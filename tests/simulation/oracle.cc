@@ -67,6 +67,7 @@ void Oracle::Booting(store::MemoryStore& store) {
       attempt->awaited = execution.phase() == stored::Execution::ISSUED;
     }
   }
+  queues_.OnRestoring(store.rows(store::Table::kRuns));
   for (Rule* rule : rules_) rule->OnBooting(awaited);
 }
 

@@ -22,7 +22,7 @@ constexpr Duration Ms(int64_t count) { return std::chrono::milliseconds(count); 
 // True time, chance and the order of events. All of it follows from the seed.
 class World {
  public:
-  World(uint64_t seed, bool trace) : random_(seed), trace_(trace) { with_orders = Pick(1, 8) == 1; }
+  World(uint64_t seed, bool trace) : random_(seed), trace_(trace) { with_orders = Chance(10); }
 
   Time now() const { return now_; }
   bool trace() const { return trace_; }

@@ -93,17 +93,15 @@ void QueueRule::OnLogged(const v1::Event& event) {
   }
 }
 
-void QueueRule::OnBooted(const fleet::Fleet& fleet) {
+void QueueRule::OnRestoring(const store::MemoryStore::Rows& runs) {
+  for (auto& entry : facts_.trees) entry.second.active_run.clear();
   std::map<std::string, Stage> restored;
-  for (auto& [id, tree] : facts_.trees) {
-    tree.active_run.clear();
-    auto request = RequestFor<v1::ListRunsRequest>(id);
-    request.set_page_size(1000);
-    const auto listed = fleet.ListRuns(request).value_or(v1::ListRunsResponse());
-    for (const v1::RunRecord& record : listed.runs()) {
-      restored[record.run_id()] = StageOf(record);
-      if (record.state() == v1::RunRecord::ACTIVE) tree.active_run = record.run_id();
-    }
+  for (const auto& [key, row] : runs) {
+    v1::RunRecord record;
+    record.ParseFromString(row);
+    restored[record.run_id()] = StageOf(record);
+    if (record.state() != v1::RunRecord::ACTIVE) continue;
+    facts_.trees[key.substr(0, key.find('\n'))].active_run = record.run_id();
   }
   for (auto& [id, order] : orders_) {
     const bool unloaded = facts_.trees[facts_.OrderOf(id).tree_id()].unloads > order.unloads;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "tests/server/memory_store.h"
 #include "tests/simulation/rules/rule.h"
 
 namespace grove::simulation {
@@ -14,10 +15,11 @@ class QueueRule final : public Rule {
   void OnTold(const v1::RunRecord& record);
   // A Halt that found this order queued or active has been answered.
   void OnCancelled(const std::string& run_id);
+  // The server boots from these run records. It may begin and end runs before it has booted.
+  void OnRestoring(const store::MemoryStore::Rows& runs);
 
   void OnStartSent(const Attempt& attempt) override;
   void OnLogged(const v1::Event& event) override;
-  void OnBooted(const fleet::Fleet& fleet) override;
   void AfterServerEvent(const fleet::Fleet& fleet) override;
 
  private:
