@@ -4,9 +4,12 @@
 #include <deque>
 
 #include "grove/wire/durations.h"
+#include "tests/simulation/clerk.h"
 #include "tests/simulation/dispatcher.h"
+#include "tests/simulation/historian.h"
 #include "tests/simulation/robots.h"
 #include "tests/simulation/supervisor.h"
+#include "tests/simulation/warden.h"
 #include "tests/simulation/watcher.h"
 
 namespace grove::simulation {
@@ -16,7 +19,8 @@ constexpr Time kGiveUp(Ms(90'000));
 constexpr uint64_t kMostEvents = 300'000;
 
 std::vector<std::string> PickTreeIds(World& world) {
-  const int64_t count = world.Chance(3) ? world.Pick(5, 7) : world.Chance(15) ? 2 : 1;
+  int64_t count = world.Chance(3) ? world.Pick(5, 7) : world.Chance(15) ? 2 : 1;
+  if (world.with_orders) count = world.Chance(25) ? 1 : world.Chance(75) ? 2 : 3;
   std::vector<std::string> ids;
   while (std::ssize(ids) < count) ids.push_back(fmt::format("t{}", ids.size()));
   return ids;
@@ -32,6 +36,7 @@ class Scenario {
       all_plans_.insert(plans.begin(), plans.end());
       dispatchers_.emplace_back(world_, server_, oracle_, desk_, id, plans);
       sensors_.emplace_back(world_, server_, id, sdk);
+      for (const std::string& plan : plans) clerk_.AddPlan(plan);
     }
     for (int robot = 0; robot < kRobots; ++robot) {
       v1::Hello hello;
@@ -52,8 +57,10 @@ class Scenario {
           {{world_.OneOf(tree_ids_), ""}, {"", "*"}, {"", "site=north"}}};
       watchers_.emplace_back(world_, server_, world_.OneOf(targets));
     }
+    if (world_.Chance(10)) historian_.emplace(world_, server_, desk_, oracle_.facts());
     server_.on_log = [this](const v1::Event& event) {
       for (Watcher& watcher : watchers_) watcher.OnLogged(event);
+      if (historian_) historian_->OnLogged(event);
     };
     server_.on_boot = [this](const fleet::Fleet& fleet) {
       for (const Dispatcher& dispatcher : dispatchers_) dispatcher.CheckRestored(fleet);
@@ -62,6 +69,7 @@ class Scenario {
     for (int fault = 0; fault < kFaults; ++fault) {
       if (world_.Chance(55)) faults_.push_back(fault);
     }
+    if (world_.with_orders) faults_.push_back(kFaults - 1);  // Unloads, among other meddling.
     if (!faults_.empty()) world_.After(Ms(500), [this] { Storm(); });
     world_.After(world_.Between(Ms(1200), Ms(world_.Chance(8) ? 9000 : 3000)), [this] {
       world_.stormy = false;
@@ -97,15 +105,17 @@ class Scenario {
     for (Robot& robot : robots_) robot.Retire();
     for (Sensors& sensors : sensors_) sensors.Retire();
     for (Watcher& watcher : watchers_) watcher.Retire();
+    if (historian_) historian_->WindUp();
     bool swept = false;
     world_.After(5 * kLease, [&] { server_.Run([&](fleet::Fleet&) { swept = true; }); });
     RunUntil([&] { return swept; });
     if (const std::string left = server_.Leftovers(); !left.empty()) world_.Fail("leaked: " + left);
+    if (historian_) historian_->Check();
   }
 
   bool AtRest() {
     return !world_.stormy && std::ranges::all_of(dispatchers_, &Dispatcher::done) &&
-           supervisor_.done() && oracle_.facts().moving.empty() &&
+           supervisor_.done() && warden_.done() && oracle_.facts().moving.empty() &&
            std::ranges::all_of(robots_, &Robot::settled);
   }
 
@@ -122,6 +132,7 @@ class Scenario {
     Sensors& sensors = world_.OneOf(sensors_);
     std::shared_ptr<Link> link = world_.Chance(70) ? robot.link() : sensors.link();
     if (!watchers_.empty() && world_.Chance(25)) link = world_.OneOf(watchers_).link();
+    if (historian_ && world_.Chance(25)) link = historian_->link();
     Dispatcher& dispatcher = world_.OneOf(dispatchers_);
     switch (fault) {
       case 0:
@@ -200,7 +211,11 @@ class Scenario {
   Desk desk_{oracle_};
   const std::vector<std::string> tree_ids_ = PickTreeIds(world_);
   Supervisor supervisor_{world_, server_, desk_, tree_ids_};
+  Clerk clerk_{world_, server_, oracle_, desk_, tree_ids_};
+  Warden warden_{world_, server_, desk_,
+                 [this] { return std::ranges::all_of(dispatchers_, &Dispatcher::done); }};
   std::deque<Watcher> watchers_;
+  std::optional<Historian> historian_;
   std::deque<Dispatcher> dispatchers_;
   std::deque<Sensors> sensors_;
   std::deque<Robot> robots_;
