@@ -17,9 +17,10 @@ certify() {
   openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj "/CN=Grove $1" \
     -keyout "$directory/$1.key" -out "$directory/$1.pem" "${@:2}"
 }
-certify ca -days 3650
+certify ca -days 3650 -addext keyUsage=critical,keyCertSign,cRLSign
 certify server -days 825 -CA "$directory/ca.pem" -CAkey "$directory/ca.key" \
   -addext basicConstraints=CA:FALSE -addext extendedKeyUsage=serverAuth \
+  -addext keyUsage=critical,digitalSignature \
   -addext "subjectAltName=$host,DNS:server,DNS:localhost,IP:127.0.0.1"
 
 # add_token ROLE NAME [TREE_PATTERN]

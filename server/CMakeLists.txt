@@ -20,19 +20,20 @@ target_link_libraries(grove_stored_messages PUBLIC grove_messages)
 add_subdirectory(fleet)
 
 # What the gRPC and HTTP sides share.
-add_library(grove_access STATIC address.cc tokens.cc)
-target_link_libraries(grove_access PUBLIC grove_fleet)
+add_library(grove_access STATIC address.cc keyring.cc tokens.cc)
+target_link_libraries(grove_access PUBLIC grove_fleet PRIVATE OpenSSL::SSL)
+set_target_properties(grove_access PROPERTIES UNITY_BUILD ON)
 
 add_subdirectory(http)
 
 add_executable(grove-server
   rpc/calls.cc
+  rpc/credentials.cc
   rpc/event_loop.cc
   rpc/health_methods.cc
   rpc/robot_methods.cc
   rpc/switchboard.cc
   rpc/tree_methods.cc
-  credentials.cc
   server.cc
   worker.cc
   log.cc
@@ -41,5 +42,5 @@ add_executable(grove-server
 target_compile_definitions(grove-server PRIVATE GROVE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(grove-server PRIVATE grove_http
   grove_access grove_store grove_health
-  gRPC::grpc++_reflection absl::synchronization CLI11::CLI11 OpenSSL::SSL spdlog::spdlog)
+  gRPC::grpc++_reflection absl::synchronization CLI11::CLI11 spdlog::spdlog)
 set_target_properties(grove-server PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 9)

@@ -5,8 +5,8 @@
 #include <cstdio>
 
 #include "absl/synchronization/mutex.h"
-#include "server/credentials.h"
 #include "server/http/http_server.h"
+#include "server/keyring.h"
 #include "server/log.h"
 #include "server/server.h"
 #include "server/status_macros.h"
@@ -23,13 +23,23 @@ void AllowManyConnections() {
   setrlimit(RLIMIT_NOFILE, &files);
 }
 
-absl::Status Serve(const Options& options, const sigset_t& stop_signals) {
-  GROVE_ASSIGN_OR_RETURN(const Tokens tokens, LoadTokens(options.tokens_file));
-  GROVE_ASSIGN_OR_RETURN(const std::unique_ptr<Server> server, Server::Start(options, tokens));
+void Reload(Keyring& keyring, Server& server) {
+  if (const absl::Status status = keyring.Load(); !status.ok()) {
+    return Log(LogLevel::kError, "reload_failed",
+               fmt::format("{}; nothing has changed", std::string(status.message())));
+  }
+  server.TakeNewTokens();
+  Log(LogLevel::kInfo, "reloaded", "tokens and certificates");
+}
+
+absl::Status Serve(const Options& options, const sigset_t& signals) {
+  const auto keyring = std::make_shared<Keyring>(options.tokens_file, options.tls);
+  GROVE_RETURN_IF_ERROR(keyring->Load());
+  GROVE_ASSIGN_OR_RETURN(const std::unique_ptr<Server> server, Server::Start(options, *keyring));
   std::unique_ptr<http::HttpServer> dashboard;  // After `server`, so that it stops first.
   if (!options.http.empty()) {
     const Inspector inspector = [&](Inspection inspection) { server->Inspect(inspection); };
-    GROVE_ASSIGN_OR_RETURN(dashboard, http::HttpServer::Start(options, tokens, inspector));
+    GROVE_ASSIGN_OR_RETURN(dashboard, http::HttpServer::Start(options, keyring, inspector));
     fmt::print("grove-server dashboard on {}\n", dashboard->url());
   }
   Log(LogLevel::kInfo, "started",
@@ -37,7 +47,7 @@ absl::Status Serve(const Options& options, const sigset_t& stop_signals) {
   fmt::print("grove-server listening on {}\n", server->address());
   std::fflush(stdout);
   int signal = 0;
-  sigwait(&stop_signals, &signal);
+  while (sigwait(&signals, &signal) == 0 && signal == SIGHUP) Reload(*keyring, *server);
   Log(LogLevel::kInfo, "stopping", signal == SIGTERM ? "SIGTERM" : "SIGINT");
   return absl::OkStatus();
 }
@@ -55,17 +65,16 @@ int Main(const Options& options) {
   if (!options.backup.empty()) return ExitCode(store::BackUp(options.data_dir, options.backup));
 
   // Before any thread starts, so that all inherit it.
-  sigset_t stop_signals;
-  sigemptyset(&stop_signals);
-  sigaddset(&stop_signals, SIGTERM);
-  sigaddset(&stop_signals, SIGINT);
-  pthread_sigmask(SIG_BLOCK, &stop_signals, nullptr);
+  sigset_t signals;
+  sigemptyset(&signals);
+  for (const int signal : {SIGTERM, SIGINT, SIGHUP}) sigaddset(&signals, signal);
+  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
   AllowManyConnections();
   // Debian builds Abseil with this on, which makes every lock in gRPC take a global one.
   absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
 
   StartLog(options.log_level);
-  const absl::Status status = Serve(options, stop_signals);
+  const absl::Status status = Serve(options, signals);
   StopLog();
   return ExitCode(status);
 }

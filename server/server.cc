@@ -13,8 +13,8 @@
 #include <thread>
 
 #include "server/address.h"
-#include "server/credentials.h"
 #include "server/log.h"
+#include "server/rpc/credentials.h"
 #include "server/rpc/services.h"
 #include "server/rpc/switchboard.h"
 #include "server/store/memory_history.h"
@@ -63,11 +63,13 @@ struct HistoryLane {
 
 class RunningServer final : public Server, private fleet::Environment {
  public:
-  RunningServer(const Options& options, const Tokens& tokens, std::unique_ptr<store::Store> store)
-      : store_(std::move(store)),
+  RunningServer(const Options& options, const Keyring& keyring, std::unique_ptr<store::Store> store)
+      : keyring_(keyring),
+        credentials_(rpc::CredentialsFrom(keyring)),
+        store_(std::move(store)),
         fleet_(*this, options.limits, !options.data_dir.empty(), BootId()),
         loop_(builder_.AddCompletionQueue()),
-        board_(loop_, tokens, options.call_limits) {}
+        board_(loop_, keyring.current()->tokens, options.call_limits) {}
 
   ~RunningServer() override {
     if (!thread_.joinable()) return;
@@ -87,14 +89,13 @@ class RunningServer final : public Server, private fleet::Environment {
   }
 
   absl::Status Start(const Options& options) {
-    GROVE_ASSIGN_OR_RETURN(const auto credentials, LoadCredentials(options.tls));
     GROVE_ASSIGN_OR_RETURN(Address address, Address::Parse(options.listen));
     GROVE_RETURN_IF_ERROR(fleet_.Restore(*store_, UnixTime()));
     for (HistoryLane& lane : history_) {
       GROVE_ASSIGN_OR_RETURN(lane.reader, store_->OpenHistory());
     }
     Tune(builder_);
-    builder_.AddListeningPort(options.listen, credentials, &address.port);
+    builder_.AddListeningPort(options.listen, credentials_, &address.port);
     board_.Register(builder_, *v1::TickRequest::descriptor()->file()->service(0),
                     rpc::TreeMethods(backend_));
     board_.Register(builder_, *v1::Hello::descriptor()->file()->service(0),
@@ -118,15 +119,25 @@ class RunningServer final : public Server, private fleet::Environment {
   const std::string& address() const override { return address_; }
 
   void Inspect(Inspection inspection) override {
+    OnLoop([&] { inspection(fleet_, board_.counts()); });
+  }
+
+  void TakeNewTokens() override {
+    Tokens tokens = keyring_.current()->tokens;
+    OnLoop([&] { board_.SetTokens(std::move(tokens)); });
+  }
+
+ private:
+  // Returns when `job` is done.
+  void OnLoop(const std::function<void()>& job) {
     const auto done = std::make_shared<std::promise<void>>();
-    loop_.Post([this, inspection, done] {
-      inspection(fleet_, board_.counts());
+    loop_.Post([&job, done] {
+      job();
       done->set_value();
     });
     done->get_future().wait();
   }
 
- private:
   void BeforeEvent() {
     if (stopping_) return;  // With time stopped, changes come to an end and can all be stored.
     const fleet::Duration elapsed = SinceBoot() - origin_;
@@ -195,6 +206,8 @@ class RunningServer final : public Server, private fleet::Environment {
   void Log(const v1::Event& event) override { event_log_.Add(event); }
   fleet::Duration Stopwatch() override { return Clock::now().time_since_epoch(); }
 
+  const Keyring& keyring_;
+  const std::shared_ptr<grpc::ServerCredentials> credentials_;
   std::unique_ptr<store::Store> store_;
   EventLog event_log_;
   Worker compiler_{"grove-compile", Worker::Priority::kBackground};
@@ -223,13 +236,13 @@ class RunningServer final : public Server, private fleet::Environment {
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Server>> Server::Start(const Options& options,
-                                                      const Tokens& tokens) {
+                                                      const Keyring& keyring) {
   std::unique_ptr<store::Store> store = store::NewMemoryHistory();
   if (!options.data_dir.empty()) {
     GROVE_ASSIGN_OR_RETURN(store, store::OpenSqliteStore(options.data_dir));
   }
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();
-  auto server = std::make_unique<RunningServer>(options, tokens, std::move(store));
+  auto server = std::make_unique<RunningServer>(options, keyring, std::move(store));
   GROVE_RETURN_IF_ERROR(server->Start(options));
   return server;
 }

@@ -45,6 +45,7 @@ absl::StatusOr<Identity> ParseIdentity(const std::vector<std::string>& words) {
     }
   }
   identity.principal = std::make_shared<const fleet::Principal>(std::move(principal));
+  identity.token_hash = fleet::Sha256(words[2]);
   return identity;
 }
 
@@ -62,7 +63,9 @@ absl::StatusOr<Tokens> Tokens::Parse(std::string_view text) {
                 words.end());
     if (words.empty()) continue;
     absl::StatusOr<Identity> identity = ParseIdentity(words);
-    if (identity.ok() && !tokens.by_hash_.emplace(fleet::Sha256(words[2]), *identity).second) {
+    if (identity.ok() &&
+        !tokens.by_hash_.emplace(identity->token_hash, std::make_shared<Identity>(*identity))
+             .second) {
       identity = absl::InvalidArgumentError("an earlier line has the same token");
     }
     if (!identity.ok()) {
@@ -74,23 +77,35 @@ absl::StatusOr<Tokens> Tokens::Parse(std::string_view text) {
   return tokens;
 }
 
-absl::StatusOr<const Identity*> Tokens::Authorize(std::string_view authorization,
-                                                  Access access) const {
-  if (empty() || access == Access::kPublic) return &anyone_;
+absl::StatusOr<std::shared_ptr<const Identity>> Tokens::Authorize(std::string_view authorization,
+                                                                  Access access) const {
+  if (empty() || access == Access::kPublic) return anyone_;
   constexpr absl::string_view kScheme = "Bearer ";
   if (!absl::StartsWithIgnoreCase({authorization.data(), authorization.size()}, kScheme)) {
     return absl::UnauthenticatedError("this server needs the header `authorization: Bearer TOKEN`");
   }
   const auto found = by_hash_.find(fleet::Sha256(authorization.substr(kScheme.size())));
   if (found == by_hash_.end()) return absl::UnauthenticatedError("the token is not known");
-  const Identity& identity = found->second;
+  const Identity& identity = *found->second;
   if (identity.role == Role::kRobot && access != Access::kRobot) {
     return absl::PermissionDeniedError("a robot's token may only call Feed and Execute");
   }
   if (identity.role == Role::kViewer && access != Access::kRead) {
     return absl::PermissionDeniedError("a viewer's token may only read");
   }
-  return &identity;
+  return found->second;
+}
+
+absl::Status Tokens::Uphold(const Identity& earlier) const {
+  if (earlier.token_hash.empty()) return absl::OkStatus();
+  const auto found = by_hash_.find(earlier.token_hash);
+  if (found == by_hash_.end()) return absl::UnauthenticatedError("the token has been revoked");
+  const Identity& now = *found->second;
+  if (now.role == earlier.role && now.principal->name == earlier.principal->name &&
+      now.principal->patterns == earlier.principal->patterns) {
+    return absl::OkStatus();
+  }
+  return absl::UnavailableError("the token's role, name or trees have changed");
 }
 
 }  // namespace grove::server

@@ -18,6 +18,7 @@ enum class Access { kPublic, kRead, kRobot, kControl };
 struct Identity {
   Role role = Role::kController;
   std::shared_ptr<const fleet::Principal> principal = std::make_shared<const fleet::Principal>();
+  std::string token_hash;  // Empty for a caller that needed no token.
 };
 
 // Who may call. With no tokens, anyone is a controller. Thread-safe.
@@ -29,12 +30,16 @@ class Tokens {
 
   bool empty() const { return by_hash_.empty(); }
   // `authorization` is the header of that name, or empty. Unauthenticated or PermissionDenied.
-  absl::StatusOr<const Identity*> Authorize(std::string_view authorization, Access access) const;
+  absl::StatusOr<std::shared_ptr<const Identity>> Authorize(std::string_view authorization,
+                                                            Access access) const;
+  // Whether what earlier tokens allowed still stands. Unauthenticated if the token is gone, and
+  // Unavailable if its line has changed, so that its holder calls again.
+  absl::Status Uphold(const Identity& earlier) const;
 
  private:
   // By SHA-256, so that the time a lookup takes says nothing of a token.
-  absl::flat_hash_map<std::string, Identity> by_hash_;
-  Identity anyone_;
+  absl::flat_hash_map<std::string, std::shared_ptr<const Identity>> by_hash_;
+  std::shared_ptr<const Identity> anyone_ = std::make_shared<const Identity>();
 };
 
 }  // namespace grove::server

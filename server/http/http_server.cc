@@ -6,7 +6,6 @@
 #include <sys/resource.h>
 
 #include <future>
-#include <optional>
 #include <semaphore>
 #include <shared_mutex>
 #include <thread>
@@ -67,20 +66,9 @@ class BoundedPool final : public httplib::ThreadPool {
 // Serves one request on each Connection.
 class Listener final : public httplib::Server {
  public:
-  explicit Listener(const TlsFiles& tls) {
+  explicit Listener(std::shared_ptr<const Keyring> keyring) : keyring_(std::move(keyring)) {
     new_task_queue = [this] { return new BoundedPool(pressure_); };
-    if (tls.certificate.empty()) return;
-    tls_.emplace(tls.certificate.c_str(), tls.key.c_str(),
-                 tls.client_ca.empty() ? nullptr : tls.client_ca.c_str());
-    if (SSL_CTX* context = tls_->ssl_context()) {
-      SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION);
-      // Without one, OpenSSL fails a browser's second connection under mutual TLS.
-      constexpr unsigned char kSessionContext[] = "grove";
-      SSL_CTX_set_session_id_context(context, kSessionContext, sizeof kSessionContext);
-    }
   }
-
-  bool is_valid() const override { return !tls_ || tls_->is_valid(); }
 
   // Also ends the connections that are waiting for their clients.
   void Stop() {
@@ -90,12 +78,13 @@ class Listener final : public httplib::Server {
 
  private:
   bool process_and_close_socket(socket_t socket) override {
-    Connection connection(socket, tls_ ? tls_->ssl_context() : nullptr, pressure_);
+    const std::shared_ptr<const Keys> keys = keyring_->current();
+    Connection connection(socket, keys->tls ? keys->tls->context.get() : nullptr, pressure_);
     bool closed = false;
     return connection.Receive() && process_request(connection, true, closed, nullptr);
   }
 
-  std::optional<httplib::SSLServer> tls_;  // Only for its context.
+  const std::shared_ptr<const Keyring> keyring_;
   std::atomic<Pressure> pressure_ = Pressure::kNone;
 };
 
@@ -127,8 +116,8 @@ bool NamesLoopback(const std::string& host_header) {
 // Decides what each request gets. Thread-safe.
 class Site {
  public:
-  Site(Tokens tokens, Inspector inspector, bool local_only)
-      : tokens_(std::move(tokens)), local_only_(local_only), inspector_(std::move(inspector)) {}
+  Site(std::shared_ptr<const Keyring> keyring, Inspector inspector, bool local_only)
+      : keyring_(std::move(keyring)), local_only_(local_only), inspector_(std::move(inspector)) {}
 
   void Answer(const httplib::Request& request, httplib::Response& response) const {
     const absl::Status status = Fill(request, response);
@@ -160,8 +149,9 @@ class Site {
       response.set_content(asset->text.data(), asset->text.size(), asset->media_type);
       return absl::OkStatus();
     }
+    const std::shared_ptr<const Keys> keys = keyring_->current();
     GROVE_RETURN_IF_ERROR(
-        tokens_.Authorize(request.get_header_value("Authorization"), Access::kRead).status());
+        keys->tokens.Authorize(request.get_header_value("Authorization"), Access::kRead).status());
     const Route* route = std::ranges::find(kRoutes, request.path, &Route::path);
     if (route == std::end(kRoutes)) return absl::NotFoundError("try / or /metrics");
     for (const auto& [name, value] : request.params) {
@@ -178,7 +168,7 @@ class Site {
     return absl::OkStatus();
   }
 
-  const Tokens tokens_;
+  const std::shared_ptr<const Keyring> keyring_;
   const bool local_only_;
   mutable std::counting_semaphore<kViewsAtOnce> views_{kViewsAtOnce};
   mutable std::shared_mutex mutex_;
@@ -272,16 +262,12 @@ class RunningHttpServer final : public HttpServer {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<HttpServer>> HttpServer::Start(const Options& options,
-                                                              const Tokens& tokens,
-                                                              Inspector inspector) {
+absl::StatusOr<std::unique_ptr<HttpServer>> HttpServer::Start(
+    const Options& options, const std::shared_ptr<const Keyring>& keyring, Inspector inspector) {
   GROVE_ASSIGN_OR_RETURN(Address address, Address::Parse(options.http));
-  auto listener = std::make_shared<Listener>(options.tls);
-  if (!listener->is_valid()) {
-    return absl::InvalidArgumentError("the dashboard cannot use the TLS certificate and key");
-  }
-  auto site =
-      std::make_shared<Site>(tokens, std::move(inspector), tokens.empty() && address.IsLoopback());
+  auto listener = std::make_shared<Listener>(keyring);
+  auto site = std::make_shared<Site>(keyring, std::move(inspector),
+                                     options.tokens_file.empty() && address.IsLoopback());
   Configure(*listener, site);
   address.port = Bind(*listener, address);
   if (address.port < 0) {

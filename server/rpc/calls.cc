@@ -112,7 +112,7 @@ bool Call::End(const absl::Status& status) {
   if (!std::exchange(open_, false)) return false;
   Switchboard::Occupancy& occupancy = streams() ? board_.streams_ : board_.unary_calls_;
   --occupancy.all;
-  if (identity_ != nullptr) --occupancy.by_token[identity_];
+  if (identity_ != nullptr) --occupancy.by_name[identity_->principal->name];
   ++route_.counts.at(status.raw_code());
   return true;
 }

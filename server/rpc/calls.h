@@ -65,7 +65,7 @@ class Call {
   Route& route_;
   const CallId id_;
   grpc::ServerContext context_;
-  const server::Identity* identity_ = nullptr;  // Once it is admitted.
+  std::shared_ptr<const server::Identity> identity_;  // Once it is admitted.
   bool open_ = false;
 
  private:

@@ -32,7 +32,7 @@ absl::Status MalformedRequest();
 
 struct CallInfo {
   CallId id = 0;
-  const server::Identity* identity = nullptr;
+  std::shared_ptr<const server::Identity> identity;
   fleet::Duration time_left = fleet::Duration::max();
 };
 

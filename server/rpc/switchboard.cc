@@ -10,9 +10,8 @@ absl::Status ShuttingDown() { return absl::UnavailableError("the server is shutt
 
 }  // namespace
 
-Switchboard::Switchboard(EventLoop& loop, const server::Tokens& tokens,
-                         const server::CallLimits& limits)
-    : loop_(loop), tokens_(tokens), limits_(limits) {}
+Switchboard::Switchboard(EventLoop& loop, server::Tokens tokens, const server::CallLimits& limits)
+    : loop_(loop), tokens_(std::move(tokens)), limits_(limits) {}
 
 Switchboard::~Switchboard() = default;
 
@@ -59,7 +58,8 @@ absl::StatusOr<CallInfo> Switchboard::Admit(Call& call) {
   call.identity_ = info.identity;
   // Past the limit there is as much room again for stops, and for tokens that have taken little, so
   // that one which has taken all cannot keep them out.
-  const bool modest = ++occupancy.by_token[info.identity] <= std::max<size_t>(1, limit / 8);
+  const bool modest =
+      ++occupancy.by_name[info.identity->principal->name] <= std::max<size_t>(1, limit / 8);
   if (occupancy.all > (method.urgent || modest ? 2 : 1) * limit) {
     return absl::ResourceExhaustedError(
         call.streams() ? "the server has as many streams open as --max-streams"
@@ -70,6 +70,17 @@ absl::StatusOr<CallInfo> Switchboard::Admit(Call& call) {
     info.time_left = deadline - std::chrono::system_clock::now();
   }
   return info;
+}
+
+void Switchboard::SetTokens(server::Tokens tokens) {
+  tokens_ = std::move(tokens);
+  for (const auto& entry : calls_) {
+    Call& call = *entry.second;
+    if (!call.streams() || call.identity_ == nullptr) continue;
+    if (const absl::Status status = tokens_.Uphold(*call.identity_); !status.ok()) {
+      call.Finish(status);
+    }
+  }
 }
 
 void Switchboard::Close() {

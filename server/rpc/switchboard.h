@@ -26,7 +26,7 @@ struct Route;
 // stay bytes until then, so that one that is refused is never parsed.
 class Switchboard final : public Outlet {
  public:
-  Switchboard(EventLoop& loop, const server::Tokens& tokens, const server::CallLimits& limits);
+  Switchboard(EventLoop& loop, server::Tokens tokens, const server::CallLimits& limits);
   Switchboard(const Switchboard&) = delete;
   Switchboard& operator=(const Switchboard&) = delete;
   ~Switchboard();
@@ -36,6 +36,8 @@ class Switchboard final : public Outlet {
                 std::map<std::string, Method> methods);
   // Once the server has started.
   void Open();
+  // Ends the streams that `tokens` do not uphold.
+  void SetTokens(server::Tokens tokens);
   // Refuses new calls, and ends the streams. FinishAll ends the rest.
   void Close();
   void FinishAll();
@@ -57,7 +59,7 @@ class Switchboard final : public Outlet {
   // How many calls of one kind are open.
   struct Occupancy {
     size_t all = 0;
-    absl::flat_hash_map<const server::Identity*, size_t> by_token;
+    absl::flat_hash_map<std::string, size_t> by_name;
   };
 
   void Listen(Route& route);
@@ -65,7 +67,7 @@ class Switchboard final : public Outlet {
   Call* Find(CallId id) const;
 
   EventLoop& loop_;
-  const server::Tokens& tokens_;
+  server::Tokens tokens_;
   const server::CallLimits limits_;
   std::vector<std::unique_ptr<RawService>> services_;
   std::vector<std::unique_ptr<Route>> routes_;
