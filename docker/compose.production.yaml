@@ -19,7 +19,7 @@ x-service: &service
 services:
   server:
     <<: *service
-    image: grove-server
+    image: grove-production-server
     build: *build
     command:
       - --http=0.0.0.0:8080
@@ -38,7 +38,7 @@ services:
 
   prometheus:
     <<: *service
-    image: grove-prometheus
+    image: grove-production-prometheus
     build:
       <<: *build
       target: prometheus
@@ -47,6 +47,7 @@ services:
     secrets: [ca.pem, prometheus.token]
     volumes:
       - ./prometheus.yml:/etc/prometheus/prometheus.yml:ro
+      - ./alerts.yml:/etc/prometheus/alerts.yml:ro
       - metrics:/var/lib/prometheus
 
 secrets:

@@ -1,6 +1,8 @@
 global:
   scrape_interval: 10s
 
+rule_files: [alerts.yml]
+
 scrape_configs:
   - job_name: grove
     scheme: https

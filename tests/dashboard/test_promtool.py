@@ -1,9 +1,10 @@
 import os
+import re
 import shutil
 import subprocess
 import unittest
 
-from programs import PATIENCE
+from programs import PATIENCE, SOURCE
 from serving import HttpTest
 
 
@@ -18,3 +19,16 @@ class PromtoolTest(HttpTest):
         result = subprocess.run(["promtool", "check", "metrics"], input=metrics.text, text=True,
                                 capture_output=True, timeout=PATIENCE)
         self.assertEqual((result.returncode, result.stdout + result.stderr), (0, ""))
+
+    def test_each_alert_fires_for_its_trouble_alone(self):
+        result = subprocess.run(["promtool", "test", "rules", "alerts_test.yml"], text=True,
+                                cwd=SOURCE / "tests/dashboard", capture_output=True,
+                                timeout=PATIENCE)
+        self.assertEqual(result.returncode, 0, result.stdout + result.stderr)
+
+    def test_a_new_server_has_every_series_that_an_alert_reads(self):
+        self.serve()
+        served = {line.rpartition(" ")[0] for line in self.request("/metrics").text.splitlines()}
+        read = re.findall(r"grove_\w+(?:\{.*?\})?", (SOURCE / "docker/alerts.yml").read_text())
+        self.assertEqual(len(read), 5)
+        self.assertEqual(set(read) - served, set())
