@@ -18,7 +18,8 @@ absl::StatusOr<Database> Database::Open(const std::filesystem::path& path, Mode 
   Database database;
   database.path_ = path.string();
   sqlite3* db = nullptr;
-  const int opened = sqlite3_open_v2(uri.c_str(), &db, flags | SQLITE_OPEN_URI, nullptr);
+  const int opened =
+      sqlite3_open_v2(uri.c_str(), &db, flags | SQLITE_OPEN_URI | SQLITE_OPEN_NOMUTEX, nullptr);
   database.db_.reset(db);
   if (opened != SQLITE_OK) return database.Failure();
   sqlite3_db_config(db, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, nullptr);

@@ -15,7 +15,8 @@
 namespace grove::store {
 namespace {
 
-constexpr int kCheckpointPages = 1000;  // As SQLite's own.
+// 32 MiB. At SQLite's own 1,000, every commit of a busy fleet would be followed by a checkpoint.
+constexpr int kCheckpointPages = 8192;
 
 // Under another name until it is whole, so that no crash leaves an empty grove.db.
 absl::Status CreateDatabase(const DataFiles& files) {
@@ -122,6 +123,9 @@ class SqliteStore final : public Store {
     GROVE_ASSIGN_OR_RETURN(database_, Database::Open(files_.database, Database::Mode::kWrite));
     // In WAL mode this is FULL. Outside it, it also syncs the journal's removal.
     GROVE_RETURN_IF_ERROR(database_.Execute("PRAGMA synchronous = EXTRA"));
+    // 16 MiB. A commit changes two pages of the history's index for each tree in it, and pages that
+    // do not fit are written to the log more than once.
+    GROVE_RETURN_IF_ERROR(database_.Execute("PRAGMA cache_size = -16384"));
     GROVE_ASSIGN_OR_RETURN(const int64_t pages, database_.Number("PRAGMA page_count"));
     GROVE_RETURN_IF_ERROR(CheckDatabaseForLoss(files_, receipt_, database_));
     const bool creation_was_undone = had_journal && pages == 0;

@@ -198,7 +198,7 @@ TEST_F(StoreFilesTest, ADamagedLogIsRefusedEvenWithNoReceipt) {
 TEST_F(StoreFilesTest, AnOlderDatabaseIsRefusedUnderTheLatestLog) {
   Open();
   const std::string older = Contents(database_);
-  Hold(3, 2 << 20);  // Past a checkpoint.
+  Hold(3, 12 << 20);  // Past a checkpoint.
   Hold(1, 10);
   Kill();
   EXPECT_EQ(Open(), 4);

@@ -1,8 +1,8 @@
 #include "server/fleet/station/trail.h"
 
-#include <fmt/core.h>
-
 #include <utility>
+
+#include "absl/hash/hash.h"
 
 namespace grove::fleet {
 namespace {
@@ -22,10 +22,8 @@ size_t LikenessOf(const v1::Event& event) {
       event.kind() != v1::Event::WARNING) {
     return 0;
   }
-  return 1 | std::hash<std::string>()(fmt::format("{} {} {} {} {}\n{}\n{}",
-                                                  static_cast<int>(event.kind()), event.node_id(),
-                                                  static_cast<int>(event.status()), event.code(),
-                                                  event.run_id(), event.node(), event.message()));
+  return 1 | absl::HashOf(event.kind(), event.node_id(), event.status(), event.code(),
+                          event.run_id(), event.node(), event.message());
 }
 
 }  // namespace
