@@ -90,6 +90,7 @@ void Dispatcher::CheckInputs(const fleet::Fleet& fleet, const v1::Tree& tree) {
         attempt->told_to_stop || !server_.IsQuiet(attempt->process)) {
       continue;
     }
+    if (attempt->leaf->offer.kind() == v1::PROMPT && !attempt->answered) continue;
     auto request = RequestFor<v1::GetBlackboardRequest>(tree_id_);
     request.add_keys("order");
     const v1::GetBlackboardResponse board = fleet.GetBlackboard(request).value();

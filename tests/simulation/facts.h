@@ -82,6 +82,7 @@ struct Attempt {
   // On its robot.
   Stage stage = Stage::kSent;
   bool began = false;
+  bool answered = false;  // A prompt action has said RUNNING.
   bool told_to_stop = false;
   std::optional<std::string> halt_heard;  // The reason of the first Halt that arrived.
   std::optional<v1::NodeStatus> result;

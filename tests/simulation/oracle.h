@@ -33,6 +33,7 @@ class Oracle {
   // On the robots.
   void Began(const std::string& id);
   void GotInputs(const std::string& id, const google::protobuf::Struct& inputs);
+  void Answered(const std::string& id) { facts_.attempts.at(id).answered = true; }
   void ToldToStop(const std::string& id) { facts_.attempts.at(id).told_to_stop = true; }
   void HaltArrived(const v1::HaltAction& halt);
   void Ended(const std::string& id, std::optional<v1::NodeStatus> result);

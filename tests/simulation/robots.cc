@@ -72,6 +72,7 @@ void Robot::Begin(const v1::StartAction& start) {
     world_.After(world_.Between(Ms(0), late ? span : Ms(20)), [this, id] {
       if (!actions_.contains(id)) return;
       world_.Note("{} answers {} RUNNING", process_, id);
+      oracle_.Answered(id);
       session_->OnAnswered(id);
       Pump();
     });
