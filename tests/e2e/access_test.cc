@@ -26,6 +26,7 @@ struct Rpc {
   std::string name;
   bool reads_only;
   std::function<absl::Status(const Controller&)> call;
+  Code if_allowed = Code::kOk;
 };
 
 template <typename Request, typename Response>
@@ -37,7 +38,7 @@ auto Calling(absl::StatusOr<Response> (Controller::*method)(const Request&, cons
   return [=](const Controller& controller) { return (controller.*method)(request, {}).status(); };
 }
 
-// Each is about the robot's own tree. In this order, all but Resolve succeed.
+// Each is about the robot's own tree, and they go in this order.
 std::vector<Rpc> EveryTreeRpc() {
   const std::string tree = "tree_id: 'robot' ";
   const auto watch = [](const Controller& controller) {
@@ -55,7 +56,8 @@ std::vector<Rpc> EveryTreeRpc() {
                tree + "values { fields { key: 'k' value { bool_value: true } } }")},
       {"Pause", false, Calling(&Controller::Pause, tree + "hold_id: 'h'")},
       {"Resume", false, Calling(&Controller::Resume, "hold_id: 'h'")},
-      {"Resolve", false, Calling(&Controller::Resolve, tree + "outcome: RETRY")},
+      {"Resolve", false, Calling(&Controller::Resolve, tree + "outcome: RETRY"),
+       Code::kFailedPrecondition},
       {"Halt", false, Calling(&Controller::Halt, tree)},
       {"GetTree", true, Calling(&Controller::GetTree, tree)},
       {"GetBlackboard", true, Calling(&Controller::GetBlackboard, tree)},
@@ -65,6 +67,14 @@ std::vector<Rpc> EveryTreeRpc() {
       {"ListHolds", true, Calling(&Controller::ListHolds, "")},
       {"ListExecutors", true, Calling(&Controller::ListExecutors, "")},
       {"ValidateTree", true, Calling(&Controller::ValidateTree, "xml: '<AlwaysSuccess/>'")},
+      {"SetLabels", false,
+       Calling(&Controller::SetLabels, tree + "labels { key: 'a' value: 'b' }")},
+      {"SetResource", false, Calling(&Controller::SetResource, "resource: 'lift' capacity: 2")},
+      {"Release", false, Calling(&Controller::Release, "resource: 'lift'")},
+      {"ListResources", true, Calling(&Controller::ListResources, "")},
+      {"ListEvents", true, Calling(&Controller::ListEvents, tree)},
+      {"ListRevisions", true, Calling(&Controller::ListRevisions, "")},
+      {"GetRevision", true, Calling(&Controller::GetRevision, "revision: 'none'"), Code::kNotFound},
       {"Watch", true, watch},
       {"UnloadTree", false, Calling(&Controller::UnloadTree, tree)},
   };
@@ -117,9 +127,8 @@ TEST_F(RoleTest, EachRoleMayCallOnlyItsOwnTreeRpcs) {
     EXPECT_EQ(code(""), Code::kUnauthenticated);
     EXPECT_EQ(code(kWrongToken), Code::kUnauthenticated);
     EXPECT_EQ(code(kRobotToken), Code::kPermissionDenied);
-    EXPECT_EQ(code(kViewerToken), rpc.reads_only ? Code::kOk : Code::kPermissionDenied);
-    EXPECT_EQ(code(kControllerToken),
-              rpc.name == "Resolve" ? Code::kFailedPrecondition : Code::kOk);
+    EXPECT_EQ(code(kViewerToken), rpc.reads_only ? rpc.if_allowed : Code::kPermissionDenied);
+    EXPECT_EQ(code(kControllerToken), rpc.if_allowed);
   }
 }
 

@@ -95,6 +95,7 @@ TEST_F(MissionTest, PortsCarryValuesInAndOut) {
 
 TEST_F(MissionTest, APathOfTenThousandPosesFitsTheDefaultLimits) {
   std::vector<Values> poses;
+  poses.reserve(10'000);
   for (int i = 0; i < 10'000; ++i) {
     poses.push_back(
         {{"header", Values{{"frame_id", "map"}, {"stamp", Values{{"sec", i}, {"nanosec", 0}}}}},

@@ -1,5 +1,6 @@
 #include <random>
 
+#include "absl/strings/str_cat.h"
 #include "tests/server/fleet_rig.h"
 
 namespace grove::fleet {
@@ -37,7 +38,7 @@ class HistoryTest : public FleetTest {
   Events List(const std::string& json = "tree_id:'t'", std::string cursor = "") {
     Events events;
     for (bool more = true; more;) {
-      const auto page = Call(&Fleet::ListEvents, json + ",cursor:'" + cursor + "'");
+      const auto page = Call(&Fleet::ListEvents, absl::StrCat(json, ",cursor:'", cursor, "'"));
       events.insert(events.end(), page->events().begin(), page->events().end());
       cursor = page->next_cursor();
       more = page->more();

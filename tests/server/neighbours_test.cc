@@ -1,3 +1,4 @@
+#include "absl/strings/str_cat.h"
 #include "tests/server/fleet_rig.h"
 
 namespace grove::fleet {
@@ -7,7 +8,7 @@ class NeighboursTest : public FleetTest {
  protected:
   static std::string Times(int count, const std::string& before, const std::string& after) {
     std::string text;
-    for (int i = 0; i < count; ++i) text += before + std::to_string(i) + after;
+    for (int i = 0; i < count; ++i) absl::StrAppend(&text, before, i, after);
     return text;
   }
 
@@ -69,7 +70,8 @@ TEST_F(NeighboursTest, StoppingASiteComparesFewSelectorsHoweverManyPausesThereAr
   }
   for (int i = 0; i < 200; ++i) {
     const std::string number = std::to_string(i);
-    Call(&Fleet::Pause, "hold_id:'aisle" + number + "',selector:'site=north,aisle=" + number + "'");
+    Call(&Fleet::Pause,
+         absl::StrCat("hold_id:'aisle", number, "',selector:'site=north,aisle=", number, "'"));
   }
   const uint64_t before = fleet_->stats().selectors_compared;
   Call(&Fleet::Pause, "hold_id:'fire',selector:'site=north'");
@@ -106,7 +108,7 @@ TEST_F(NeighboursTest, ACrowdOfWatchersSharesOneQueueOfEvents) {
   EXPECT_GT(fleet_->PullWatch(1249)->events_size(), 100);
 }
 
-TEST_F(NeighboursTest, AnIdleWatchGetsAnEmptyMessageNowAndThen) {
+TEST_F(NeighboursTest, AnIdleWatchGetsOnlyItsCursorNowAndThen) {
   v1::WatchRequest request;
   request.set_selector("*");
   ASSERT_EQ(fleet_->OpenWatch(1000, request), absl::OkStatus());
@@ -115,7 +117,10 @@ TEST_F(NeighboursTest, AnIdleWatchGetsAnEmptyMessageNowAndThen) {
   EXPECT_FALSE(fleet_->PullWatch(1000));
   Advance(1s);
   ASSERT_THAT(draining_, ElementsAre(1000));
-  EXPECT_EQ(fleet_->PullWatch(1000)->ByteSizeLong(), 0U);
+  v1::WatchResponse message = *fleet_->PullWatch(1000);
+  EXPECT_NE(message.cursor(), "");
+  message.clear_cursor();
+  EXPECT_EQ(message.ByteSizeLong(), 0U);
 }
 
 TEST_F(NeighboursTest, ATokenThatFillsTheExecutorsGivesWayToAnother) {

@@ -124,7 +124,8 @@ class ReplayedRobot final : public SimulatedRobot {
     return {.status = status_};
   }
 
-  absl::Status Restore(engine::Snapshot state) {
+  absl::Status Restore(const engine::Snapshot& recorded) {
+    engine::Snapshot state = recorded;
     for (engine::Snapshot::Node& node : state.nodes) {
       for (auto& [name, count] : node.counters) {
         if (name == "deadline") count += now_.time_since_epoch().count();

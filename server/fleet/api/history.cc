@@ -210,7 +210,7 @@ bool MayBeOldRun(const Station& station, const std::string& run_id) {
 }
 
 void RecallRun(State& state, const Station& station, const std::string& run_id, StreamId call,
-               Recalled then, std::function<void(const absl::Status&)> fail) {
+               Recalled then, const std::function<void(const absl::Status&)>& fail) {
   const Trail& trail = station.journal().trail();
   const bool unstored = trail.HasUnstored(run_id);
   if (unstored && !state.commons.ledger.health().ok()) return fail(state.commons.ledger.health());
@@ -228,11 +228,12 @@ void RecallRun(State& state, const Station& station, const std::string& run_id, 
     }
     return then(*now, page->entries.empty() ? nullptr : &page->entries[0].run());
   };
-  state.commons.archive.Read(unstored ? Lane::kList : Lane::kLookUp, call, query,
-                             [go_on = std::move(go_on), fail](absl::StatusOr<HistoryPage> page) {
-                               const absl::Status status = go_on(page);
-                               if (!status.ok()) fail(status);
-                             });
+  state.commons.archive.Read(
+      unstored ? Lane::kList : Lane::kLookUp, call, query,
+      [go_on = std::move(go_on), fail](const absl::StatusOr<HistoryPage>& page) {
+        const absl::Status status = go_on(page);
+        if (!status.ok()) fail(status);
+      });
 }
 
 }  // namespace grove::fleet::api

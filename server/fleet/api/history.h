@@ -24,6 +24,6 @@ bool MayBeOldRun(const Station& station, const std::string& run_id);
 // error, here or from `then`, goes to `fail`.
 using Recalled = std::function<absl::Status(Station&, const v1::RunRecord* old)>;
 void RecallRun(State& state, const Station& station, const std::string& run_id, StreamId call,
-               Recalled then, std::function<void(const absl::Status&)> fail);
+               Recalled then, const std::function<void(const absl::Status&)>& fail);
 
 }  // namespace grove::fleet::api

@@ -43,18 +43,17 @@ std::shared_ptr<const Writer> ControllerOf(const Caller& caller);
 // The writes of any request that has `values`, `ttl` and `on_expiry`.
 template <typename Request>
 absl::StatusOr<Writes> ParseWrites(const Request& request, Time taken,
-                                   std::shared_ptr<const Writer> writer, const Caller& caller,
-                                   const Limits& limits) {
+                                   const std::shared_ptr<const Writer>& writer,
+                                   const Caller& caller, const Limits& limits) {
   GROVE_ASSIGN_OR_RETURN(const Duration ttl,
                          PositiveDuration("ttl", request.has_ttl(), request.ttl(), {}));
   GROVE_ASSIGN_OR_RETURN(PortValues values,
                          ParseValues("values", request.values(), limits, caller.parsed));
   GROVE_ASSIGN_OR_RETURN(const PortValues on_expiry,
                          ParseValues("on_expiry", request.on_expiry(), limits, caller.parsed));
-  return MakeWrites(std::move(values), on_expiry,
-                    {.written = taken,
-                     .expires = request.has_ttl() ? taken + ttl : kNever,
-                     .writer = std::move(writer)});
+  return MakeWrites(
+      std::move(values), on_expiry,
+      {.written = taken, .expires = request.has_ttl() ? taken + ttl : kNever, .writer = writer});
 }
 
 // Replies once `ticket` is stored, or with the store's error.

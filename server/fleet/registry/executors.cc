@@ -140,7 +140,8 @@ const Executor& Executors::Connect(const v1::Hello& hello, const Caller& caller,
 void Executors::Welcome(const Executor& executor) {
   std::vector<v1::ExecuteResponse> kept_back =
       *std::exchange(EntryOf(executor).kept_back, std::nullopt);
-  std::ranges::stable_partition(kept_back, &v1::ExecuteResponse::has_halt);
+  std::stable_partition(kept_back.begin(), kept_back.end(),
+                        std::mem_fn(&v1::ExecuteResponse::has_halt));
   v1::ExecuteResponse message;
   v1::Welcome& welcome = *message.mutable_welcome();
   *welcome.mutable_lease() = wire::ToProto(executor.service.lease);

@@ -71,7 +71,7 @@ class Pauses final : public Durable {
   };
 
   void Save(store::Batch& batch) override;
-  const Pause& Insert(const std::string& key, Pause pause);
+  const Pause& Insert(const std::string& key, Pause added);
   void Unindex(const Pause& pause);
   bool AnyGroup(const Labels& labels, absl::FunctionRef<bool(const Group&)> visit) const;
 

@@ -38,12 +38,13 @@ Writes CarryOver(Writes kept, const Writes& given) {
   return kept;
 }
 
-absl::StatusOr<Writes> MakeWrites(PortValues values, const PortValues& on_expiry,
+absl::StatusOr<Writes> MakeWrites(PortValues&& values, const PortValues& on_expiry,
                                   const Provenance& provenance) {
   Writes writes;
   writes.reserve(values.size());
-  for (auto& [key, value] : values)
+  for (auto& [key, value] : values) {
     writes.push_back({std::move(key), std::move(value), provenance});
+  }
   for (const auto& [key, fallback] : on_expiry) {
     if (!provenance.has_ttl()) return absl::InvalidArgumentError("on_expiry requires a ttl");
     const auto write = std::ranges::lower_bound(writes, key, {}, &Write::key);

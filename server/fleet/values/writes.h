@@ -55,7 +55,7 @@ struct Write {
 using Writes = std::vector<Write>;
 
 // Both must be sorted by key.
-absl::StatusOr<Writes> MakeWrites(PortValues values, const PortValues& on_expiry,
+absl::StatusOr<Writes> MakeWrites(PortValues&& values, const PortValues& on_expiry,
                                   const Provenance& provenance);
 
 // Values that have no ttl.
