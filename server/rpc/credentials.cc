@@ -39,8 +39,9 @@ class KeyringCredentials final : public grpc::ServerCredentials {
     }
     const server::Keys::Tls& tls = *keys->tls;
     const grpc_ssl_pem_key_cert_pair pair{tls.key.c_str(), tls.certificate.c_str()};
-    *config = grpc_ssl_server_certificate_config_create(
-        tls.client_ca.empty() ? nullptr : tls.client_ca.c_str(), &pair, 1);
+    // gRPC aborts without roots, even where it asks no client for a certificate.
+    const std::string& roots = tls.client_ca.empty() ? tls.certificate : tls.client_ca;
+    *config = grpc_ssl_server_certificate_config_create(roots.c_str(), &pair, 1);
     return GRPC_SSL_CERTIFICATE_CONFIG_RELOAD_NEW;
   }
 

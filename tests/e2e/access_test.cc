@@ -70,7 +70,7 @@ std::vector<Rpc> EveryTreeRpc() {
       {"SetLabels", false,
        Calling(&Controller::SetLabels, tree + "labels { key: 'a' value: 'b' }")},
       {"SetResource", false, Calling(&Controller::SetResource, "resource: 'lift' capacity: 2")},
-      {"Release", false, Calling(&Controller::Release, "resource: 'lift'")},
+      {"Release", false, Calling(&Controller::Release, "resource: 'lift'"), Code::kNotFound},
       {"ListResources", true, Calling(&Controller::ListResources, "")},
       {"ListEvents", true, Calling(&Controller::ListEvents, tree)},
       {"ListRevisions", true, Calling(&Controller::ListRevisions, "")},
