@@ -1,4 +1,4 @@
-#include <map>
+#include <algorithm>
 #include <set>
 
 #include "absl/strings/str_cat.h"
@@ -12,6 +12,14 @@ constexpr char kDelivery[] = R"(
     <Reserve resource="door"><Pass/></Reserve>
     <Drop parcel="{parcel}"/>
   </Sequence>)";
+
+// Those that one has more often than the other.
+std::vector<std::string> Mismatches(const std::multiset<std::string>& a,
+                                    const std::multiset<std::string>& b) {
+  std::vector<std::string> odd;
+  std::ranges::set_symmetric_difference(a, b, std::back_inserter(odd));
+  return odd;
+}
 
 class OrderCrashTest : public KillingTest {
  protected:
@@ -62,8 +70,13 @@ class OrderCrashTest : public KillingTest {
 
   // Notes each RUN_ENDED that one watcher hears, across all the restarts.
   void FollowEnds(const std::stop_token& stop) {
+    v1::ListEventsRequest so_far;
+    so_far.set_selector("*");
     v1::WatchRequest request;
     request.set_selector("*");
+    // Without one it would hear of events before they are stored.
+    request.set_cursor(Must(controller_->ListEvents(so_far)).next_cursor());
+    EXPECT_NE(request.cursor(), "");
     const auto note = [this](const v1::WatchResponse& response) {
       EXPECT_FALSE(response.gap());
       if (response.snapshot_complete()) events_.Add("watching");
@@ -115,13 +128,13 @@ TEST_F(OrderCrashTest, KillingTheServerKeepsQueuesTheDoorAndTheHistoryWhole) {
                    uint32_t) { Dispatch(tree_id, stop); },
             [this] { return cancelled_ > 0; });
 
-  EXPECT_EQ(ListedEnds(), ended_);
+  EXPECT_THAT(Mismatches(ListedEnds(), ended_), IsEmpty());
   EXPECT_TRUE(Eventually([this] {
     const std::lock_guard lock(mutex_);
     return watched_.size() >= ended_.size();
   }));
   const std::lock_guard lock(mutex_);
-  EXPECT_EQ(watched_, ended_);
+  EXPECT_THAT(Mismatches(watched_, ended_), IsEmpty());
   RecordProperty("orders_ended", static_cast<int>(ended_.size()));
   RecordProperty("orders_cancelled", cancelled_);
 }
