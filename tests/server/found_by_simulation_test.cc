@@ -61,6 +61,41 @@ TEST_F(FoundBySimulationTest, NothingFollowsACleanUpUntilItsEndIsStored) {
   EXPECT_THAT(robot.Heard(), ElementsAre("start Drive"));
 }
 
+TEST_F(FoundBySimulationTest, NorDoesAStartThatAnotherExecutorMissedInACrash) {
+  FakeRobot& base = Connect("Drive");
+  FakeRobot& arm = Connect("Stow:INSTANT");
+  Launch("<TryCatch catch_on_halt='true'><Drive/><Stow/></TryCatch>");
+  Call(&Fleet::Halt);
+  ConfirmHalt(base, "Drive");
+  Call(&Fleet::Run, "run_id:'next'");
+  ASSERT_THAT(base.Heard(), ElementsAre("start Drive", "halt Drive"));
+  Restart();
+  disk_stalled_ = true;
+  Reconnect(arm, {ReportOf(arm, "Stow", "state:'FINISHED',status:'SUCCESS'")});
+  Reconnect(base);
+  EXPECT_THAT(base.Heard(), IsEmpty());
+
+  disk_stalled_ = false;
+  RunDisk();
+  EXPECT_THAT(base.Heard(), ElementsAre("start Drive"));
+}
+
+TEST_F(FoundBySimulationTest, ATreeThatIsRestoredFirstCannotTakeWhatALaterOneHolds) {
+  Load("<Reserve resource='lift'><Sleep msec='600000'/></Reserve>", "tree_id:'z'");
+  Call(&Fleet::Run, "tree_id:'z'");
+  FakeRobot& robot = Connect("Ride", "tree_ids:['a']");
+  Load("<Sequence><Sleep msec='10'/><Reserve resource='lift'><Ride/></Reserve></Sequence>",
+       "tree_id:'a'");
+  Call(&Fleet::Run, "tree_id:'a'");
+  disk_stalled_ = true;
+  Advance(20ms);
+  Call(&Fleet::Halt, "tree_id:'z'");  // Lost in the crash, as is the claim of `a`.
+  Restart();
+  Reconnect(robot);
+  Advance(1s);
+  EXPECT_THAT(robot.Heard(), IsEmpty());
+}
+
 TEST_F(FoundBySimulationTest, AWatcherHearsWhenOneOfTwoExpiredValuesComesBack) {
   Connect("Drive");
   Load("<ReactiveSequence><Condition ID='A'/><Condition ID='B'/><Drive/></ReactiveSequence>");

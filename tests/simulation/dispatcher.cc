@@ -214,8 +214,12 @@ void Dispatcher::CheckRestored(const fleet::Fleet& fleet) const {
   const double counter = values.contains("order") ? values.at("order").number_value() : 0;
   if (counter < acknowledged_counter_) world_.Fail("promise 6: an acknowledged write was lost");
   for (int guard = 0; guard < kGuards; ++guard) {
-    if (values.contains(GuardName(guard)))
+    // A tree that is installed at the start has had no reading to wait for, and takes the fallback.
+    const auto value = values.find(GuardName(guard));
+    if (values.contains(TakenKey(guard)) ||
+        (value != values.end() && (guard != kGuardWithFallback || value->second.bool_value()))) {
       world_.Fail("promise 3: a sensor value outlived a crash");
+    }
   }
 }
 

@@ -1,5 +1,7 @@
 #include "server/fleet/api/restore.h"
 
+#include <deque>
+
 #include "absl/strings/numbers.h"
 #include "server/fleet/durable/scan.h"
 #include "server/fleet/values/row_values.h"
@@ -55,13 +57,16 @@ absl::Status Restore(State& state, store::Store& store, Duration unix_time) {
   GROVE_RETURN_IF_ERROR(state.commons.pauses.Restore(store));
   GROVE_RETURN_IF_ERROR(state.commons.resources.BeginRestore(store));
   GROVE_RETURN_IF_ERROR(state.commons.large_values.BeginRestore(store));
+  // No tree moves on until all are back, or it could claim what a later row holds.
+  std::deque<Station::Edit> edits;
   GROVE_RETURN_IF_ERROR(ScanRows<stored::Station>(
       store, Table::kTrees, [&](const std::string& id, const stored::Station& row) {
         std::vector<RunLog::Run> own_runs;
         if (row.has_mission() && runs.contains(id)) own_runs = std::move(runs.extract(id).mapped());
-        return Station::Edit(state.stations.FindOrAdd(id))
+        return edits.emplace_back(state.stations.FindOrAdd(id))
             .Restore(row, sources, std::move(own_runs));
       }));
+  edits.clear();
   state.commons.large_values.EndRestore();
   state.commons.resources.EndRestore();
   if (runs.empty()) return absl::OkStatus();

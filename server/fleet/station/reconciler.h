@@ -128,6 +128,7 @@ class Reconciler {
   uint32_t first_to_update_ = 0;
   // For a Start that has left and turns out not to have arrived.
   Clearance clearance_of_started_ = Clearance::kAwaitsTick;
+  SaveNumber clean_up_save_ = 0;  // That has the end of the last clean-up.
   bool inputs_changed_ = false;
   bool clean_up_ended_ = false;  // Since the last Advance.
 };

@@ -76,7 +76,7 @@ void Reconciler::OnUnlisted(Iterator execution, const Situation& situation) {
     return Renew(*execution, situation.now);
   }
   if (execution->in<phase::Started>()) {
-    execution->phase = phase::Assigned{{clearance_of_started_}, placement, 0};
+    execution->phase = phase::Assigned{{clearance_of_started_}, placement, clean_up_save_};
     effects_.emplace_back(effect::Show{});
   }
 }

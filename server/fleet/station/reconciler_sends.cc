@@ -64,9 +64,10 @@ void Reconciler::Advance(const Situation& situation) {
   if (situation.restraints != 0) Restrain(situation);
   if (std::exchange(clean_up_ended_, false)) {
     // Or a crash could bring the clean-up back, to run after what was to follow it.
+    clean_up_save_ = situation.next_save;
     for (Execution& execution : executions_) {
       auto* assigned = std::get_if<phase::Assigned>(&execution.phase);
-      if (assigned != nullptr) assigned->save = situation.next_save;
+      if (assigned != nullptr) assigned->save = clean_up_save_;
     }
   }
   bool any_owed = false;
