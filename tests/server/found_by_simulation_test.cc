@@ -84,15 +84,32 @@ TEST_F(FoundBySimulationTest, ATreeThatIsRestoredFirstCannotTakeWhatALaterOneHol
   Load("<Reserve resource='lift'><Sleep msec='600000'/></Reserve>", "tree_id:'z'");
   Call(&Fleet::Run, "tree_id:'z'");
   FakeRobot& robot = Connect("Ride", "tree_ids:['a']");
-  Load("<Sequence><Sleep msec='10'/><Reserve resource='lift'><Ride/></Reserve></Sequence>",
-       "tree_id:'a'");
+  Load("<Reserve resource='lift'><Ride/></Reserve>", "tree_id:'a'");
+  Call(&Fleet::Pause, "hold_id:'h',tree_id:'a'");
   Call(&Fleet::Run, "tree_id:'a'");
   disk_stalled_ = true;
-  Advance(20ms);
-  Call(&Fleet::Halt, "tree_id:'z'");  // Lost in the crash, as is the claim of `a`.
+  Call(&Fleet::Resume, "hold_id:'h',tree_id:'a'");
+  // Cut before the station's row, so that `a` makes its claim as it is restored.
+  store::Batch batch = *fleet_->TakeBatch();
+  std::erase_if(batch, [](const store::Change& row) { return row.table != store::Table::kHolds; });
+  ASSERT_EQ(store_.Commit(batch), absl::OkStatus());
   Restart();
+  disk_stalled_ = false;
   Reconnect(robot);
   Advance(1s);
+  EXPECT_THAT(robot.Heard(), IsEmpty());
+  EXPECT_EQ(Call(&Fleet::ListResources)->resources(0).holders(0).tree_id(), "z");
+}
+
+TEST_F(FoundBySimulationTest, AStartThatWasLostIsNotSentAgainUnderAGuardThatHasFailed) {
+  FakeRobot& robot = Connect("Drive");
+  Load("<ReactiveSequence><Condition ID='Clear'/><Drive/></ReactiveSequence>", "values:{Clear:1}");
+  TickStatus();
+  Set("Clear:true");
+  TickStatus();
+  ASSERT_THAT(robot.Heard(), ElementsAre("start Drive"));
+  Set("Clear:false");
+  Reconnect(robot);
   EXPECT_THAT(robot.Heard(), IsEmpty());
 }
 

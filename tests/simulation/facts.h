@@ -91,6 +91,7 @@ struct Attempt {
   // At the server.
   bool awaited = true;  // Its tree has not been seen to give it up.
   int halt_decided_in_boot = 0;
+  std::set<std::string> halt_came_after;  // The Starts let through in the same turn, before it.
   fleet::StreamId halt_sent_on = 0;
   bool halt_decided_as_paid = false;  // A clean-up that has answered RUNNING.
   bool resolved = false;

@@ -145,7 +145,10 @@ void Oracle::StartSent(const v1::StartAction& start, const Link& link, store::Me
 void Oracle::Logged(const v1::Event& event) {
   if (Attempt* attempt = Find(event.execution_id())) {
     attempt->resolved |= event.kind() == v1::Event::RESOLVED;
+    if (event.kind() == v1::Event::ACTION_STARTED) let_through_.insert(attempt->id);
     if (event.kind() == v1::Event::HALT_SENT) {
+      attempt->halt_came_after = let_through_;
+      halted_now_.push_back(attempt);
       attempt->halt_decided_in_boot = facts_.boot;
       attempt->halt_decided_as_paid |= event.message() == "a clean-up may not keep running";
       if (std::exchange(attempt->awaited, false)) {
@@ -165,6 +168,8 @@ void Oracle::Logged(const v1::Event& event) {
 
 void Oracle::AfterServerEvent(const fleet::Fleet& fleet) {
   for (Rule* rule : rules_) rule->AfterServerEvent(fleet);
+  let_through_.clear();
+  for (Attempt* attempt : std::exchange(halted_now_, {})) attempt->halt_came_after.clear();
 }
 
 void Oracle::AfterAnyEvent() {

@@ -71,6 +71,9 @@ class Oracle {
   const std::vector<Rule*> rules_ = {&pauses_, &guards_,    &stops_,    &clean_ups_,
                                      &steps_,  &outcomes_,  &inputs_,   &irreversibles_,
                                      &queues_, &resources_, &revisions_};
+  // In this turn of the server.
+  std::set<std::string> let_through_;
+  std::vector<Attempt*> halted_now_;
 };
 
 }  // namespace grove::simulation

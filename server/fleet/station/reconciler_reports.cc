@@ -76,7 +76,8 @@ void Reconciler::OnUnlisted(Iterator execution, const Situation& situation) {
     return Renew(*execution, situation.now);
   }
   if (execution->in<phase::Started>()) {
-    execution->phase = phase::Assigned{{clearance_of_started_}, placement, clean_up_save_};
+    const Clearance clearance = After(clearance_of_started_, ClearanceEvent::kStartWaited);
+    execution->phase = phase::Assigned{{clearance}, placement, clean_up_save_};
     effects_.emplace_back(effect::Show{});
   }
 }

@@ -12,7 +12,9 @@ void StopRule::OnStartSent(const Attempt& attempt) {
   for (const Attempt* other : tree.attempts) {
     if (!attempt.cleans_up && other->run != attempt.run) tree.closed_runs.insert(other->run);
     if (other == &attempt || other->stage != Attempt::Stage::kMoving) continue;
-    if (other->halt_decided_in_boot == facts_.boot || other->halt_heard) {
+    // A Welcome's halts overtake the Starts that were let through before them.
+    const bool overtaken = other->halt_came_after.contains(attempt.id);
+    if ((other->halt_decided_in_boot == facts_.boot && !overtaken) || other->halt_heard) {
       facts_.Broken(2, attempt.id, "a Start left while a halted action still moved");
     }
     if (other->cleans_up) facts_.Broken(2, attempt.id, "a Start left while a clean-up ran");
