@@ -68,7 +68,8 @@ def main() -> None:
     parser.add_argument("--tree", type=Path, required=True, metavar="FILE",
                         help="each robot's tree, which has the inputs goal and object")
     parser.add_argument("--orders", type=int, default=sys.maxsize, metavar="N",
-                        help="stop after N orders for each robot")
+                        help="stop after N orders in all, shared evenly among the robots")
+    parser.add_argument("--state", metavar="DIR", help="ignored, as the server keeps the orders")
     parser.add_argument("robots", nargs="+", metavar="ROBOT", help="a tree ID")
     arguments = parser.parse_args()
     for number in (signal.SIGINT, signal.SIGTERM):
@@ -78,8 +79,11 @@ def main() -> None:
         controller = grove.Controller()
     except (OSError, ValueError) as error:
         sys.exit(f"dispatcher: {error}")
-    threads = [threading.Thread(target=keep_busy, args=(controller, xml, robot, arguments.orders))
-               for robot in set(arguments.robots)]
+    robots = sorted(set(arguments.robots))
+    share, extra = divmod(arguments.orders, len(robots))
+    threads = [threading.Thread(target=keep_busy,
+                                args=(controller, xml, robot, share + (i < extra)))
+               for i, robot in enumerate(robots)]
     for thread in threads:
         thread.start()
     for thread in threads:

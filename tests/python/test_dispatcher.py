@@ -54,12 +54,20 @@ class DispatcherTest(ProgramTest):
         dispatcher.line_with("r1 order-3 FAILED")
 
     def test_a_second_dispatcher_repeats_no_order(self):
-        dispatchers = [self.start(*DISPATCHER, "--orders", "3", "r1", "r2") for _ in range(2)]
+        dispatchers = [self.start(*DISPATCHER, "--orders", "6", "r1", "r2") for _ in range(2)]
         for _ in range(6):
             self.permits.put(True)
         self.assertEqual([each.process.wait(PATIENCE) for each in dispatchers], [0, 0])
         self.assertEqual(sorted(self.started.get_nowait() for _ in range(self.started.qsize())),
                          [f"r{robot} order-{number}" for robot in (1, 2) for number in (1, 2, 3)])
+
+    def test_the_released_command_line_counts_orders_in_all(self):
+        dispatcher = self.start(*DISPATCHER, "--state", "state", "--orders", "3", "r1", "r2")
+        for _ in range(4):
+            self.permits.put(True)
+        self.assertEqual(dispatcher.process.wait(PATIENCE), 0)
+        self.assertEqual(sorted(self.started.get_nowait() for _ in range(self.started.qsize())),
+                         ["r1 order-1", "r1 order-2", "r2 order-1"])
 
     def test_a_tree_that_does_not_load_ends_it(self):
         (self.directory / "tree.xml").write_text("<Sequence/>")
