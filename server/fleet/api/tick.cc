@@ -99,14 +99,14 @@ absl::Status TickStation(State& state, Station& station, const TickOrder& order,
 // The same for an order whose run may be in the history. `done_for` gives what to call.
 void TickAfterRecall(State& state, const Station& station, const TickOrder& order, StreamId call,
                      std::function<TickDone(Station&)> done_for,
-                     std::function<void(const absl::Status&)> fail) {
+                     const std::function<void(const absl::Status&)>& fail) {
   const auto go_on = [&state, order, done_for = std::move(done_for)](Station& now,
                                                                      const v1::RunRecord* old) {
     if (old == nullptr) return TickStation(state, now, order, done_for(now));
     if (order.writes.ok()) done_for(now)(*old);
     return order.writes.status();
   };
-  RecallRun(state, station, order.run_id, call, go_on, std::move(fail));
+  RecallRun(state, station, order.run_id, call, go_on, fail);
 }
 
 TickDone ReplyToTick(State& state, const Reply<v1::TickResponse>& reply, Station& station) {
