@@ -5,18 +5,7 @@ find_package(spdlog CONFIG REQUIRED)
 find_package(SQLite3 REQUIRED)
 find_package(ZLIB REQUIRED)
 
-add_library(grove_store STATIC store/backup.cc store/database.cc store/files.cc store/format.cc
-  store/history_read.cc store/history_write.cc store/log_damage.cc store/loss.cc
-  store/memory_history.cc store/receipt.cc store/sqlite_history.cc store/sqlite_store.cc)
-set_target_properties(grove_store PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
-target_include_directories(grove_store PUBLIC ${PROJECT_SOURCE_DIR})
-target_link_libraries(grove_store PUBLIC absl::statusor fmt::fmt grove_stored_messages
-  PRIVATE absl::btree absl::strings SQLite::SQLite3 ZLIB::ZLIB)
-
-grove_generate(stored_sources ROOT ${PROJECT_SOURCE_DIR} PROTOS server/store/stored.proto)
-add_library(grove_stored_messages STATIC ${stored_sources})
-target_link_libraries(grove_stored_messages PUBLIC grove_messages)
-
+add_subdirectory(store)
 add_subdirectory(fleet)
 
 # What the gRPC and HTTP sides share.
