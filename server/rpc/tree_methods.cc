@@ -158,6 +158,11 @@ class WatchStream final : public StreamHandler {
   const CallId id_;
 };
 
+Method Unserved() {
+  return {
+      .unary = [](const CallInfo&, Payload&) { return absl::UnimplementedError("not served"); }};
+}
+
 }  // namespace
 
 std::map<std::string, Method> TreeMethods(Backend& backend) {
@@ -188,6 +193,11 @@ std::map<std::string, Method> TreeMethods(Backend& backend) {
       {"ListTrees", Query(backend, &Fleet::ListTrees)},
       {"ListExecutors", Query(backend, &Fleet::ListExecutors)},
       {"ListHolds", Query(backend, &Fleet::ListHolds)},
+      {"GetOutcomes", Unserved()},
+      {"SetBreakpoint", Unserved()},
+      {"ClearBreakpoint", Unserved()},
+      {"ListBreakpoints", Unserved()},
+      {"Continue", Unserved()},
       {"Watch", Streaming<WatchStream>(backend, {.access = Access::kRead, .background = true})},
   };
 }
