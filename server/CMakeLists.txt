@@ -3,10 +3,13 @@ find_package(fmt CONFIG REQUIRED)
 find_package(OpenSSL REQUIRED)
 find_package(spdlog CONFIG REQUIRED)
 find_package(SQLite3 REQUIRED)
-find_package(ZLIB REQUIRED)
 
 add_subdirectory(store)
 add_subdirectory(fleet)
+
+add_library(grove_cluster STATIC cluster/steward.cc)
+target_include_directories(grove_cluster PUBLIC ${PROJECT_SOURCE_DIR})
+target_link_libraries(grove_cluster PUBLIC absl::statusor)
 
 # What the gRPC and HTTP sides share.
 add_library(grove_access STATIC address.cc keyring.cc tokens.cc)

@@ -37,9 +37,9 @@ struct Standing {
   store::Roster roster;
 };
 
-// Keeps one server's lease, and decides which fleets it takes and gives up. It does no I/O and reads
-// no clock. Its driver has one errand under way at a time: at next_errand() it calls Begin, gives
-// the errand to the Directory, and calls End with the result.
+// Keeps one server's lease, and decides which fleets it takes and gives up. It does no I/O and
+// reads no clock. Its driver has one errand under way at a time: at next_errand() it calls Begin,
+// gives the errand to the Directory, and calls End with the result.
 class Steward {
  public:
   struct Settings {
@@ -78,6 +78,7 @@ class Steward {
     Time first_seen = {};
   };
 
+  void Hurry();
   void Lapse();
   void Observe(const store::Roster& roster, Time now);
   void TakeTenures(const store::Roster& roster);
@@ -94,11 +95,12 @@ class Steward {
   uint64_t beat_ = 0;
   Time sent_ = {};
   bool sent_leave_ = false;
-  Time next_errand_ = {};
+  Time next_errand_ = {};  // Never, while one is under way.
   Standing standing_;
   std::map<std::string, Sighting> sightings_;
-  std::map<std::string, store::FleetRow> furthest_;  // The highest epoch and commits yet seen.
-  std::set<std::string> went_back_;
+  std::map<std::string, store::FleetRow>
+      furthest_;  // The highest epoch seen, and the last commits.
+  std::map<std::string, store::FleetRow> went_back_;  // The same, when commits were lost.
   std::set<std::string> wanted_;
   std::map<std::string, uint64_t> released_;
 };
