@@ -1,3 +1,9 @@
+if(NOT TARGET gRPC::grpc_cpp_plugin)
+  find_program(GROVE_GRPC_CPP_PLUGIN grpc_cpp_plugin REQUIRED)
+  add_executable(gRPC::grpc_cpp_plugin IMPORTED)
+  set_target_properties(gRPC::grpc_cpp_plugin PROPERTIES IMPORTED_LOCATION ${GROVE_GRPC_CPP_PLUGIN})
+endif()
+
 # grove_generate(OUT_VAR ROOT dir PROTOS … [GRPC]) runs protoc on PROTOS, named relative to ROOT, and
 # sets OUT_VAR to the sources of the messages or, with GRPC, of the services.
 set(GROVE_GENERATED_DIR ${PROJECT_BINARY_DIR}/generated CACHE INTERNAL "")
@@ -10,6 +16,9 @@ function(grove_generate out_var)
     set(suffix grpc.pb)
     set(output --grpc_out=${GROVE_GENERATED_DIR}
       --plugin=protoc-gen-grpc=$<TARGET_FILE:gRPC::grpc_cpp_plugin>)
+  endif()
+  if(Protobuf_VERSION VERSION_LESS 3.15)
+    list(APPEND output --experimental_allow_proto3_optional)
   endif()
   foreach(proto ${ARG_PROTOS})
     string(REGEX REPLACE "proto$" ${suffix} stem ${GROVE_GENERATED_DIR}/${proto})
@@ -41,13 +50,23 @@ target_link_libraries(grove_services PUBLIC grove_messages gRPC::grpc++)
 # Stubs are glue that optimising does not speed up, and the slowest files to optimise.
 target_compile_options(grove_services PRIVATE -O1)
 
-# The standard health service. An object library, since reflection finds only what is linked in and
-# an archive would drop it.
-find_path(GROVE_GRPC_PROTO_DIR grpc/health/v1/health.proto PATH_SUFFIXES share/grpc-proto)
-if(GROVE_BUILD_PROGRAMS OR GROVE_BUILD_TESTS)
-  grove_generate(health_messages ROOT ${GROVE_GRPC_PROTO_DIR} PROTOS grpc/health/v1/health.proto)
-  grove_generate(health_service ROOT ${GROVE_GRPC_PROTO_DIR} GRPC PROTOS grpc/health/v1/health.proto)
-  add_library(grove_health OBJECT ${health_messages} ${health_service})
-  target_link_libraries(grove_health PUBLIC grove_services)
-  target_compile_options(grove_health PRIVATE -O1)
+if(NOT GROVE_BUILD_PROGRAMS AND NOT GROVE_BUILD_TESTS)
+  return()
 endif()
+
+# gRPC's standard services, whose files Debian packages as grpc-proto.
+find_path(GROVE_GRPC_PROTO_DIR grpc/reflection/v1/reflection.proto PATH_SUFFIXES share/grpc-proto
+  DOC "A copy of the grpc/grpc-proto repository" REQUIRED)
+
+grove_generate(health_messages ROOT ${GROVE_GRPC_PROTO_DIR} PROTOS grpc/health/v1/health.proto)
+grove_generate(health_service ROOT ${GROVE_GRPC_PROTO_DIR} GRPC PROTOS grpc/health/v1/health.proto)
+add_library(grove_health OBJECT ${health_messages} ${health_service})
+target_link_libraries(grove_health PUBLIC grove_services)
+target_compile_options(grove_health PRIVATE -O1)
+
+# A program cannot link both this and gRPC::grpc++_reflection, which has the same messages.
+grove_generate(reflection_messages ROOT ${GROVE_GRPC_PROTO_DIR}
+  PROTOS grpc/reflection/v1/reflection.proto grpc/reflection/v1alpha/reflection.proto)
+add_library(grove_reflection_messages STATIC ${reflection_messages})
+target_link_libraries(grove_reflection_messages PUBLIC grove_messages)
+target_compile_options(grove_reflection_messages PRIVATE -O0)

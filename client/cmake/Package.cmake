@@ -43,8 +43,8 @@ if(TARGET grove_btcpp)
   install(FILES client/btcpp/host.h client/btcpp/options.h DESTINATION ${headers}/btcpp)
 endif()
 write_basic_package_version_file(GroveConfigVersion.cmake COMPATIBILITY SameMajorVersion)
-install(FILES client/cmake/GroveConfig.cmake ${PROJECT_BINARY_DIR}/GroveConfigVersion.cmake
-  DESTINATION ${config})
+install(FILES client/cmake/GroveConfig.cmake client/cmake/GroveDependencies.cmake
+  ${PROJECT_BINARY_DIR}/GroveConfigVersion.cmake DESTINATION ${config})
 
 set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME documentation)
 install(FILES README.md DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/grove)

@@ -1,5 +1,5 @@
 # A user's project. It fetches Grove if GROVE_URL is set, and else finds an installed copy.
-cmake_minimum_required(VERSION 3.25)
+cmake_minimum_required(VERSION 3.22)
 project(Consumer LANGUAGES CXX)
 
 if(GROVE_URL)
