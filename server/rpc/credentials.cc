@@ -4,12 +4,22 @@
 #include <grpc/grpc_security.h>
 
 #include <mutex>
+#include <type_traits>
+#include <utility>
 
 namespace grove::rpc {
 namespace {
 
+// In gRPC 1.51 the class is an interface. Later it wraps core credentials, which may be null.
+template <typename Base = grpc::ServerCredentials, bool kInterface = std::is_abstract_v<Base>>
+struct CredentialsBase : Base {};
+template <typename Base>
+struct CredentialsBase<Base, false> : Base {
+  CredentialsBase() : Base(nullptr) {}
+};
+
 // gRPC's C++ API can only poll the files, and would take one that is half written.
-class KeyringCredentials final : public grpc::ServerCredentials {
+class KeyringCredentials final : public CredentialsBase<> {
  public:
   explicit KeyringCredentials(const server::Keyring& keyring) : keyring_(keyring) {}
 
