@@ -17,7 +17,7 @@ foreach(file ${files})
     set(allowed "^server/(store/|status_macros\\.h)")
   else()
     # The rest of the server comes in by the door.
-    set(allowed "^server/(fleet/(fleet\\.h|base/)|(http|rpc|store)/|[a-z_]+\\.h)")
+    set(allowed "^server/(fleet/(fleet\\.h|base/)|(cluster|http|rpc|store)/|[a-z_]+\\.h)")
   endif()
   file(STRINGS ${ROOT}/${file} includes REGEX "^#include \"server/")
   foreach(line ${includes})
