@@ -1,5 +1,6 @@
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(httplib REQUIRED IMPORTED_TARGET cpp-httplib)
+find_package(nlohmann_json CONFIG REQUIRED)
 find_package(prometheus-cpp CONFIG REQUIRED)
 
 # The files of page/ go into the program as string literals.
@@ -14,7 +15,9 @@ file(CONFIGURE OUTPUT assets.inc CONTENT "@asset_list@" @ONLY)
 add_library(grove_page STATIC assets.cc)
 target_include_directories(grove_page PRIVATE ${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_BINARY_DIR})
 
-add_library(grove_http STATIC connection.cc fleet_view.cc http_server.cc metrics.cc tree_view.cc)
+add_library(grove_http STATIC
+  connection.cc fleet_view.cc http_server.cc json.cc metrics.cc remote.cc site.cc tree_view.cc
+  views.cc)
 target_link_libraries(grove_http PUBLIC grove_access
-  PRIVATE grove_page PkgConfig::httplib prometheus-cpp::core OpenSSL::SSL)
-set_target_properties(grove_http PROPERTIES UNITY_BUILD ON)
+  PRIVATE grove_page nlohmann_json::nlohmann_json PkgConfig::httplib prometheus-cpp::core OpenSSL::SSL)
+set_target_properties(grove_http PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)

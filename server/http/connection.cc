@@ -42,28 +42,40 @@ Connection::~Connection() {
 
 bool Connection::Receive() {
   if (secure_ && !tls_) return false;
-  const Clock::time_point begun = Clock::now();
-  std::array<char, 4096> chunk{};
-  for (size_t searched = 0; head_.find("\r\n\r\n", searched) == std::string::npos;) {
-    if (head_.size() >= kHeadBytes) {
+  for (size_t searched = 0; received_.find("\r\n\r\n", searched) == std::string::npos;) {
+    if (received_.size() >= kHeadBytes) {
       write(kHeadTooLong.data(), kHeadTooLong.size());
       return false;
     }
-    searched = head_.size() - std::min<size_t>(head_.size(), 3);
-    const int room = static_cast<int>(std::min(chunk.size(), kHeadBytes - head_.size()));
-    const int count = tls_ ? SSL_read(tls_.get(), chunk.data(), room)
-                           : static_cast<int>(recv(socket_, chunk.data(), room, 0));
-    if (count > 0) {
-      head_.append(chunk.data(), count);
-    } else if (!AwaitRetry(count, POLLIN, begun, kRequestPatience)) {
-      return false;
-    }
+    searched = received_.size() - std::min<size_t>(received_.size(), 3);
+    if (!ReceiveMore(kHeadBytes)) return false;
   }
   return true;
 }
 
+std::string Connection::ReceiveBody(size_t size) {
+  while (received_.size() < consumed_ + size) {
+    if (!ReceiveMore(consumed_ + size)) return "";
+  }
+  return received_.substr(consumed_, size);
+}
+
+bool Connection::ReceiveMore(size_t most) {
+  std::array<char, 4096> chunk{};
+  const int room = static_cast<int>(std::min(chunk.size(), most - received_.size()));
+  for (;;) {
+    const int count = tls_ ? SSL_read(tls_.get(), chunk.data(), room)
+                           : static_cast<int>(recv(socket_, chunk.data(), room, 0));
+    if (count > 0) {
+      received_.append(chunk.data(), count);
+      return true;
+    }
+    if (!AwaitRetry(count, POLLIN, request_begun_, kRequestPatience)) return false;
+  }
+}
+
 ssize_t Connection::read(char* data, size_t size) {
-  const size_t count = head_.copy(data, size, consumed_);
+  const size_t count = received_.copy(data, size, consumed_);
   consumed_ += count;
   return static_cast<ssize_t>(count);
 }

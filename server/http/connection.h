@@ -13,7 +13,7 @@ namespace grove::server::http {
 enum class Pressure { kNone, kCrowded, kStopping };
 
 // One request and its reply, bounded in bytes and time. The library's own streams bound only the
-// wait for each byte. It reads the request's line and headers, and never a body.
+// wait for each byte. The library gets the request's line and headers, and never a body.
 class Connection final : public httplib::Stream {
  public:
   // Closes `socket` at its end. `tls` may be null.
@@ -23,8 +23,10 @@ class Connection final : public httplib::Stream {
 
   // Takes in the line and headers, for `read`. False if they were too long, too slow or cut short.
   bool Receive();
+  // The `size` bytes that follow the headers, once those are read. Empty if they do not all come.
+  std::string ReceiveBody(size_t size);
 
-  bool is_readable() const override { return consumed_ < head_.size(); }
+  bool is_readable() const override { return consumed_ < received_.size(); }
   bool is_writable() const override { return true; }
   ssize_t read(char* data, size_t size) override;
   ssize_t write(const char* data, size_t size) override;
@@ -35,6 +37,8 @@ class Connection final : public httplib::Stream {
  private:
   using Clock = std::chrono::steady_clock;
 
+  // Adds at least one byte to `received_`, which may grow to `most`. False if none came in time.
+  bool ReceiveMore(size_t most);
   // After a transfer that returned `result`, waits until it is worth trying again. False if it
   // failed for good, or the client has had its time since `begun`.
   bool AwaitRetry(int result, short event, Clock::time_point begun, Clock::duration patience) const;
@@ -43,8 +47,9 @@ class Connection final : public httplib::Stream {
   const bool secure_;
   const std::unique_ptr<SSL, decltype(&SSL_free)> tls_;
   const std::atomic<Pressure>& pressure_;
-  std::string head_;
+  std::string received_;
   size_t consumed_ = 0;
+  const Clock::time_point request_begun_ = Clock::now();
   Clock::time_point reply_begun_;
 };
 

@@ -7,36 +7,18 @@
 
 #include <future>
 #include <semaphore>
-#include <shared_mutex>
 #include <thread>
 
-#include "absl/cleanup/cleanup.h"
-#include "grove/engine/utf8.h"
 #include "server/address.h"
-#include "server/http/assets.h"
 #include "server/http/connection.h"
-#include "server/http/views.h"
+#include "server/http/site.h"
 #include "server/status_macros.h"
 
 namespace grove::server::http {
 namespace {
 
 constexpr std::ptrdiff_t kConnections = 64;  // Each has a thread.
-constexpr std::ptrdiff_t kViewsAtOnce = 8;
 constexpr int kNiceness = 5;
-
-struct Route {
-  std::string_view path;
-  absl::StatusOr<std::string> (*view)(const Inspector&, const Parameters&);
-  const char* media_type;
-};
-
-constexpr Route kRoutes[] = {
-    {"/metrics", Metrics, "text/plain; version=0.0.4; charset=utf-8"},
-    {"/internal/fleet", FleetView, "application/json"},
-    {"/internal/tree", TreeView, "application/json"},
-    {"/internal/nodes", NodesView, "application/json"},
-};
 
 // Leaves a crowd in the kernel's queue, where it takes no file descriptors from the robots.
 class BoundedPool final : public httplib::ThreadPool {
@@ -66,7 +48,8 @@ class BoundedPool final : public httplib::ThreadPool {
 // Serves one request on each Connection.
 class Listener final : public httplib::Server {
  public:
-  explicit Listener(std::shared_ptr<const Keyring> keyring) : keyring_(std::move(keyring)) {
+  Listener(std::shared_ptr<const Keyring> keyring, std::shared_ptr<const Site> site)
+      : keyring_(std::move(keyring)), site_(std::move(site)) {
     new_task_queue = [this] { return new BoundedPool(pressure_); };
   }
 
@@ -81,98 +64,15 @@ class Listener final : public httplib::Server {
     const std::shared_ptr<const Keys> keys = keyring_->current();
     Connection connection(socket, keys->tls ? keys->tls->context.get() : nullptr, pressure_);
     bool closed = false;
-    return connection.Receive() && process_request(connection, true, closed, nullptr);
+    const auto add_body = [&](httplib::Request& request) {
+      request.body = connection.ReceiveBody(site_->BodyBytes(request));
+    };
+    return connection.Receive() && process_request(connection, true, closed, add_body);
   }
 
   const std::shared_ptr<const Keyring> keyring_;
+  const std::shared_ptr<const Site> site_;
   std::atomic<Pressure> pressure_ = Pressure::kNone;
-};
-
-int HttpCode(const absl::Status& status) {
-  switch (status.code()) {
-    case absl::StatusCode::kInvalidArgument:
-      return 400;
-    case absl::StatusCode::kUnauthenticated:
-      return 401;
-    case absl::StatusCode::kPermissionDenied:
-      return 403;
-    case absl::StatusCode::kNotFound:
-      return 404;
-    case absl::StatusCode::kUnimplemented:
-      return 405;
-    case absl::StatusCode::kUnavailable:
-      return 503;
-    default:
-      return 500;
-  }
-}
-
-bool NamesLoopback(const std::string& host_header) {
-  absl::StatusOr<Address> address = Address::Parse(host_header);
-  if (!address.ok()) address = Address::Parse(host_header + ":80");
-  return address.ok() && address->IsLoopback();
-}
-
-// Decides what each request gets. Thread-safe.
-class Site {
- public:
-  Site(std::shared_ptr<const Keyring> keyring, Inspector inspector, bool local_only)
-      : keyring_(std::move(keyring)), local_only_(local_only), inspector_(std::move(inspector)) {}
-
-  void Answer(const httplib::Request& request, httplib::Response& response) const {
-    const absl::Status status = Fill(request, response);
-    response.status = status.ok() ? 200 : HttpCode(status);
-    if (status.ok()) return;
-    if (absl::IsUnauthenticated(status)) response.set_header("WWW-Authenticate", "Bearer");
-    if (absl::IsUnimplemented(status)) response.set_header("Allow", "GET, HEAD");
-    response.set_content(std::string(status.message()) + "\n", "text/plain; charset=utf-8");
-  }
-
-  // Once it returns, the inspector is not in use and never will be.
-  void Close() {
-    const std::unique_lock lock(mutex_);
-    inspector_ = nullptr;
-  }
-
- private:
-  absl::Status Fill(const httplib::Request& request, httplib::Response& response) const {
-    // Or any web page could point its own name at 127.0.0.1, and read the fleet from there.
-    if (local_only_ && !NamesLoopback(request.get_header_value("Host"))) {
-      return absl::PermissionDeniedError(
-          "with no --tokens, this server answers only as localhost or a loopback address");
-    }
-    if (request.method != "GET" && request.method != "HEAD") {
-      return absl::UnimplementedError("the dashboard is read-only");
-    }
-    // The page holds no data, and must load in order to ask for a token.
-    if (const auto asset = FindAsset(request.path == "/" ? "/index.html" : request.path)) {
-      response.set_content(asset->text.data(), asset->text.size(), asset->media_type);
-      return absl::OkStatus();
-    }
-    const std::shared_ptr<const Keys> keys = keyring_->current();
-    GROVE_RETURN_IF_ERROR(
-        keys->tokens.Authorize(request.get_header_value("Authorization"), Access::kRead).status());
-    const Route* route = std::ranges::find(kRoutes, request.path, &Route::path);
-    if (route == std::end(kRoutes)) return absl::NotFoundError("try / or /metrics");
-    for (const auto& [name, value] : request.params) {
-      if (!utf8::IsValid(value)) {
-        return absl::InvalidArgumentError("the URL's query is not UTF-8");
-      }
-    }
-    views_.acquire();
-    const absl::Cleanup make_room = [this] { views_.release(); };
-    const std::shared_lock lock(mutex_);
-    if (!inspector_) return absl::UnavailableError("the server is stopping");
-    GROVE_ASSIGN_OR_RETURN(const std::string body, route->view(inspector_, {request.params}));
-    response.set_content(body, route->media_type);
-    return absl::OkStatus();
-  }
-
-  const std::shared_ptr<const Keyring> keyring_;
-  const bool local_only_;
-  mutable std::counting_semaphore<kViewsAtOnce> views_{kViewsAtOnce};
-  mutable std::shared_mutex mutex_;
-  Inspector inspector_;
 };
 
 void Configure(httplib::Server& listener, const std::shared_ptr<const Site>& site) {
@@ -263,11 +163,12 @@ class RunningHttpServer final : public HttpServer {
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<HttpServer>> HttpServer::Start(
-    const Options& options, const std::shared_ptr<const Keyring>& keyring, Inspector inspector) {
+    const Options& options, const std::shared_ptr<const Keyring>& keyring, Gateway& gateway) {
   GROVE_ASSIGN_OR_RETURN(Address address, Address::Parse(options.http));
-  auto listener = std::make_shared<Listener>(keyring);
-  auto site = std::make_shared<Site>(keyring, std::move(inspector),
-                                     options.tokens_file.empty() && address.IsLoopback());
+  auto site = std::make_shared<Site>(
+      keyring, gateway,
+      Site::Policy{.actions = options.http_actions, .loopback = address.IsLoopback()});
+  auto listener = std::make_shared<Listener>(keyring, site);
   Configure(*listener, site);
   address.port = Bind(*listener, address);
   if (address.port < 0) {

@@ -7,8 +7,8 @@
 
 #include "absl/status/statusor.h"
 #include "absl/strings/numbers.h"
-#include "google/protobuf/util/json_util.h"
 #include "server/fleet/fleet.h"
+#include "server/http/json.h"
 #include "server/inspector.h"
 
 // The bodies of replies. Each view copies what it needs in short turns on the event loop, so its
@@ -31,7 +31,11 @@ struct Parameters {
   const std::multimap<std::string, std::string>& values;
 };
 
-absl::StatusOr<std::string> Metrics(const Inspector& inspector, const Parameters& parameters);
+bool IsView(const std::string& path);
+// The view at `path`, of the fleet that `inspector` sees. NotFound if there is none.
+absl::StatusOr<std::string> RenderView(const std::string& path, const Inspector& inspector,
+                                       const Parameters& parameters);
+
 // One page of the trees that match `selector`, `search`, `state` and `reason`, from `offset`.
 absl::StatusOr<std::string> FleetView(const Inspector& inspector, const Parameters& parameters);
 // All that changes about the tree `id`.
@@ -45,15 +49,6 @@ auto OnLoop(const Inspector& inspector, const Read& read) {
   std::invoke_result_t<Read, const fleet::Fleet&> result;
   inspector([&](const fleet::Fleet& fleet, const RpcCounts&) { result = read(fleet); });
   return result;
-}
-
-// "null" for a message that JSON cannot hold.
-template <typename Message>
-std::string Json(const Message& message) {
-  Message whole;  // With its large values out of their wire form.
-  whole.ParseFromString(message.SerializeAsString());
-  std::string json;
-  return google::protobuf::util::MessageToJsonString(whole, &json).ok() ? json : "null";
 }
 
 }  // namespace grove::server::http
