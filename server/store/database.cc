@@ -1,6 +1,6 @@
 #include "server/store/database.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "absl/strings/str_replace.h"
 #include "server/status_macros.h"

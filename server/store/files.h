@@ -18,6 +18,7 @@ struct DataFiles {
   std::filesystem::path log_index = directory / "grove.db-shm";
   std::filesystem::path journal = directory / "grove.db-journal";
   std::filesystem::path receipt = directory / "grove.receipt";
+  std::filesystem::path fleets = directory / "fleets";
 };
 
 // An open file or directory. Closing one drops the locks that this process's SQLite has on it.

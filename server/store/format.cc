@@ -1,6 +1,6 @@
 #include "server/store/format.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <zlib.h>
 
 #include <string>

@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
@@ -11,7 +11,6 @@ namespace {
 using Direction = HistoryRows::Direction;
 using Kind = HistoryQuery::Kind;
 
-constexpr int kSeeksPerPage = 5000;
 // The event loop serializes a page.
 constexpr size_t kBytesPerPage = size_t{512} << 10;
 
@@ -70,34 +69,24 @@ absl::Status FillPage(HistoryRows& rows, const HistoryQuery& query, HistoryPosit
   const std::vector<std::string> tags = TagsOf(query);
   HistoryPosition candidate = up ? after + 1 : query.through;
   size_t agreeing = 0;
-  size_t bytes = 0;
-  for (int seeks = 0; seeks < kSeeksPerPage; ++seeks) {
+  PageFiller filler(query, page);
+  for (int seeks = 0; seeks < PageFiller::kSeeks; ++seeks) {
     GROVE_ASSIGN_OR_RETURN(
         const HistoryPosition found,
         rows.Seek(tags[seeks % tags.size()], candidate, up ? Direction::kUp : Direction::kDown));
     if (found <= after || found > query.through) {
-      page.next = up ? std::max(query.after, query.through) : 0;
+      filler.End();
       return absl::OkStatus();
     }
     agreeing = found == candidate ? agreeing + 1 : 1;
     candidate = found;
     if (agreeing < tags.size()) continue;
     GROVE_ASSIGN_OR_RETURN(auto entry, EntryAt(rows, candidate));
-    if (entry && entry->has_event() && query.until_ns &&
-        UnixNanoseconds(entry->event().time()) >= *query.until_ns) {
-      page.next = candidate - 1;
-      return absl::OkStatus();
-    }
-    if (entry && Wanted(query, *entry)) {
-      if (page.entries.size() == query.limit || bytes > kBytesPerPage) break;
-      bytes += entry->ByteSizeLong();
-      page.entries.push_back(*std::move(entry));
-    }
+    if (entry && !filler.Take(*std::move(entry))) return absl::OkStatus();
     candidate = up ? candidate + 1 : candidate - 1;
     agreeing = 0;
   }
-  page.more = true;
-  page.next = up ? candidate - 1 : candidate;
+  filler.StopAt(candidate);
   return absl::OkStatus();
 }
 
@@ -112,6 +101,35 @@ std::string TreeTag(bool of_run, const std::string& tree_id, const std::string& 
 }
 
 }  // namespace
+
+bool PageFiller::Take(stored::HistoryEntry entry) {
+  if (entry.has_event() && query_.until_ns &&
+      UnixNanoseconds(entry.event().time()) >= *query_.until_ns) {
+    page_.next = entry.position() - 1;
+    return false;
+  }
+  if (!Wanted(query_, entry)) return true;
+  if (page_.entries.size() == query_.limit || bytes_ > kBytesPerPage) {
+    StopAt(entry.position());
+    return false;
+  }
+  bytes_ += entry.ByteSizeLong();
+  page_.entries.push_back(std::move(entry));
+  return true;
+}
+
+void PageFiller::End() {
+  page_.next = query_.kind == Kind::kRuns ? 0 : std::max(query_.after, query_.through);
+}
+
+void PageFiller::StopAt(HistoryPosition position) {
+  page_.more = true;
+  page_.next = query_.kind == Kind::kRuns ? position : position - 1;
+}
+
+std::string RunTag(const stored::HistoryEntry& entry) {
+  return TreeTag(true, entry.tree_id(), entry.run().run_id());
+}
 
 std::vector<std::string> TagsOf(const stored::HistoryEntry& entry) {
   std::vector<std::string> tags = {TreeTag(entry.has_run(), entry.tree_id())};

@@ -6,7 +6,7 @@
 
 #include "server/store/history.h"
 
-// The history on top of ordered rows and an index of tags, for a database in this process.
+// The history on top of ordered rows and an index of tags.
 namespace grove::store {
 
 class HistoryRows {
@@ -20,8 +20,8 @@ class HistoryRows {
   // The nearest position from `from` on that has `tag`, or any row if that is empty; or else 0.
   virtual absl::StatusOr<HistoryPosition> Seek(const std::string& tag, HistoryPosition from,
                                                Direction direction) = 0;
-  // Deletes the row if `row` is null.
-  virtual absl::Status Put(HistoryPosition position, const std::string* row) = 0;
+  // Deletes the row if `row` is null. `unix_ns` is the entry's, for a store that searches by it.
+  virtual absl::Status Put(HistoryPosition position, const std::string* row, int64_t unix_ns) = 0;
   virtual absl::Status SetTag(const std::string& tag, HistoryPosition position, bool present) = 0;
 };
 
@@ -29,7 +29,31 @@ class HistoryRows {
 absl::Status WriteHistory(HistoryRows& rows, const Batch& batch);
 absl::StatusOr<HistoryPage> ReadHistory(HistoryRows& rows, const HistoryQuery& query);
 
-// What those two share. The tags are part of the stored format.
+// Fills a page from the entries that have the tags of the query, which come in the page's order.
+class PageFiller {
+ public:
+  // The most positions that the search for one page should visit.
+  static constexpr int kSeeks = 5000;
+
+  PageFiller(const HistoryQuery& query, HistoryPage& page) : query_(query), page_(page) {}
+
+  // False if the page has ended before this entry.
+  bool Take(stored::HistoryEntry entry);
+  // There is no other entry.
+  void End();
+  // The search must go on at `position`.
+  void StopAt(HistoryPosition position);
+
+ private:
+  const HistoryQuery& query_;
+  HistoryPage& page_;
+  size_t bytes_ = 0;
+};
+
+// Where the last entry of that entry's run is found.
+std::string RunTag(const stored::HistoryEntry& entry);
+
+// What reading and writing share. The tags are part of the stored format.
 std::vector<std::string> TagsOf(const stored::HistoryEntry& entry);
 // Every entry that the query asks for has all of these.
 std::vector<std::string> TagsOf(const HistoryQuery& query);

@@ -36,7 +36,7 @@ class HistoryWriter {
 
   absl::Status Finish() {
     const std::string row = state_.SerializeAsString();
-    return rows_.Put(0, &row);
+    return rows_.Put(0, &row, 0);
   }
 
  private:
@@ -61,9 +61,9 @@ class HistoryWriter {
     }
     state_.set_bytes(state_.bytes() + (now ? BytesOf(*now, tags) : 0) -
                      (old ? std::min(state_.bytes(), BytesOf(*old, old_tags)) : 0));
-    if (now == nullptr) return rows_.Put(position, nullptr);
+    if (now == nullptr) return rows_.Put(position, nullptr, 0);
     const std::string row = now->SerializeAsString();
-    return rows_.Put(position, &row);
+    return rows_.Put(position, &row, now->unix_ns());
   }
 
   // Does nothing if the batch has been applied before.
@@ -75,11 +75,8 @@ class HistoryWriter {
 
   absl::Status PutRun(HistoryEntry& entry) {
     entry.set_changed(entry.position());
-    const HistoryQuery same = {.kind = HistoryQuery::Kind::kRuns,
-                               .tree_id = entry.tree_id(),
-                               .run_id = entry.run().run_id()};
     GROVE_ASSIGN_OR_RETURN(const HistoryPosition last,
-                           rows_.Seek(TagsOf(same)[0], INT64_MAX, HistoryRows::Direction::kDown));
+                           rows_.Seek(RunTag(entry), INT64_MAX, HistoryRows::Direction::kDown));
     if (last == 0) return Append(entry);
     GROVE_ASSIGN_OR_RETURN(const auto old, SoundEntryAt(last));
     if (old && old->changed() >= entry.changed()) return absl::OkStatus();

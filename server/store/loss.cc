@@ -1,6 +1,6 @@
 #include "server/store/loss.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <string>
 

@@ -30,7 +30,7 @@ class MemoryRows final : public HistoryRows {
     return next == positions.begin() ? 0 : *std::prev(next);
   }
 
-  absl::Status Put(HistoryPosition position, const std::string* row) override {
+  absl::Status Put(HistoryPosition position, const std::string* row, int64_t /*unix_ns*/) override {
     if (row != nullptr) {
       rows_[position] = *row;
     } else {

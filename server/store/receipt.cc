@@ -1,6 +1,6 @@
 #include "server/store/receipt.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <fstream>

@@ -68,7 +68,7 @@ class SqliteRows final : public HistoryRows {
     return found;
   }
 
-  absl::Status Put(HistoryPosition position, const std::string* row) override {
+  absl::Status Put(HistoryPosition position, const std::string* row, int64_t /*unix_ns*/) override {
     const Database::Statement& statement = row != nullptr ? put_ : erase_;
     if (row != nullptr) {
       sqlite3_bind_int64(put_.get(), 3, HistoryChecksum(static_cast<int64_t>(position), *row));

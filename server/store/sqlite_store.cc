@@ -1,7 +1,7 @@
 #include "server/store/sqlite_store.h"
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <array>

@@ -13,7 +13,8 @@ namespace grove::store {
 
 class HistoryReader;
 
-// What each table holds is described in stored.proto.
+// What each table holds is described in stored.proto. PostgreSQL stores these numbers, so a new
+// table goes just before kHistory.
 enum class Table {
   kClock,
   kSources,

@@ -13,7 +13,7 @@ std::vector<RobotProgram> RobotPrograms() {
   return {
       {"cpp", {GROVE_BIN_DIR "/grove-test-robot"}},
       {"python",
-       {"/usr/bin/python3", GROVE_SOURCE_DIR "/tests/python/fault_robot.py"},
+       {GROVE_PYTHON, GROVE_SOURCE_DIR "/tests/python/fault_robot.py"},
        {"PYTHONPATH=" GROVE_BIN_DIR "/../python"}},
   };
 }

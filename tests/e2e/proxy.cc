@@ -6,7 +6,9 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
+#include <utility>
 #include <vector>
 
 #include "tests/e2e/process.h"
@@ -26,15 +28,19 @@ int NewSocket(int flags) {
   return descriptor;
 }
 
-// Returns false once either end has closed.
-bool Forward(int from, int to) {
-  std::array<char, 16384> buffer;
-  const ssize_t size = recv(from, buffer.data(), buffer.size(), MSG_DONTWAIT);
-  if (size < 0) return errno == EAGAIN;
-  return size > 0 && send(to, buffer.data(), size, MSG_NOSIGNAL) == size;
-}
-
 }  // namespace
+
+bool Proxy::Connection::Forward(int from, int to) {
+  std::array<char, 16384> buffer;
+  ssize_t size = recv(from, buffer.data(), buffer.size(), MSG_DONTWAIT);
+  if (size <= 0) return size < 0 && errno == EAGAIN;
+  if (to == client && loses_replies) return true;
+  if (to == server && clipped_bytes > 0) {
+    size -= std::min<ssize_t>(size, std::exchange(clipped_bytes, 0));
+    stranded = true;
+  }
+  return send(to, buffer.data(), size, MSG_NOSIGNAL) == size;
+}
 
 Proxy::Connection::~Connection() {
   close(client);
@@ -73,6 +79,21 @@ void Proxy::Strand() {
   for (Connection& connection : connections_) connection.stranded = true;
 }
 
+void Proxy::Rescue() {
+  const std::lock_guard lock(mutex_);
+  for (Connection& connection : connections_) connection.stranded = false;
+}
+
+void Proxy::LoseReplies() {
+  const std::lock_guard lock(mutex_);
+  for (Connection& connection : connections_) connection.loses_replies = true;
+}
+
+void Proxy::Clip(size_t bytes) {
+  const std::lock_guard lock(mutex_);
+  for (Connection& connection : connections_) connection.clipped_bytes = bytes;
+}
+
 void Proxy::Cut() {
   const std::lock_guard lock(mutex_);
   for (const Connection& connection : connections_) {
@@ -87,10 +108,10 @@ void Proxy::Serve(const std::stop_token& stop) {
     {
       const std::lock_guard lock(mutex_);
       Accept();
-      connections_.remove_if([&](const Connection& connection) {
+      connections_.remove_if([&](Connection& connection) {
         if (stalled_ || connection.stranded) return false;
-        const bool open = Forward(connection.client, connection.server) &&
-                          Forward(connection.server, connection.client);
+        const bool open = connection.Forward(connection.client, connection.server) &&
+                          connection.Forward(connection.server, connection.client);
         if (open)
           watched.insert(watched.end(), {{connection.client, POLLIN}, {connection.server, POLLIN}});
         return !open;

@@ -22,6 +22,13 @@ class Proxy {
   void Flow();
   // Stalls the open connections for ever, as when a robot changes networks. New ones work.
   void Strand();
+  // Lets what was stranded arrive after all.
+  void Rescue();
+  // The open connections carry nothing more to their clients.
+  void LoseReplies();
+  // The next thing that each open connection's client sends lacks that many bytes at its end, as
+  // when it freezes, and the connection is then stranded.
+  void Clip(size_t bytes);
   // Closes the open connections.
   void Cut();
 
@@ -31,9 +38,14 @@ class Proxy {
     Connection(const Connection&) = delete;
     ~Connection();
 
+    // Returns false once either end has closed.
+    bool Forward(int from, int to);
+
     const int client;
     const int server;
     bool stranded = false;
+    bool loses_replies = false;
+    size_t clipped_bytes = 0;
   };
 
   void Serve(const std::stop_token& stop);

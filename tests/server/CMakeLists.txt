@@ -14,8 +14,5 @@ grove_test(grove_fleet_test
   LIBS grove_fleet grove_store)
 set_target_properties(grove_fleet_test PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 
-grove_test(grove_store_test
-  SOURCES history_store_test.cc store_files_test.cc LIBS grove_store SQLite::SQLite3)
-
 grove_test(grove_recorder_test SOURCES fleet_rig.cc recorder_test.cc
   LIBS grove_access grove_cli_export grove_store)

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <memory>
 #include <string>
@@ -10,13 +11,15 @@
 
 namespace grove::store {
 
-// A PostgreSQL database that servers share. Thread-safe. What it opens has a connection of its own,
-// made when first needed and again after a failure, and gives every call a deadline. No error holds
-// a password.
+// A PostgreSQL database that servers share. Thread-safe. What it opens may outlive it, has a
+// connection of its own, made when first needed and again after a failure, and gives every call a
+// deadline. History readers share connections. No error holds a password.
 class Postgres {
  public:
   // Connects once, and makes or migrates the schema. Refuses one that is newer than it knows.
-  static absl::StatusOr<std::unique_ptr<Postgres>> Open(const std::string& url);
+  // `patience` is the deadline of each call but Exchange. A Commit has 1 s more for each 4 MiB.
+  static absl::StatusOr<std::unique_ptr<Postgres>> Open(
+      const std::string& url, std::chrono::milliseconds patience = std::chrono::seconds(5));
   virtual ~Postgres() = default;
 
   // The hosts and the database's name.
@@ -27,7 +30,7 @@ class Postgres {
   virtual std::unique_ptr<Directory> OpenDirectory() const = 0;
   // A fleet's rows, for its owner. Its Commit changes nothing and is Aborted once the fleet has
   // another epoch, or DataLoss if the database lacks a commit that it has acknowledged. No attempt
-  // takes effect after a later one, and a frozen caller holds no lock.
+  // takes effect after a later one, and a frozen caller holds no lock. Scan fails likewise.
   virtual std::unique_ptr<Store> OpenFleet(const std::string& name, uint64_t epoch) const = 0;
 };
 

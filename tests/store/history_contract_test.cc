@@ -2,12 +2,10 @@
 
 #include <gmock/gmock.h>
 
-#include <cstdlib>
 #include <random>
 
-#include "server/store/history.h"
 #include "server/store/memory_history.h"
-#include "server/store/sqlite_store.h"
+#include "tests/store/stores.h"
 
 namespace grove::store {
 namespace {
@@ -17,30 +15,8 @@ using Positions = std::vector<HistoryPosition>;
 using Record = v1::RunRecord;
 using stored::HistoryEntry;
 
-constexpr int64_t kSecond = 1'000'000'000;
-
-// Its time in seconds is its position.
-HistoryEntry EventEntry(HistoryPosition position, const std::string& tree_id = "t") {
-  HistoryEntry entry;
-  entry.set_position(position);
-  entry.set_unix_ns(static_cast<int64_t>(position) * kSecond);
-  entry.set_tree_id(tree_id);
-  entry.mutable_event()->mutable_time()->set_seconds(static_cast<int64_t>(position));
-  return entry;
-}
-
-HistoryEntry RunEntry(HistoryPosition position, const std::string& run_id, Record::State state) {
-  HistoryEntry entry = EventEntry(position);
-  entry.mutable_run()->set_run_id(run_id);
-  entry.mutable_run()->set_state(state);
-  entry.mutable_run()->mutable_start_time()->set_seconds(static_cast<int64_t>(position));
-  return entry;
-}
-
-class HistoryStoreTest : public testing::TestWithParam<std::string> {
+class HistoryStoreTest : public EveryStoreTest {
  protected:
-  ~HistoryStoreTest() override { std::filesystem::remove_all(directory_); }
-
   void Commit(const std::vector<HistoryEntry>& entries) {
     Batch batch;
     for (const HistoryEntry& entry : entries) batch.push_back(ChangeOf(entry));
@@ -71,15 +47,11 @@ class HistoryStoreTest : public testing::TestWithParam<std::string> {
 
   stored::HistoryState State() { return reader_->Read({})->state; }
 
-  std::string pattern_ = testing::TempDir() + "grove-history-XXXXXX";
-  const std::filesystem::path directory_ = mkdtemp(pattern_.data());
-  const std::unique_ptr<Store> store_ =
-      GetParam() == "sqlite" ? OpenSqliteStore(directory_).value() : NewMemoryHistory();
-  const std::unique_ptr<HistoryReader> reader_ = store_->OpenHistory().value();
+  std::unique_ptr<HistoryReader> reader_ = store_->OpenHistory().value();
   int pages_ = 0;
 };
 
-INSTANTIATE_TEST_SUITE_P(Stores, HistoryStoreTest, testing::Values("sqlite", "memory"),
+INSTANTIATE_TEST_SUITE_P(Stores, HistoryStoreTest, testing::Values("sqlite", "memory", "postgres"),
                          [](const auto& info) { return info.param; });
 
 TEST_P(HistoryStoreTest, EveryQueryGivesWhatAPlainSearchFinds) {
@@ -181,6 +153,59 @@ TEST_P(HistoryStoreTest, PruningTakesTheOldestInStepsAndSparesARunThatHasNotEnde
   EXPECT_EQ(Read({.kind = Kind::kRuns}), Positions{7});
   Prune(10, 0, 0);
   EXPECT_EQ(State().bytes(), 0U);
+}
+
+TEST_P(HistoryStoreTest, RandomBatchesLeaveWhatTheyLeaveInMemory) {
+  const std::unique_ptr<Store> model = NewMemoryHistory();
+  const std::unique_ptr<HistoryReader> expected = model->OpenHistory().value();
+  std::mt19937 random(11);  // NOLINT(cert-msc32-c,cert-msc51-cpp)
+  HistoryPosition last = 0;
+  Batch late;
+  for (int round = 0; round < 150; ++round) {
+    Batch batch = std::exchange(late, {});
+    for (size_t count = random() % (round % 25 == 0 ? 200 : 8); count > 0; --count) {
+      HistoryEntry entry = EventEntry(last += 1 + random() % 2);
+      if (random() % 2 == 0) {
+        entry = RunEntry(last, std::to_string(random() % 6),
+                         std::array{Record::QUEUED, Record::ACTIVE, Record::FAILED}[random() % 3]);
+        entry.set_run_number(random() % 8 == 0 ? 1 : 0);
+      }
+      (random() % 10 == 0 ? late : batch).push_back(ChangeOf(entry));
+    }
+    stored::HistoryUpkeep upkeep;
+    upkeep.set_reserve_through(last);
+    upkeep.set_steps(random() % 40);
+    upkeep.set_prune_through(last - random() % (last + 1) / 4);
+    upkeep.set_max_bytes(round % 50 < 10 ? 0 : random() % 20'000);
+    batch.insert(random() % 4 == 0 ? batch.begin() : batch.end(), ChangeOf(upkeep));
+    for (int times = random() % 8 == 0 ? 2 : 1; times > 0; --times) {
+      ASSERT_EQ(store_->Commit(batch), model->Commit(batch));
+    }
+    if (round % 30 == 29 && GetParam() != "memory") {
+      reader_ = nullptr;
+      Reopen();
+      reader_ = store_->OpenHistory().value();
+    }
+    for (const HistoryQuery& query :
+         {HistoryQuery(), HistoryQuery{.limit = 1000}, HistoryQuery{.tree_id = "t", .limit = 3},
+          HistoryQuery{.kind = Kind::kRuns, .limit = 1000},
+          HistoryQuery{.kind = Kind::kRuns, .state = Record::ACTIVE, .limit = 2}}) {
+      ASSERT_EQ(TextOf(reader_->Read(query).value()), TextOf(expected->Read(query).value()))
+          << "round " << round;
+    }
+  }
+}
+
+TEST_P(HistoryStoreTest, LargeEntriesComeInShortPages) {
+  std::vector<HistoryEntry> entries;
+  for (HistoryPosition position = 1; position <= 4; ++position) {
+    entries.emplace_back(EventEntry(position))
+        .mutable_event()
+        ->set_message(std::string(position << 20, 'x'));
+  }
+  Commit(entries);
+  EXPECT_EQ(Read(), (Positions{1, 2, 3, 4}));
+  EXPECT_EQ(pages_, 4);
 }
 
 TEST_P(HistoryStoreTest, APageEndsEarlyRatherThanSearchLongUnlessAnIndexHelps) {
