@@ -44,6 +44,11 @@ absl::Status Configure(SSL_CTX* context, const TlsFiles& tls) {
       SSL_CTX_check_private_key(context) != 1) {
     return not_a(tls.key, "that certificate's private key, in PEM with no passphrase");
   }
+  const std::unique_ptr<X509_STORE, decltype(&X509_STORE_free)> peers(X509_STORE_new(),
+                                                                      X509_STORE_free);
+  if (!tls.peer_ca.empty() && X509_STORE_load_file(peers.get(), tls.peer_ca.c_str()) != 1) {
+    return not_a(tls.peer_ca, "a certificate in PEM");
+  }
   if (tls.client_ca.empty()) return absl::OkStatus();
   if (SSL_CTX_load_verify_file(context, tls.client_ca.c_str()) != 1) {
     return not_a(tls.client_ca, "a certificate in PEM");
@@ -58,6 +63,10 @@ absl::StatusOr<Keys::Tls> LoadTls(const TlsFiles& files) {
   GROVE_ASSIGN_OR_RETURN(tls.key, ReadFile(files.key));
   if (!files.client_ca.empty()) {
     GROVE_ASSIGN_OR_RETURN(tls.client_ca, ReadFile(files.client_ca));
+  }
+  tls.peer_ca = files.client_ca.empty() ? tls.certificate : tls.client_ca;
+  if (!files.peer_ca.empty()) {
+    GROVE_ASSIGN_OR_RETURN(tls.peer_ca, ReadFile(files.peer_ca));
   }
   GROVE_RETURN_IF_ERROR(Configure(tls.context.get(), files));
   return tls;

@@ -20,6 +20,7 @@ struct Keys {
     std::string certificate;
     std::string key;
     std::string client_ca;
+    std::string peer_ca;
     std::shared_ptr<ssl_ctx_st> context;  // The same, for OpenSSL.
   };
 

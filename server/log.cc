@@ -57,6 +57,7 @@ void EventLog::Add(const v1::Event& event) {
   const auto add = [&](const char* key, const std::string& value) {
     if (!value.empty()) line += fmt::format(" {}={:?}", key, value);
   };
+  add("fleet", fleet_);
   add("tree", event.tree_id());
   add("run", event.run_id());
   add("execution", event.execution_id());

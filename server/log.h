@@ -25,10 +25,14 @@ void Log(LogLevel level, std::string_view event, std::string_view message);
 // an event tells of. For one thread.
 class EventLog {
  public:
+  // The lines name `fleet`, unless that is empty.
+  explicit EventLog(std::string fleet) : fleet_(std::move(fleet)) {}
+
   void Add(const v1::Event& event);
   void Flush();
 
  private:
+  const std::string fleet_;
   std::vector<std::pair<LogLevel, std::string>> lines_;
 };
 

@@ -38,12 +38,10 @@ absl::Status Serve(const Options& options, const sigset_t& signals) {
   GROVE_ASSIGN_OR_RETURN(const std::unique_ptr<Server> server, Server::Start(options, *keyring));
   std::unique_ptr<http::HttpServer> dashboard;  // After `server`, so that it stops first.
   if (!options.http.empty()) {
-    const Inspector inspector = [&](Inspection inspection) { server->Inspect(inspection); };
-    GROVE_ASSIGN_OR_RETURN(dashboard, http::HttpServer::Start(options, keyring, inspector));
+    GROVE_ASSIGN_OR_RETURN(dashboard, http::HttpServer::Start(options, keyring, server->gateway()));
     fmt::print("grove-server dashboard on {}\n", dashboard->url());
   }
-  Log(LogLevel::kInfo, "started",
-      options.data_dir.empty() ? "keeping no state" : "keeping state in " + options.data_dir);
+  Log(LogLevel::kInfo, "started", server->DescribeStore());
   fmt::print("grove-server listening on {}\n", server->address());
   std::fflush(stdout);
   int signal = 0;

@@ -1,6 +1,9 @@
 #include "server/options.h"
 
+#include <unistd.h>
+
 #include <CLI/CLI.hpp>
+#include <array>
 #include <cstdlib>
 #include <map>
 
@@ -31,6 +34,7 @@ void AddLimits(CLI::App& app, Options& options) {
         ->group("Limits");
   };
   fleet::Limits& limits = options.limits;
+  add("--max-fleets", options.max_fleets, "Fleets; the other limits hold for each");
   add("--max-trees", limits.trees, "Loaded trees");
   add("--max-keys", limits.keys, "Keys that one token writes to one tree");
   add("--max-value-bytes", limits.value_bytes, "Size of one value");
@@ -65,6 +69,53 @@ void CheckExposure(const std::string& flag, const std::string& text, bool may_be
                 "--tls-key and --tokens, or else --insecure");
 }
 
+void AddClusterOptions(CLI::App& app, Options& options) {
+  const auto add = [&](const char* name, auto& value, const char* type, const char* help) {
+    return app.add_option(name, value, help)->type_name(type)->group("Several servers");
+  };
+  CLI::Option* store =
+      add("--store", options.store, "URL", "Keep state in PostgreSQL, and join its other servers")
+          ->envname("GROVE_STORE")
+          ->check([](const std::string& url) {
+            const bool known = url.starts_with("postgresql://") || url.starts_with("postgres://");
+            return known ? "" : "must begin with postgresql://";
+          })
+          ->excludes("--in-memory", "--backup");
+  add("--advertise", options.advertise, "HOST:PORT", "Where the other servers reach this one")
+      ->check([](const std::string& text) {
+        return std::string(Address::Parse(text).status().message());
+      })
+      ->needs(store);
+  add("--owner-lease-ms", options.owner_lease_ms, "N", "The silence after which it is taken over")
+      ->check(CLI::Range(100, 60'000).description(""))
+      ->capture_default_str();
+  add("--peer-ca", options.tls.peer_ca, "FILE", "What signed the other servers' certificates")
+      ->check(CLI::ExistingFile.description(""))
+      ->needs("--tls-cert");
+  app.add_option_function<std::string>(
+         "--move",
+         [&](const std::string& way) {
+           options.move = way == "to-store" ? Options::Move::kToStore : Options::Move::kToDataDir;
+         },
+         "Move all state between --data-dir and --store, and exit")
+      ->check(CLI::IsMember({"to-store", "to-data-dir"}))
+      ->configurable(false)
+      ->needs(store)
+      ->group("Several servers");
+}
+
+// The other servers cannot dial a wildcard.
+void AdvertiseHostName(Options& options) {
+  absl::StatusOr<Address> address = Address::Parse(options.listen);
+  if (!address.ok() || (address->host != "0.0.0.0" && address->host != "::")) return;
+  if (address->port == 0)
+    throw CLI::ValidationError("--advertise is required with such a --listen");
+  std::array<char, 256> name{};
+  gethostname(name.data(), name.size() - 1);
+  address->host = name.data();
+  options.advertise = address->ToString();
+}
+
 }  // namespace
 
 std::variant<Options, int> ParseOptions(int argc, char** argv) {
@@ -80,6 +131,8 @@ std::variant<Options, int> ParseOptions(int argc, char** argv) {
       ->capture_default_str();
   app.add_option("--http", options.http, "Where to serve the dashboard and /metrics")
       ->type_name("HOST:PORT");
+  app.add_flag("--http-actions", options.http_actions, "Let controllers act from the dashboard")
+      ->needs("--http");
   CLI::Option* data_dir =
       app.add_option("--data-dir", options.data_dir, "Where to keep state [$XDG_STATE_HOME/grove]")
           ->type_name("DIR");
@@ -110,6 +163,7 @@ std::variant<Options, int> ParseOptions(int argc, char** argv) {
   add_file("--tokens", options.tokens_file, "Lines of ROLE NAME TOKEN [TREE...]");
   app.add_flag("--insecure", insecure, "Listen beyond loopback without both TLS and tokens")
       ->group("Access");
+  AddClusterOptions(app, options);
   AddLimits(app, options);
 
   try {
@@ -118,8 +172,15 @@ std::variant<Options, int> ParseOptions(int argc, char** argv) {
     if (in_memory && app.count("--history-bytes") == 0) {
       options.limits.history_bytes = kHistoryInMemory;
     }
-    if (!in_memory && options.data_dir.empty()) options.data_dir = DefaultDataDir();
-    if (!options.backup.empty()) return options;
+    const bool moves = options.move != Options::Move::kNone;
+    if (options.store.empty() || moves) {
+      if (!in_memory && options.data_dir.empty()) options.data_dir = DefaultDataDir();
+    } else if (!options.data_dir.empty()) {
+      throw CLI::ValidationError("--store takes the place of --data-dir; --move takes both");
+    } else if (options.advertise.empty()) {
+      AdvertiseHostName(options);
+    }
+    if (moves || !options.backup.empty()) return options;
     const bool guarded = !options.tls.certificate.empty() && !options.tokens_file.empty();
     CheckExposure("--listen", options.listen, guarded || insecure);
     if (!options.http.empty()) CheckExposure("--http", options.http, guarded || insecure);

@@ -1,248 +1,214 @@
 #include "server/server.h"
 
-#include <fmt/core.h>
-#include <grpcpp/ext/proto_server_reflection_plugin.h>
-#include <grpcpp/resource_quota.h>
+#include <fmt/format.h>
 #include <grpcpp/server.h>
 #include <pthread.h>
 
-#include <array>
-#include <ctime>
-#include <future>
-#include <random>
 #include <thread>
 
+#include "grove/v1/tree_service.grpc.pb.h"
+#include "grpc/health/v1/health.grpc.pb.h"
 #include "server/address.h"
-#include "server/log.h"
+#include "server/hosting/local_gateway.h"
+#include "server/hosting/residents.h"
+#include "server/hosting/roster_methods.h"
 #include "server/rpc/credentials.h"
-#include "server/rpc/services.h"
-#include "server/rpc/switchboard.h"
-#include "server/store/memory_history.h"
-#include "server/store/sqlite_store.h"
+#include "server/rpc/health.h"
+#include "server/rpc/reflection.h"
+#include "server/rpc/tuning.h"
+#include "server/views.grpc.pb.h"
 
 namespace grove::server {
 namespace {
 
 using rpc::Clock;
+using std::chrono::milliseconds;
 
-fleet::Duration UnixTime() { return std::chrono::system_clock::now().time_since_epoch(); }
-
-// Unlike the steady clock, it goes on while the machine is suspended, as leases and ttls must.
-fleet::Duration SinceBoot() {
-  timespec time{};
-  clock_gettime(CLOCK_BOOTTIME, &time);
-  return std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec);
+template <typename Message>
+const google::protobuf::ServiceDescriptor& ServiceOf() {
+  return *Message::descriptor()->file()->service(0);
 }
 
-uint64_t BootId() {
-  std::random_device random;
-  return std::uniform_int_distribution<uint64_t>()(random);
-}
-
-void Tune(grpc::ServerBuilder& builder) {
-  // Or a second server would silently share the port.
-  builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
-  builder.SetMaxReceiveMessageSize(rpc::kLargestRequest);
-  // A small fixed window keeps a flooding client's backlog on its own side.
-  builder.AddChannelArgument(GRPC_ARG_HTTP2_BDP_PROBE, 0);
-  // Only to clear away dead connections. Leases rest on heartbeats.
-  builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, 60'000);
-  builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, 30'000);
-  builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_PERMIT_WITHOUT_CALLS, 1);
-  builder.AddChannelArgument(GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS, 1000);
-  // Reflection is gRPC's own, and takes a thread for each stream.
-  constexpr int kReflectionThreads = 16;
-  builder.SetResourceQuota(grpc::ResourceQuota().SetMaxThreads(kReflectionThreads));
-}
-
-// A thread that reads the history on a connection of its own.
-struct HistoryLane {
-  std::unique_ptr<store::HistoryReader> reader;
-  Worker worker;
-};
-
-class RunningServer final : public Server, private fleet::Environment {
+class RunningServer final : public Server {
  public:
-  RunningServer(const Options& options, const Keyring& keyring, std::unique_ptr<store::Store> store)
+  RunningServer(const Options& options, const Keyring& keyring,
+                std::unique_ptr<hosting::Council> council)
       : keyring_(keyring),
         credentials_(rpc::CredentialsFrom(keyring)),
-        store_(std::move(store)),
-        fleet_(*this, options.limits, !options.data_dir.empty(), BootId()),
+        council_(std::move(council)),
         loop_(builder_.AddCompletionQueue()),
-        board_(loop_, keyring.current()->tokens, options.call_limits) {}
+        board_(builder_, loop_, keyring.current()->tokens, options.call_limits),
+        residents_(front_, *council_, options, [this] { OnChange(); }) {}
 
   ~RunningServer() override {
     if (!thread_.joinable()) return;
-    compiler_.Stop();
-    robots_parser_.Stop();
-    loop_.Post([this] {
-      stopping_ = true;
-      board_.Close();
-      fleet_.SaveClock();
+    if (joined_) HandOver();
+    council_->Stop();
+    loop_.PostAndWait([this] {
+      board_.FinishAll();
+      forwarder_.CancelAll();
+      residents_.Hear({.lease = residents_.news().lease, .has_left = true});
     });
-    stored_.get_future().wait();
-    grpc_->Shutdown(std::chrono::system_clock::now() + std::chrono::milliseconds(200));
+    grpc_->Shutdown(std::chrono::system_clock::now() + milliseconds(200));
+    AwaitOnLoop([this] { return forwarder_.idle(); }, Clock::time_point::max());
     loop_.Post([this] { loop_.Stop(); });
     thread_.join();
-    writer_.Stop();
-    for (HistoryLane& lane : history_) lane.worker.Stop();
+    board_.Clear();
   }
 
   absl::Status Start(const Options& options) {
     GROVE_ASSIGN_OR_RETURN(Address address, Address::Parse(options.listen));
-    GROVE_RETURN_IF_ERROR(fleet_.Restore(*store_, UnixTime()));
-    for (HistoryLane& lane : history_) {
-      GROVE_ASSIGN_OR_RETURN(lane.reader, store_->OpenHistory());
-    }
-    Tune(builder_);
+    rpc::Tune(builder_);
     builder_.AddListeningPort(options.listen, credentials_, &address.port);
-    board_.Register(builder_, *v1::TickRequest::descriptor()->file()->service(0),
-                    rpc::TreeMethods(backend_));
-    board_.Register(builder_, *v1::Hello::descriptor()->file()->service(0),
-                    rpc::RobotMethods(backend_));
-    board_.Register(builder_, rpc::HealthService(), rpc::HealthMethods(backend_));
+    RegisterServices();
     grpc_ = builder_.BuildAndStart();
     if (grpc_ == nullptr) {
       return absl::UnavailableError(fmt::format(
           "cannot listen on {}: the port is in use, or the host is not this one", options.listen));
     }
     address_ = address.ToString();
-    origin_ = SinceBoot() - fleet_.now().time_since_epoch();
     thread_ = std::thread([this] {
       pthread_setname_np(pthread_self(), "grove-loop");
-      board_.Open();
-      loop_.Run([this] { BeforeEvent(); }, [this] { return AfterEvent(); });
+      loop_.Run([this] { residents_.BeforeEvent(); }, [this] { return AfterEvent(); });
     });
+    GROVE_RETURN_IF_ERROR(
+        council_->Join(options.advertise.empty() ? address_ : options.advertise,
+                       [this](std::shared_ptr<const hosting::Council::News> news) {
+                         loop_.Post([this, news = std::move(news)] { Hear(*news); });
+                       }));
+    // One of several servers is of use without a fleet of its own.
+    if (!council_->shared()) {
+      absl::Status trouble;
+      AwaitOnLoop(
+          [&] {
+            trouble = residents_.trouble();
+            return !trouble.ok() || !residents_.restoring();
+          },
+          Clock::time_point::max());
+      GROVE_RETURN_IF_ERROR(trouble);
+    }
+    joined_ = true;
+    loop_.PostAndWait([this] { board_.Open(); });
     return absl::OkStatus();
   }
 
   const std::string& address() const override { return address_; }
-
-  void Inspect(Inspection inspection) override {
-    OnLoop([&] { inspection(fleet_, board_.counts()); });
-  }
+  std::string DescribeStore() const override { return council_->Describe(); }
+  Gateway& gateway() override { return gateway_; }
 
   void TakeNewTokens() override {
     Tokens tokens = keyring_.current()->tokens;
-    OnLoop([&] { board_.SetTokens(std::move(tokens)); });
+    loop_.PostAndWait([&] { board_.SetTokens(std::move(tokens)); });
   }
 
  private:
-  // Returns when `job` is done.
-  void OnLoop(const std::function<void()>& job) {
-    const auto done = std::make_shared<std::promise<void>>();
-    loop_.Post([&job, done] {
-      job();
-      done->set_value();
-    });
-    done->get_future().wait();
+  template <typename Generated>
+  void Register(const google::protobuf::ServiceDescriptor& service,
+                std::map<std::string, rpc::Method> methods) {
+    board_.Register(service, std::move(methods),
+                    std::make_unique<rpc::RawServiceOf<Generated>>(service));
   }
 
-  void BeforeEvent() {
-    if (stopping_) return;  // With time stopped, changes come to an end and can all be stored.
-    const fleet::Duration elapsed = SinceBoot() - origin_;
-    // Only when the system clock is set, so that a `since` reads the same each time.
-    constexpr auto kClockStep = std::chrono::milliseconds(100);
-    const fleet::Duration offset = UnixTime() - elapsed;
-    if (std::chrono::abs(offset - fleet_.wall_offset()) > kClockStep) fleet_.SetWallOffset(offset);
-    fleet_.AdvanceTo(fleet::Time(elapsed));
+  void RegisterServices() {
+    const auto& trees = ServiceOf<v1::TickRequest>();
+    const auto& robots = ServiceOf<v1::Hello>();
+    const auto& health = ServiceOf<grpc::health::v1::HealthCheckRequest>();
+    const auto& views = ServiceOf<internal::ViewRequest>();
+    std::map<std::string, rpc::Method> tree_methods = router_.Routed(trees, rpc::TreeMethods());
+    hosting::AddRosterMethods(residents_, board_, tree_methods);
+    Register<v1::TreeService>(trees, std::move(tree_methods));
+    board_.Register(robots, router_.Routed(robots, rpc::RobotMethods()));
+    Register<grpc::health::v1::Health>(health, health_.Methods());
+    Register<internal::Views>(views, router_.Routed(views, rpc::ViewMethods()));
+    const auto reflection = rpc::ReflectionMethods(
+        board_, {std::string(trees.full_name()), std::string(robots.full_name()),
+                 std::string(health.full_name())});
+    for (const auto* service : rpc::ReflectionServices()) board_.Register(*service, reflection);
   }
 
+  void Hear(const hosting::Council::News& news) {
+    std::map<std::string, std::string> peers;
+    for (const store::ServerRow& row : news.standing.roster.servers) {
+      if (row.id != news.standing.server_id) peers[row.id] = row.address;
+    }
+    std::map<std::string, std::string> owners;
+    for (const store::FleetRow& row : news.standing.roster.fleets) {
+      if (peers.contains(row.owner)) owners[row.name] = row.owner;
+    }
+    forwarder_.SetPeers(peers);
+    forwarder_.SetOwners(std::move(owners));
+    residents_.Hear(news);
+  }
+
+  void OnChange() {
+    health_.Set(residents_.serving());
+    router_.RetrySoon();
+  }
+
+  // Held calls go first, since what they change must be stored.
   Clock::time_point AfterEvent() {
-    if (std::shared_ptr<const store::Batch> batch = fleet_.TakeBatch()) {
-      writer_.Post([this, batch = std::move(batch)] {
-        loop_.Post([this, status = store_->Commit(*batch)] { Committed(status); });
-      });
-    }
-    while (const std::shared_ptr<fleet::HistoryReads> reads = fleet_.TakeReads()) {
-      HistoryLane& lane = history_[reads->urgent ? 0 : 1];
-      lane.worker.Post([this, &lane, reads] {
-        reads->Perform(*lane.reader);
-        loop_.Post([this, reads] { fleet_.ReadsDone(*reads); });
-      });
-    }
-    event_log_.Flush();
-    const Clock::time_point stuck = board_.CancelStuck();
-    if (!stopping_) {
-      const fleet::Time alarm = fleet_.next_alarm();
-      if (alarm == fleet::kNever) return stuck;
-      // The loop sleeps on the steady clock, so only a short sleep notices a suspension.
-      constexpr fleet::Duration kLongestSleep = std::chrono::milliseconds(250);
-      const fleet::Duration left = origin_ + alarm.time_since_epoch() - SinceBoot();
-      return std::min(stuck, Clock::now() + std::min(left, kLongestSleep));
-    }
-    if (!finished_ && (fleet_.all_stored() || !fleet_.store_health().ok())) {
-      finished_ = true;
-      board_.FinishAll();
-      stored_.set_value();
-    }
-    return stuck;
+    router_.Retry();
+    const Clock::time_point fleets = residents_.AfterEvent();
+    return std::min({fleets, router_.next_retry(), board_.CancelStuck()});
   }
 
-  void Committed(const absl::Status& status) {
-    const bool was_healthy = fleet_.store_health().ok();
-    fleet_.Committed(status);
-    if (status.ok() == was_healthy) return;
-    rpc::NotifyHealthWatchers(backend_);
-    if (status.ok()) return server::Log(LogLevel::kInfo, "store_recovered", "writes succeed again");
-    server::Log(LogLevel::kError, "store_failed", std::string(status.message()));
+  // Gives up every fleet, and lets callers move to the other servers.
+  void HandOver() {
+    constexpr auto kLongestHandover = std::chrono::seconds(10);
+    constexpr auto kTimeForOthersToHear = milliseconds(150);
+    // The SDKs send no call that is unsafe to repeat to a server that has been refusing this long.
+    constexpr auto kTimeToRefuse = milliseconds(500);
+    loop_.PostAndWait([this] { residents_.BeginDrain(); });
+    council_->Drain();
+    bool has_peers = false;
+    AwaitOnLoop(
+        [&] {
+          const cluster::Standing& standing = residents_.news().standing;
+          has_peers = std::ranges::any_of(
+              standing.roster.servers,
+              [&](const store::ServerRow& row) { return row.id != standing.server_id; });
+          return residents_.news().has_left;
+        },
+        Clock::now() + kLongestHandover);
+    if (has_peers) std::this_thread::sleep_for(kTimeForOthersToHear);
+    loop_.PostAndWait([this] { board_.Close(); });
+    if (has_peers) std::this_thread::sleep_for(kTimeToRefuse);
   }
 
-  void Send(fleet::StreamId stream, const v1::ExecuteResponse& message) override {
-    board_.Send(stream, message);
+  void AwaitOnLoop(const std::function<bool()>& condition, Clock::time_point give_up) {
+    for (bool met = false; Clock::now() < give_up; std::this_thread::sleep_for(milliseconds(1))) {
+      loop_.PostAndWait([&] { met = condition(); });
+      if (met) return;
+    }
   }
-  void Send(fleet::StreamId stream, const v1::FeedResponse& message) override {
-    board_.Send(stream, message);
-  }
-  void Close(fleet::StreamId stream, const absl::Status& status) override {
-    board_.Finish(stream, status);
-    server::Log(absl::IsAborted(status) ? LogLevel::kDebug : LogLevel::kWarning, "stream_closed",
-                status.ToString());
-  }
-  void AwaitDrain(fleet::StreamId stream) override { board_.AwaitDrain(stream); }
-  void Dispose(std::shared_ptr<const void> garbage) override {
-    compiler_.Post([garbage = std::move(garbage)] {});
-  }
-  void Log(const v1::Event& event) override { event_log_.Add(event); }
-  fleet::Duration Stopwatch() override { return Clock::now().time_since_epoch(); }
 
   const Keyring& keyring_;
   const std::shared_ptr<grpc::ServerCredentials> credentials_;
-  std::unique_ptr<store::Store> store_;
-  EventLog event_log_;
-  Worker compiler_{"grove-compile", Worker::Priority::kBackground};
-  fleet::Fleet fleet_;
-  fleet::Duration origin_ = {};  // What SinceBoot read when the service clock read zero.
-  Worker robots_parser_{"grove-parse", Worker::Priority::kNormal};
-  Worker writer_{"grove-store", Worker::Priority::kNormal};
-  std::array<HistoryLane, 2> history_ = {
-      {{nullptr, {"grove-recall", Worker::Priority::kNormal}},
-       {nullptr, {"grove-history", Worker::Priority::kBackground}}}};
-
+  const std::unique_ptr<hosting::Council> council_;
+  Worker janitor_{"grove-janitor", Worker::Priority::kNormal};  // Outlives all that keeps a seat.
   grpc::ServerBuilder builder_;
   rpc::EventLoop loop_;
   rpc::Switchboard board_;
-  rpc::Backend backend_{fleet_, board_, compiler_, robots_parser_,
-                        [this](std::function<void()> job) { loop_.Post(std::move(job)); }};
+  const hosting::Front front_{loop_, board_, janitor_};
+  rpc::Health health_{board_};
+  rpc::Forwarder forwarder_{loop_, board_, keyring_};
+  hosting::Residents residents_;
+  rpc::Router router_{board_, forwarder_, residents_};
+  hosting::LocalGateway gateway_{front_, residents_, keyring_};
   std::unique_ptr<grpc::Server> grpc_;
   std::string address_;
   std::thread thread_;
-
-  bool stopping_ = false;
-  bool finished_ = false;
-  std::promise<void> stored_;
+  bool joined_ = false;
 };
 
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Server>> Server::Start(const Options& options,
                                                       const Keyring& keyring) {
-  std::unique_ptr<store::Store> store = store::NewMemoryHistory();
-  if (!options.data_dir.empty()) {
-    GROVE_ASSIGN_OR_RETURN(store, store::OpenSqliteStore(options.data_dir));
-  }
-  grpc::reflection::InitProtoReflectionServerBuilderPlugin();
-  auto server = std::make_unique<RunningServer>(options, keyring, std::move(store));
+  GROVE_ASSIGN_OR_RETURN(std::unique_ptr<hosting::Council> council,
+                         options.store.empty() ? hosting::OpenLoneCouncil(options)
+                                               : hosting::OpenSharedCouncil(options));
+  auto server = std::make_unique<RunningServer>(options, keyring, std::move(council));
   GROVE_RETURN_IF_ERROR(server->Start(options));
   return server;
 }

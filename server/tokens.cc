@@ -19,11 +19,17 @@ constexpr size_t kShortestToken = 16;
 absl::StatusOr<Identity> ParseIdentity(const std::vector<std::string>& words) {
   if (words.size() < 3) return absl::InvalidArgumentError("expected ROLE NAME TOKEN [TREE...]");
   Identity identity;
-  if (words[0] == "robot") {
+  const size_t at = words[0].find('@');
+  const std::string role = words[0].substr(0, at);
+  if (at != std::string::npos) identity.fleets = absl::StrSplit(words[0].substr(at + 1), ',');
+  if (!std::ranges::all_of(identity.fleets, IsFleetName)) {
+    return absl::InvalidArgumentError("after @ come the names of fleets, with commas between");
+  }
+  if (role == "robot") {
     identity.role = Role::kRobot;
-  } else if (words[0] == "viewer") {
+  } else if (role == "viewer") {
     identity.role = Role::kViewer;
-  } else if (words[0] != "controller") {
+  } else if (role != "controller") {
     return absl::InvalidArgumentError("the role must be controller, robot or viewer");
   }
   const auto is_ascii = [](const std::string& word) {
@@ -50,6 +56,16 @@ absl::StatusOr<Identity> ParseIdentity(const std::vector<std::string>& words) {
 }
 
 }  // namespace
+
+bool IsFleetName(std::string_view name) {
+  constexpr size_t kLongest = 63;
+  return !name.empty() && name.size() <= kLongest && name[0] != '-' && name[0] != '_' &&
+         name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-_") == std::string_view::npos;
+}
+
+bool Identity::MayUse(const std::string& fleet) const {
+  return fleets.empty() || std::ranges::find(fleets, fleet) != fleets.end();
+}
 
 absl::StatusOr<Tokens> Tokens::Parse(std::string_view text) {
   Tokens tokens;
@@ -102,10 +118,10 @@ absl::Status Tokens::Uphold(const Identity& earlier) const {
   if (found == by_hash_.end()) return absl::UnauthenticatedError("the token has been revoked");
   const Identity& now = *found->second;
   if (now.role == earlier.role && now.principal->name == earlier.principal->name &&
-      now.principal->patterns == earlier.principal->patterns) {
+      now.principal->patterns == earlier.principal->patterns && now.fleets == earlier.fleets) {
     return absl::OkStatus();
   }
-  return absl::UnavailableError("the token's role, name or trees have changed");
+  return absl::UnavailableError("the token's role, fleets, name or trees have changed");
 }
 
 }  // namespace grove::server

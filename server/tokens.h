@@ -3,6 +3,7 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/status/statusor.h"
@@ -15,17 +16,24 @@ enum class Role { kController, kRobot, kViewer };
 // What a call needs. A controller may do everything.
 enum class Access { kPublic, kRead, kRobot, kControl };
 
+// 1 to 63 of a-z, 0-9, `-` and `_`, beginning with a letter or a digit.
+bool IsFleetName(std::string_view name);
+
 struct Identity {
+  bool MayUse(const std::string& fleet) const;
+
   Role role = Role::kController;
   std::shared_ptr<const fleet::Principal> principal = std::make_shared<const fleet::Principal>();
-  std::string token_hash;  // Empty for a caller that needed no token.
+  std::string token_hash;           // Empty for a caller that needed no token.
+  std::vector<std::string> fleets;  // Empty for all.
 };
 
 // Who may call. With no tokens, anyone is a controller. Thread-safe.
 class Tokens {
  public:
   // Each line is `ROLE NAME TOKEN`, for a robot followed by the IDs of its trees or prefixes that
-  // end in `*`. A word that begins with `#` begins a comment. No error repeats any of the text.
+  // end in `*`. `ROLE@FLEET,FLEET` binds it to those fleets. A word that begins with `#` begins a
+  // comment. No error repeats any of the text.
   static absl::StatusOr<Tokens> Parse(std::string_view text);
 
   bool empty() const { return by_hash_.empty(); }

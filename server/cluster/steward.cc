@@ -67,12 +67,14 @@ void Steward::End(const absl::StatusOr<store::Roster>& result, Time now) {
     phase_ = Phase::kLeft;
     return;
   }
-  if (result.ok() && in_time && Lists(*result, standing_.server_id)) {
+  const bool listed = result.ok() && Lists(*result, standing_.server_id);
+  // A row that someone else has locked keeps its beat.
+  if (listed && in_time && sightings_.at(standing_.server_id).beat == beat_) {
     phase_ = Phase::kMember;
     standing_.valid_until = valid_until;
     TakeTenures(*result);
     Rebalance(now);
-  } else if (result.ok() || !in_time) {
+  } else if ((result.ok() && !listed) || !in_time) {
     Lapse();
   }
   if (draining_ && phase_ == Phase::kOutside) {

@@ -44,7 +44,7 @@ std::vector<std::string> DescribeRows(const Inspector& inspector, std::span<cons
   std::vector<fleet::TreeGlimpse> rows;
   rows.reserve(page.size());
   for (size_t first = 0; first < page.size(); first += kRowsPerTurn) {
-    inspector([&](const fleet::Fleet& fleet, const RpcCounts&) {
+    inspector([&](const fleet::Fleet& fleet) {
       for (const Match& match : page.subspan(first, std::min(kRowsPerTurn, page.size() - first))) {
         if (auto glimpse = fleet.Glimpse(match.id, false); glimpse.ok())
           rows.push_back(*std::move(glimpse));

@@ -1,12 +1,16 @@
+#include "server/http/metrics.h"
+
 #include <prometheus/metric_family.h>
 #include <prometheus/text_serializer.h>
 
+#include <algorithm>
 #include <limits>
 #include <vector>
 
 #include "absl/strings/ascii.h"
 #include "server/fleet/fleet.h"
 #include "server/http/views.h"
+#include "server/store/data_directory.h"
 
 namespace grove::server::http {
 namespace {
@@ -26,12 +30,17 @@ fleet::ExecutorCounts CountExecutors(const Inspector& inspector) {
 class Exposition {
  public:
   void Begin(MetricType type, const char* name, const char* help) {
-    families_.push_back({.name = name, .help = help, .type = type});
+    const auto known = std::ranges::find(families_, name, &prometheus::MetricFamily::name);
+    current_ = known - families_.begin();
+    if (known == families_.end()) families_.push_back({.name = name, .help = help, .type = type});
   }
 
+  // The samples that follow are this fleet's. The default one's have no label.
+  void SetFleet(const std::string& fleet) { fleet_ = fleet == store::kDefaultFleet ? "" : fleet; }
+
   void Add(double value, std::vector<prometheus::ClientMetric::Label> labels = {}) {
-    families_.back().metric.push_back(
-        {.label = std::move(labels), .counter = {value}, .gauge = {value}});
+    prometheus::ClientMetric& sample = NewSample(std::move(labels));
+    sample.counter.value = sample.gauge.value = value;
   }
 
   // A sample for each value of an enum but its zero.
@@ -51,8 +60,7 @@ class Exposition {
 
   template <typename Histogram>
   void AddBuckets(const Histogram& histogram, std::vector<prometheus::ClientMetric::Label> labels) {
-    families_.back().metric.push_back({.label = std::move(labels)});
-    auto& out = families_.back().metric.back().histogram;
+    auto& out = NewSample(std::move(labels)).histogram;
     out.sample_sum = histogram.sum_seconds;
     const auto& bounds = Histogram::kBounds;
     for (size_t bucket = 0; bucket < histogram.counts.size(); ++bucket) {
@@ -66,7 +74,15 @@ class Exposition {
   std::string Text() const { return prometheus::TextSerializer().Serialize(families_); }
 
  private:
+  prometheus::ClientMetric& NewSample(std::vector<prometheus::ClientMetric::Label> labels) {
+    if (!fleet_.empty()) labels.push_back({"fleet", fleet_});
+    return families_[current_].metric.emplace_back(
+        prometheus::ClientMetric{.label = std::move(labels)});
+  }
+
   std::vector<prometheus::MetricFamily> families_;
+  size_t current_ = 0;
+  std::string fleet_;
 };
 
 void AddOutcomes(const fleet::Outcomes& outcomes, Exposition& out) {
@@ -93,20 +109,15 @@ void AddOutcomes(const fleet::Outcomes& outcomes, Exposition& out) {
   }
 }
 
-}  // namespace
-
-absl::StatusOr<std::string> Metrics(const Inspector& inspector, const Parameters& /*parameters*/) {
+void AddFleet(const Inspector& inspector, Exposition& out) {
   fleet::Stats stats;
-  RpcCounts calls;
   bool store_healthy = true;
-  inspector([&](const fleet::Fleet& fleet, const RpcCounts& counts) {
+  inspector([&](const fleet::Fleet& fleet) {
     stats = fleet.stats();
-    calls = counts;
     store_healthy = fleet.store_health().ok();
   });
   const fleet::ExecutorCounts executors = CountExecutors(inspector);
 
-  Exposition out;
   out.Begin(MetricType::Gauge, "grove_trees", "Loaded trees.");
   out.AddEach("state", *v1::Tree::State_descriptor(), stats.trees_by_state);
   out.Begin(MetricType::Gauge, "grove_holds", "Trees that wait, under each reason that they have.");
@@ -126,8 +137,18 @@ absl::StatusOr<std::string> Metrics(const Inspector& inspector, const Parameters
             "Events and runs left out of the history while the store fell behind.");
   out.Add(stats.history_dropped);
 
+  out.AddHistogram("grove_tick_duration_seconds",
+                   "A tick's time in the engine, without its waits for answers.", stats.tick);
+  out.AddHistogram("grove_halt_confirmation_duration_seconds",
+                   "From a halt to the executor's word that the action has stopped.",
+                   stats.halt_confirmation);
+  out.AddHistogram("grove_commit_duration_seconds", "One commit to the store.", stats.commit);
+  AddOutcomes(stats.outcomes, out);
+}
+
+void AddServer(const ServerFigures& server, Exposition& out) {
   out.Begin(MetricType::Counter, "grove_rpcs_total", "Calls and streams that have ended.");
-  for (const auto& [method, by_code] : calls) {
+  for (const auto& [method, by_code] : server.calls) {
     for (size_t code = 0; code < by_code.size(); ++code) {
       if (code != 0 && by_code[code] == 0) continue;
       out.Add(by_code[code],
@@ -136,13 +157,32 @@ absl::StatusOr<std::string> Metrics(const Inspector& inspector, const Parameters
     }
   }
 
-  out.AddHistogram("grove_tick_duration_seconds",
-                   "A tick's time in the engine, without its waits for answers.", stats.tick);
-  out.AddHistogram("grove_halt_confirmation_duration_seconds",
-                   "From a halt to the executor's word that the action has stopped.",
-                   stats.halt_confirmation);
-  out.AddHistogram("grove_commit_duration_seconds", "One commit to the store.", stats.commit);
-  AddOutcomes(stats.outcomes, out);
+  out.Begin(MetricType::Gauge, "grove_serving", "1 while health is SERVING, else 0.");
+  out.Add(server.serving ? 1 : 0);
+  out.Begin(MetricType::Gauge, "grove_servers", "Servers that share the store.");
+  out.Add(server.servers);
+  out.Begin(MetricType::Gauge, "grove_fleets", "Fleets, by who owns them.");
+  out.Add(server.fleets_here, {{"state", "here"}});
+  out.Add(server.fleets_elsewhere, {{"state", "elsewhere"}});
+  out.Add(server.fleets_unowned, {{"state", "unowned"}});
+  out.Begin(MetricType::Counter, "grove_tenures_total", "Times that it began to run a fleet.");
+  out.Add(server.tenures);
+  out.Begin(MetricType::Counter, "grove_lapses_total", "Times that its own lease ran out.");
+  out.Add(server.lapses);
+  out.Begin(MetricType::Counter, "grove_store_went_back_total",
+            "Fleets that it paused as the database had lost commits.");
+  out.Add(server.went_back);
+}
+
+}  // namespace
+
+std::string Metrics(const ServerFigures& server, const std::map<std::string, Inspector>& fleets) {
+  Exposition out;
+  AddServer(server, out);
+  for (const auto& [name, inspector] : fleets) {
+    out.SetFleet(name);
+    AddFleet(inspector, out);
+  }
   return out.Text();
 }
 

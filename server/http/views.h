@@ -47,7 +47,7 @@ absl::StatusOr<std::string> NodesView(const Inspector& inspector, const Paramete
 template <typename Read>
 auto OnLoop(const Inspector& inspector, const Read& read) {
   std::invoke_result_t<Read, const fleet::Fleet&> result;
-  inspector([&](const fleet::Fleet& fleet, const RpcCounts&) { result = read(fleet); });
+  inspector([&](const fleet::Fleet& fleet) { result = read(fleet); });
   return result;
 }
 

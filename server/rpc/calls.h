@@ -1,6 +1,5 @@
 #pragma once
 
-#include <grpcpp/impl/service_type.h>
 #include <grpcpp/server_context.h>
 #include <grpcpp/support/async_stream.h>
 #include <grpcpp/support/async_unary_call.h>
@@ -17,21 +16,8 @@
 // The state machines of gRPC calls, private to the Switchboard.
 namespace grove::rpc {
 
-// A service whose methods take and give bytes. Any that streams is served as bidirectional, which
-// is the same on the wire.
-class RawService final : public grpc::Service {
- public:
-  explicit RawService(const google::protobuf::ServiceDescriptor& service);
-
-  using grpc::Service::RequestAsyncBidiStreaming;
-  using grpc::Service::RequestAsyncUnary;
-
- private:
-  std::list<std::string> paths_;  // gRPC keeps pointers to them.
-};
-
 struct Route {
-  RawService& service;
+  RawService* service;
   const google::protobuf::MethodDescriptor& descriptor;
   Method method;
   server::RpcCounts::mapped_type& counts;
@@ -40,13 +26,14 @@ struct Route {
 // Waits for a call of one method, serves it, and leaves the Switchboard when gRPC is done with it.
 class Call {
  public:
-  Call(Switchboard& board, Route& route, CallId id) : board_(board), route_(route), id_(id) {}
+  Call(Switchboard& board, Route* route, CallId id)
+      : board_(board), route_(route), info_{.id = id} {}
   Call(const Call&) = delete;
   Call& operator=(const Call&) = delete;
   virtual ~Call() = default;
 
-  bool streams() const { return route_.method.stream != nullptr; }
-  virtual void Send(const google::protobuf::MessageLite& message) = 0;
+  bool streams() const { return route_ == nullptr || route_->method.stream != nullptr; }
+  virtual void Send(const grpc::ByteBuffer& message) = 0;
   virtual void Finish(const absl::Status& status) = 0;
   virtual void AwaitDrain() {}
   virtual void Recall() {}
@@ -57,15 +44,17 @@ class Call {
   // The tag for an operation that is about to start.
   void* Begin(Operation operation);
   bool IsPending(Operation operation) const { return (pending_ & (1U << operation)) != 0; }
+  // Counts it as open, and ends it unless it is admitted.
+  bool Admit();
   // Counts the call's end. False if it is not open.
   bool End(const absl::Status& status);
   absl::Status CheckSize(const grpc::ByteBuffer& request) const;
+  void ServeUnary(grpc::ByteBuffer& request);
 
   Switchboard& board_;
-  Route& route_;
-  const CallId id_;
-  grpc::ServerContext context_;
-  std::shared_ptr<const server::Identity> identity_;  // Once it is admitted.
+  Route* route_;  // Null for a stream that has not begun, or whose method is unknown.
+  CallInfo info_;
+  grpc::GenericServerContext context_;
   bool open_ = false;
 
  private:
@@ -77,23 +66,41 @@ class Call {
     Operation operation = kAccept;
   };
 
-  virtual void Serve(const CallInfo& info) = 0;
+  virtual void OnAccepted() {}
+  void ReadMetadata();
   virtual void OnComplete(Operation /*operation*/, bool /*ok*/) {}
   void Complete(Operation operation, bool ok);
 
   std::array<Tag, kOperations> tags_;
   unsigned pending_ = 0;
+  Switchboard::Holder holder_ = nullptr;
+};
+
+// One that gRPC does not carry.
+class LocalCall final : public Call {
+ public:
+  LocalCall(Switchboard& board, Route& route, CallId id, Switchboard::LocalReply reply)
+      : Call(board, &route, id), reply_(std::move(reply)) {}
+
+  void Start(const server::Origin& origin, CallInfo::Deadline deadline, grpc::ByteBuffer& request);
+  void Send(const grpc::ByteBuffer& message) override { Reply(message); }
+  void Finish(const absl::Status& status) override { Reply(status); }
+
+ private:
+  void Reply(absl::StatusOr<grpc::ByteBuffer> result);
+
+  Switchboard::LocalReply reply_;
 };
 
 class UnaryCall final : public Call {
  public:
   UnaryCall(Switchboard& board, Route& route, CallId id);
 
-  void Send(const google::protobuf::MessageLite& message) override;
+  void Send(const grpc::ByteBuffer& message) override;
   void Finish(const absl::Status& status) override;
 
  private:
-  void Serve(const CallInfo& info) override;
+  void OnAccepted() override;
   void OnComplete(Operation operation, bool ok) override;
   void Abandon();
 
@@ -103,15 +110,15 @@ class UnaryCall final : public Call {
 
 class StreamCall final : public Call {
  public:
-  StreamCall(Switchboard& board, Route& route, CallId id);
+  StreamCall(Switchboard& board, CallId id);
 
-  void Send(const google::protobuf::MessageLite& message) override;
+  void Send(const grpc::ByteBuffer& message) override;
   void Finish(const absl::Status& status) override;
   void AwaitDrain() override;
   void Recall() override;
 
  private:
-  void Serve(const CallInfo& info) override;
+  void OnAccepted() override;
   void OnComplete(Operation operation, bool ok) override;
   void OnRead(bool ok);
   void Read();
@@ -123,7 +130,7 @@ class StreamCall final : public Call {
   void TellDrained();
   void Flush();
 
-  grpc::ServerAsyncReaderWriter<grpc::ByteBuffer, grpc::ByteBuffer> stream_{&context_};
+  grpc::GenericServerAsyncReaderWriter stream_{&context_};
   grpc::ByteBuffer incoming_;
   std::list<grpc::ByteBuffer> outbox_;
   size_t outbox_bytes_ = 0;

@@ -1,5 +1,6 @@
 #include "server/rpc/event_loop.h"
 
+#include <future>
 #include <utility>
 
 #include "server/fleet/base/types.h"
@@ -81,6 +82,15 @@ void EventLoop::Post(std::function<void()> job) {
   posted_.push_back(std::move(job));
   if (posted_.size() > 1) return;
   wake_.Set(queue_.get(), gpr_inf_past(GPR_CLOCK_MONOTONIC), static_cast<Completion*>(this));
+}
+
+void EventLoop::PostAndWait(const std::function<void()>& job) {
+  const auto done = std::make_shared<std::promise<void>>();
+  Post([&job, done] {
+    job();
+    done->set_value();
+  });
+  done->get_future().wait();
 }
 
 void EventLoop::Complete(bool /*ok*/) {

@@ -41,6 +41,8 @@ class EventLoop final : private Completion {
   void Stop();
   // From any thread. Dropped after Stop.
   void Post(std::function<void()> job);
+  // From another thread, while the loop runs.
+  void PostAndWait(const std::function<void()>& job);
   // On the loop: runs `job` after the sockets have been polled. gRPC polls only when its queue is
   // empty, which a client that has sent a long backlog would otherwise keep it from being.
   void AfterPoll(std::function<void()> job) { after_poll_.push_back(std::move(job)); }

@@ -1,13 +1,16 @@
 #pragma once
 
+#include <chrono>
 #include <functional>
 #include <memory>
+#include <string>
+#include <utility>
 
 #include "google/protobuf/message_lite.h"
 #include "server/fleet/base/types.h"
 #include "server/tokens.h"
 
-// What the code that serves an RPC sees of it. All of this is for the event loop's thread.
+// What the code that serves an RPC sees of it. All of this is for an event loop's thread.
 namespace grove::rpc {
 
 // Fleet streams go by the same numbers.
@@ -15,6 +18,16 @@ using CallId = fleet::StreamId;
 
 // For the methods that take XML or values.
 inline constexpr size_t kLargestRequest = size_t{16} << 20;
+
+inline constexpr char kFleetHeader[] = "grove-fleet";
+inline constexpr char kForwardedHeader[] = "grove-forwarded";
+
+// Marks a refusal as having had no effect, so that the caller may send the call again. Like every
+// payload of a status, the mark leaves as a trailer.
+absl::Status Untouched(absl::Status status);
+bool IsUntouched(const absl::Status& status);
+
+absl::Status MalformedRequest();
 
 // A message as it arrived.
 class Payload {
@@ -28,12 +41,35 @@ class Payload {
   ~Payload() = default;
 };
 
-absl::Status MalformedRequest();
+// One that has been copied.
+class CopiedPayload final : public Payload {
+ public:
+  explicit CopiedPayload(const std::string& bytes) : bytes_(bytes) {}
+
+  size_t size() const override { return bytes_.size(); }
+  absl::Status ParseInto(google::protobuf::MessageLite& message) override {
+    return message.ParseFromString(bytes_) ? absl::OkStatus() : MalformedRequest();
+  }
+  std::string Copy() const override { return bytes_; }
+
+ private:
+  const std::string& bytes_;
+};
 
 struct CallInfo {
+  using Deadline = std::chrono::system_clock::time_point;
+
+  fleet::Duration time_left() const {
+    if (deadline == Deadline::max()) return fleet::Duration::max();
+    return deadline - std::chrono::system_clock::now();
+  }
+
   CallId id = 0;
   std::shared_ptr<const server::Identity> identity;
-  fleet::Duration time_left = fleet::Duration::max();
+  Deadline deadline = Deadline::max();
+  std::string fleet;
+  std::string authorization;
+  bool forwarded = false;  // By another server.
 };
 
 // Answers calls. One that has ended is ignored. No method calls back into a handler.
@@ -70,6 +106,9 @@ class StreamHandler {
   virtual absl::Status Continue() { return absl::OkStatus(); }
   // Every queued message has been written.
   virtual void OnDrained() {}
+  // The client will send no more. True if answers are still on their way, and the handler will see
+  // to the call's end itself.
+  virtual bool OutlivesInput() { return false; }
 };
 
 struct Method {
@@ -83,7 +122,7 @@ struct Method {
   std::function<absl::Status(const CallInfo&, Payload&)> unary;
   std::function<std::unique_ptr<StreamHandler>(const CallInfo&)> stream;
   // For a unary method that may answer late: told of a call that was cancelled before that.
-  std::function<void(CallId)> abandoned;
+  std::function<void(const CallInfo&)> abandoned;
 };
 
 }  // namespace grove::rpc

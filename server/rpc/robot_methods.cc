@@ -87,10 +87,9 @@ class ExecuteStream final : public RobotStream<v1::ExecuteRequest> {
 
 }  // namespace
 
-std::map<std::string, Method> RobotMethods(Backend& backend) {
+FleetMethods RobotMethods() {
   const Method method = {.access = server::Access::kRobot, .max_request_bytes = kLargestRequest};
-  return {{"Feed", Streaming<FeedStream>(backend, method)},
-          {"Execute", Streaming<ExecuteStream>(backend, method)}};
+  return {{"Feed", Streaming<FeedStream>(method)}, {"Execute", Streaming<ExecuteStream>(method)}};
 }
 
 }  // namespace grove::rpc

@@ -1,18 +1,18 @@
 #pragma once
 
 #include <map>
-#include <set>
 #include <string>
 
 #include "server/fleet/fleet.h"
+#include "server/inspector.h"
 #include "server/rpc/method.h"
 #include "server/status_macros.h"
 #include "server/worker.h"
 
-// Binds each RPC to the fleet.
+// Binds each RPC to a fleet.
 namespace grove::rpc {
 
-// What the methods use. It must outlive their calls.
+// What the methods use of one fleet. It must outlive their calls.
 struct Backend {
   fleet::Fleet& fleet;
   Outlet& outlet;
@@ -20,21 +20,32 @@ struct Backend {
   // wait behind them.
   server::Worker& compiler;
   server::Worker& robots_parser;
-  // Runs a job on the event loop, from those threads.
+  server::Worker& viewer;  // For the dashboard.
+  // Runs a job on the fleet's event loop, from those threads.
   std::function<void(std::function<void()>)> post;
+  server::Inspector inspector;
 
   size_t bytes_to_compile = 0;
-  size_t health_streams = 0;
-  std::set<CallId> health_watchers;
+  size_t views_waiting = 0;
 };
+
+// A method that the owner of the call's fleet serves.
+struct FleetMethod {
+  Method traits;  // Without its functions.
+  // One of the two, as in Method.
+  std::function<absl::Status(Backend&, const CallInfo&, Payload&)> unary;
+  std::function<std::unique_ptr<StreamHandler>(Backend&, const CallInfo&)> stream;
+};
+
+// By the name of the RPC.
+using FleetMethods = std::map<std::string, FleetMethod>;
 
 // A method whose calls each get a `Handler(backend, call)`.
 template <typename Handler>
-Method Streaming(Backend& backend, Method method) {
-  method.stream = [&backend](const CallInfo& call) {
-    return std::make_unique<Handler>(backend, call);
-  };
-  return method;
+FleetMethod Streaming(Method traits) {
+  return {.traits = std::move(traits), .stream = [](Backend& backend, const CallInfo& call) {
+            return std::make_unique<Handler>(backend, call);
+          }};
 }
 
 // A larger request would keep the event loop for over a millisecond.
@@ -53,12 +64,8 @@ struct ParsedAhead {
   std::shared_ptr<const fleet::ParsedValues> values;
 };
 
-std::map<std::string, Method> TreeMethods(Backend& backend);
-std::map<std::string, Method> RobotMethods(Backend& backend);
-
-const google::protobuf::ServiceDescriptor& HealthService();
-std::map<std::string, Method> HealthMethods(Backend& backend);
-// After the store has failed or recovered.
-void NotifyHealthWatchers(Backend& backend);
+FleetMethods TreeMethods();
+FleetMethods RobotMethods();
+FleetMethods ViewMethods();
 
 }  // namespace grove::rpc

@@ -12,8 +12,8 @@ using fleet::Fleet;
 
 fleet::Caller CallerOf(const CallInfo& call, const fleet::ParsedValues* parsed = nullptr) {
   constexpr fleet::Duration kTimeToReply = std::chrono::milliseconds(250);
-  return {call.id, call.identity->principal,
-          call.time_left - std::min(kTimeToReply, call.time_left / 4), parsed};
+  const fleet::Duration left = call.time_left();
+  return {call.id, call.identity->principal, left - std::min(kTimeToReply, left / 4), parsed};
 }
 
 template <typename Response>
@@ -48,20 +48,18 @@ absl::Status PrepareOffLoop(
 }
 
 template <typename Request, typename Response>
-Method Command(Backend& backend,
-               absl::Status (Fleet::*handler)(const Request&, const fleet::Caller&,
-                                              const fleet::Reply<Response>&),
-               Method method = {}) {
+FleetMethod Command(absl::Status (Fleet::*handler)(const Request&, const fleet::Caller&,
+                                                   const fleet::Reply<Response>&),
+                    Method traits = {}) {
   using Ahead = ParsedAhead<Request>;
-  const auto parse =
-      [&backend](const std::string& bytes) -> absl::StatusOr<std::shared_ptr<const Ahead>> {
-    const auto ahead = std::make_shared<Ahead>();
-    GROVE_RETURN_IF_ERROR(ahead->Parse(backend.fleet, bytes));
-    return ahead;
-  };
-  method.abandoned = [&backend](CallId id) { backend.fleet.Abandon(id); };
-  method.unary = [&backend, handler, parse](const CallInfo& call, Payload& payload) {
+  const auto unary = [handler](Backend& backend, const CallInfo& call, Payload& payload) {
     if (payload.size() > kLargestParsedOnLoop) {
+      const auto parse =
+          [&backend](const std::string& bytes) -> absl::StatusOr<std::shared_ptr<const Ahead>> {
+        const auto ahead = std::make_shared<Ahead>();
+        GROVE_RETURN_IF_ERROR(ahead->Parse(backend.fleet, bytes));
+        return ahead;
+      };
       return PrepareOffLoop<Ahead>(
           backend, call, payload, parse, [&backend, handler, call](const Ahead& ahead) {
             return (backend.fleet.*handler)(ahead.request, CallerOf(call, ahead.values.get()),
@@ -70,18 +68,18 @@ Method Command(Backend& backend,
     }
     alignas(std::max_align_t) std::array<char, 4096> block;
     google::protobuf::Arena arena(block.data(), block.size());
-    Request& request = *google::protobuf::Arena::CreateMessage<Request>(&arena);
+    Request& request = *Request::default_instance().New(&arena);
     GROVE_RETURN_IF_ERROR(payload.ParseInto(request));
     return (backend.fleet.*handler)(request, CallerOf(call),
                                     ReplyTo<Response>(backend.outlet, call.id));
   };
-  return method;
+  return {.traits = std::move(traits), .unary = unary};
 }
 
 template <typename Request, typename Response>
-Method Query(Backend& backend, absl::StatusOr<Response> (Fleet::*handler)(const Request&) const) {
-  return {.access = Access::kRead,
-          .unary = [&backend, handler](const CallInfo& call, Payload& payload) {
+FleetMethod Query(absl::StatusOr<Response> (Fleet::*handler)(const Request&) const) {
+  return {.traits = {.access = Access::kRead},
+          .unary = [handler](Backend& backend, const CallInfo& call, Payload& payload) {
             Request request;
             GROVE_RETURN_IF_ERROR(payload.ParseInto(request));
             GROVE_ASSIGN_OR_RETURN(const Response response, (backend.fleet.*handler)(request));
@@ -90,7 +88,7 @@ Method Query(Backend& backend, absl::StatusOr<Response> (Fleet::*handler)(const 
           }};
 }
 
-Method LoadMethod(Backend& backend) {
+absl::Status ServeLoad(Backend& backend, const CallInfo& call, Payload& payload) {
   const auto prepare =
       [&backend](
           const std::string& bytes) -> absl::StatusOr<std::shared_ptr<const fleet::PreparedLoad>> {
@@ -98,20 +96,14 @@ Method LoadMethod(Backend& backend) {
     if (!request.ParseFromString(bytes)) return MalformedRequest();
     return backend.fleet.PrepareLoad(request);
   };
-  return {
-      .max_request_bytes = kLargestRequest,
-      .unary =
-          [&backend, prepare](const CallInfo& call, Payload& payload) {
-            return PrepareOffLoop<fleet::PreparedLoad>(
-                backend, call, payload, prepare, [&backend, call](const fleet::PreparedLoad& load) {
-                  return backend.fleet.LoadTree(
-                      load, CallerOf(call), ReplyTo<v1::LoadTreeResponse>(backend.outlet, call.id));
-                });
-          },
-      .abandoned = [](CallId) {}};
+  return PrepareOffLoop<fleet::PreparedLoad>(
+      backend, call, payload, prepare, [&backend, call](const fleet::PreparedLoad& load) {
+        return backend.fleet.LoadTree(load, CallerOf(call),
+                                      ReplyTo<v1::LoadTreeResponse>(backend.outlet, call.id));
+      });
 }
 
-Method ValidateMethod(Backend& backend) {
+absl::Status ServeValidate(Backend& backend, const CallInfo& call, Payload& payload) {
   using Response = v1::ValidateTreeResponse;
   const auto prepare =
       [](const std::string& bytes) -> absl::StatusOr<std::shared_ptr<const Response>> {
@@ -120,17 +112,11 @@ Method ValidateMethod(Backend& backend) {
     GROVE_ASSIGN_OR_RETURN(Response response, Fleet::ValidateTree(request));
     return std::make_shared<const Response>(std::move(response));
   };
-  return {.access = Access::kRead,
-          .max_request_bytes = kLargestRequest,
-          .unary =
-              [&backend, prepare](const CallInfo& call, Payload& payload) {
-                return PrepareOffLoop<Response>(backend, call, payload, prepare,
-                                                [&backend, id = call.id](const Response& response) {
-                                                  backend.outlet.Send(id, response);
-                                                  return absl::OkStatus();
-                                                });
-              },
-          .abandoned = [](CallId) {}};
+  return PrepareOffLoop<Response>(backend, call, payload, prepare,
+                                  [&backend, id = call.id](const Response& response) {
+                                    backend.outlet.Send(id, response);
+                                    return absl::OkStatus();
+                                  });
 }
 
 class WatchStream final : public StreamHandler {
@@ -158,47 +144,47 @@ class WatchStream final : public StreamHandler {
   const CallId id_;
 };
 
-Method Unserved() {
-  return {
-      .unary = [](const CallInfo&, Payload&) { return absl::UnimplementedError("not served"); }};
-}
-
 }  // namespace
 
-std::map<std::string, Method> TreeMethods(Backend& backend) {
+FleetMethods TreeMethods() {
+  const FleetMethod later = {.unary = [](Backend&, const CallInfo&, Payload&) {
+    return absl::UnimplementedError("not served yet");
+  }};
   return {
-      {"LoadTree", LoadMethod(backend)},
-      {"ValidateTree", ValidateMethod(backend)},
-      {"Tick", Command(backend, &Fleet::Tick, {.max_request_bytes = kLargestRequest})},
-      {"BatchTick", Command(backend, &Fleet::BatchTick)},
-      {"Run", Command(backend, &Fleet::Run, {.max_request_bytes = kLargestRequest})},
-      {"SetBlackboard", Command(backend, &Fleet::SetBlackboard,
-                                {.urgent = true, .max_request_bytes = kLargestRequest})},
-      {"Halt", Command(backend, &Fleet::Halt, {.urgent = true})},
-      {"Pause", Command(backend, &Fleet::Pause, {.urgent = true})},
-      {"UnloadTree", Command(backend, &Fleet::UnloadTree)},
-      {"Resume", Command(backend, &Fleet::Resume)},
-      {"Resolve", Command(backend, &Fleet::Resolve, {.max_request_bytes = kLargestRequest})},
-      {"GetRun", Command(backend, &Fleet::GetRun, {.access = Access::kRead})},
-      {"SetLabels", Command(backend, &Fleet::SetLabels)},
-      {"SetResource", Command(backend, &Fleet::SetResource)},
-      {"Release", Command(backend, &Fleet::Release)},
-      {"ListResources", Query(backend, &Fleet::ListResources)},
-      {"ListRevisions", Query(backend, &Fleet::ListRevisions)},
-      {"GetRevision", Query(backend, &Fleet::GetRevision)},
-      {"ListRuns", Command(backend, &Fleet::SearchRuns, {.access = Access::kRead})},
-      {"ListEvents", Command(backend, &Fleet::ListEvents, {.access = Access::kRead})},
-      {"GetTree", Query(backend, &Fleet::GetTree)},
-      {"GetBlackboard", Query(backend, &Fleet::GetBlackboard)},
-      {"ListTrees", Query(backend, &Fleet::ListTrees)},
-      {"ListExecutors", Query(backend, &Fleet::ListExecutors)},
-      {"ListHolds", Query(backend, &Fleet::ListHolds)},
-      {"GetOutcomes", Unserved()},
-      {"SetBreakpoint", Unserved()},
-      {"ClearBreakpoint", Unserved()},
-      {"ListBreakpoints", Unserved()},
-      {"Continue", Unserved()},
-      {"Watch", Streaming<WatchStream>(backend, {.access = Access::kRead, .background = true})},
+      {"GetOutcomes", later},
+      {"SetBreakpoint", later},
+      {"ClearBreakpoint", later},
+      {"ListBreakpoints", later},
+      {"Continue", later},
+      {"LoadTree", FleetMethod{Method{.max_request_bytes = kLargestRequest}, ServeLoad}},
+      {"ValidateTree",
+       FleetMethod{Method{.access = Access::kRead, .max_request_bytes = kLargestRequest},
+                   ServeValidate}},
+      {"Tick", Command(&Fleet::Tick, {.max_request_bytes = kLargestRequest})},
+      {"BatchTick", Command(&Fleet::BatchTick)},
+      {"Run", Command(&Fleet::Run, {.max_request_bytes = kLargestRequest})},
+      {"SetBlackboard",
+       Command(&Fleet::SetBlackboard, {.urgent = true, .max_request_bytes = kLargestRequest})},
+      {"Halt", Command(&Fleet::Halt, {.urgent = true})},
+      {"Pause", Command(&Fleet::Pause, {.urgent = true})},
+      {"UnloadTree", Command(&Fleet::UnloadTree)},
+      {"Resume", Command(&Fleet::Resume)},
+      {"Resolve", Command(&Fleet::Resolve, {.max_request_bytes = kLargestRequest})},
+      {"GetRun", Command(&Fleet::GetRun, {.access = Access::kRead})},
+      {"SetLabels", Command(&Fleet::SetLabels)},
+      {"SetResource", Command(&Fleet::SetResource)},
+      {"Release", Command(&Fleet::Release)},
+      {"ListResources", Query(&Fleet::ListResources)},
+      {"ListRevisions", Query(&Fleet::ListRevisions)},
+      {"GetRevision", Query(&Fleet::GetRevision)},
+      {"ListRuns", Command(&Fleet::SearchRuns, {.access = Access::kRead})},
+      {"ListEvents", Command(&Fleet::ListEvents, {.access = Access::kRead})},
+      {"GetTree", Query(&Fleet::GetTree)},
+      {"GetBlackboard", Query(&Fleet::GetBlackboard)},
+      {"ListTrees", Query(&Fleet::ListTrees)},
+      {"ListExecutors", Query(&Fleet::ListExecutors)},
+      {"ListHolds", Query(&Fleet::ListHolds)},
+      {"Watch", Streaming<WatchStream>({.access = Access::kRead, .background = true})},
   };
 }
 
