@@ -25,7 +25,7 @@ stored::HistoryEntry RunEntry(HistoryPosition position, const std::string& run_i
 
 std::string TextOf(const HistoryPage& page) {
   std::string text = page.state.SerializeAsString() +
-                     testing::PrintToString(std::tie(page.more, page.next, page.oldest_ns));
+                     testing::PrintToString(std::make_tuple(page.more, page.next, page.oldest_ns));
   for (const stored::HistoryEntry& entry : page.entries) text += "\n" + entry.SerializeAsString();
   return text;
 }
@@ -60,6 +60,7 @@ uint64_t Seize(const Postgres& postgres, const std::string& fleet) {
     return std::ranges::find(roster.fleets, fleet, &FleetRow::name)->epoch;
   };
   const uint64_t epoch = epoch_after();
+  errand.self.id += std::to_string(epoch);
   errand.claims = {{fleet, epoch, epoch + 1}};
   EXPECT_EQ(epoch_after(), epoch + 1);
   return epoch + 1;
