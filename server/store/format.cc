@@ -29,7 +29,7 @@ std::string CreateTables(std::initializer_list<const char*> names) {
 std::vector<std::string> Migrations() {
   return {
       CreateTables({"clock", "sources", "holds", "trees", "runs"}),
-      CreateTables({"large_values", "covers", "resources", "repeats"}) +
+      CreateTables({"large_values", "resources", "repeats"}) +
           "CREATE TABLE history"
           " (position INTEGER PRIMARY KEY, value BLOB NOT NULL, checksum INTEGER NOT NULL);"
           "CREATE TABLE history_tags"

@@ -11,8 +11,8 @@
 namespace grove::store {
 
 // In the order of Table, without the history.
-inline constexpr std::array kTableNames = {"clock",        "sources", "holds",     "trees",  "runs",
-                                           "large_values", "covers",  "resources", "repeats"};
+inline constexpr std::array kTableNames = {"clock", "sources",      "holds",     "trees",
+                                           "runs",  "large_values", "resources", "repeats"};
 
 // SQLite checks its own structure, but not what a row says.
 int64_t Checksum(std::string_view key, std::string_view value);

@@ -43,8 +43,11 @@ struct HistoryQuery {
   enum class Kind {
     kEvents,  // Oldest first, without steps.
     kEventsAndSteps,
-    kRuns,  // Newest first.
+    kLatestEvents,  // Newest first, without steps.
+    kRuns,          // Newest first.
   };
+
+  bool newest_first() const { return kind == Kind::kLatestEvents || kind == Kind::kRuns; }
 
   Kind kind = Kind::kEvents;
   HistoryPosition after = 0;
@@ -53,7 +56,9 @@ struct HistoryQuery {
   std::vector<std::string> labels;  // Sorted.
   std::string run_id;
   std::optional<int64_t> since_ns;
-  std::optional<int64_t> until_ns;  // The events end at the first that is this late.
+  // Events end at the first that is this late. Newest first, a page begins with what was appended
+  // before it.
+  std::optional<int64_t> until_ns;
   v1::RunRecord::State state = v1::RunRecord::STATE_UNSPECIFIED;
   std::string revision;
   size_t limit = 0;  // With 0, the page only describes the history.
@@ -63,7 +68,7 @@ struct HistoryQuery {
 struct HistoryPage {
   std::vector<stored::HistoryEntry> entries;
   bool more = false;
-  // The `after` that goes on from a page of events, or the `through` for one of runs.
+  // The `after` that goes on from this page or, if it is newest first, the `through`.
   HistoryPosition next = 0;
   stored::HistoryState state;
   std::optional<int64_t> oldest_ns;  // With a `limit` of 0: of the entry that is pruned next.

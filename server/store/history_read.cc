@@ -65,9 +65,12 @@ bool Wanted(const HistoryQuery& query, const stored::HistoryEntry& entry) {
 // sets the pace.
 absl::Status FillPage(HistoryRows& rows, const HistoryQuery& query, HistoryPosition after,
                       HistoryPage& page) {
-  const bool up = query.kind != Kind::kRuns;
+  const bool up = !query.newest_first();
   const std::vector<std::string> tags = TagsOf(query);
   HistoryPosition candidate = up ? after + 1 : query.through;
+  if (!up && query.until_ns) {
+    GROVE_ASSIGN_OR_RETURN(candidate, LastBefore(rows, *query.until_ns, after, query.through));
+  }
   size_t agreeing = 0;
   PageFiller filler(query, page);
   for (int seeks = 0; seeks < PageFiller::kSeeks; ++seeks) {
@@ -103,7 +106,7 @@ std::string TreeTag(bool of_run, const std::string& tree_id, const std::string& 
 }  // namespace
 
 bool PageFiller::Take(stored::HistoryEntry entry) {
-  if (entry.has_event() && query_.until_ns &&
+  if (!query_.newest_first() && entry.has_event() && query_.until_ns &&
       UnixNanoseconds(entry.event().time()) >= *query_.until_ns) {
     page_.next = entry.position() - 1;
     return false;
@@ -119,12 +122,12 @@ bool PageFiller::Take(stored::HistoryEntry entry) {
 }
 
 void PageFiller::End() {
-  page_.next = query_.kind == Kind::kRuns ? 0 : std::max(query_.after, query_.through);
+  page_.next = query_.newest_first() ? 0 : std::max(query_.after, query_.through);
 }
 
 void PageFiller::StopAt(HistoryPosition position) {
   page_.more = true;
-  page_.next = query_.kind == Kind::kRuns ? position : position - 1;
+  page_.next = query_.newest_first() ? position : position - 1;
 }
 
 std::string RunTag(const stored::HistoryEntry& entry) {

@@ -22,7 +22,6 @@ enum class Table {
   kTrees,
   kRuns,
   kValues,
-  kCovers,
   kResources,
   kRepeats,
   kHistory,  // Has no keys and is not scanned: see history.h.

@@ -41,7 +41,7 @@ class HistoryStoreTest : public EveryStoreTest {
       EXPECT_LE(page.entries.size(), query.limit);
       for (const HistoryEntry& entry : page.entries) positions.push_back(entry.position());
       if (!page.more) return positions;
-      (query.kind == Kind::kRuns ? query.through : query.after) = page.next;
+      (query.newest_first() ? query.through : query.after) = page.next;
     }
   }
 
@@ -80,7 +80,7 @@ TEST_P(HistoryStoreTest, EveryQueryGivesWhatAPlainSearchFinds) {
 
   size_t found = 0;
   for (int round = 0; round < 300; ++round) {
-    HistoryQuery query = {.kind = static_cast<Kind>(random() % 3),
+    HistoryQuery query = {.kind = static_cast<Kind>(random() % 4),
                           .after = random() % 300,
                           .through = 600 + random() % 400,
                           .tree_id = one_of({"", "a", "b"}),
@@ -105,7 +105,7 @@ TEST_P(HistoryStoreTest, EveryQueryGivesWhatAPlainSearchFinds) {
           entry.unix_ns() >= query.since_ns.value_or(0) &&
           entry.unix_ns() < query.until_ns.value_or(INT64_MAX) &&
           (entry.event().kind() != v1::Event::STEP || query.kind == Kind::kEventsAndSteps)) {
-        expected.insert(runs ? expected.begin() : expected.end(), entry.position());
+        expected.insert(query.newest_first() ? expected.begin() : expected.end(), entry.position());
       }
     }
     ASSERT_EQ(Read(query), expected) << round;
@@ -188,6 +188,7 @@ TEST_P(HistoryStoreTest, RandomBatchesLeaveWhatTheyLeaveInMemory) {
     }
     for (const HistoryQuery& query :
          {HistoryQuery(), HistoryQuery{.limit = 1000}, HistoryQuery{.tree_id = "t", .limit = 3},
+          HistoryQuery{.kind = Kind::kLatestEvents, .limit = 5},
           HistoryQuery{.kind = Kind::kRuns, .limit = 1000},
           HistoryQuery{.kind = Kind::kRuns, .state = Record::ACTIVE, .limit = 2}}) {
       ASSERT_EQ(TextOf(reader_->Read(query).value()), TextOf(expected->Read(query).value()))

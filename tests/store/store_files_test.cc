@@ -136,7 +136,7 @@ class StoreFilesTest : public testing::Test {
 TEST_F(StoreFilesTest, Format1GainsTheNewTablesAndKeepsItsRows) {
   PlaceFormat1();
   EXPECT_EQ(Open(), 1);
-  const auto added = {Table::kValues, Table::kCovers, Table::kResources};
+  const auto added = {Table::kValues, Table::kResources, Table::kRepeats};
   for (const Table table : added) EXPECT_TRUE(store_->Commit({{table, "key", "row"}}).ok());
   Kill();
   EXPECT_EQ(Open(), 1);

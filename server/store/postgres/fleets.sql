@@ -159,10 +159,10 @@ BEGIN
 END $$;
 
 -- The entries from `low` to `high` that have all of `tags`, as they are at one moment. If it stops
--- early, `rest` is where to go on. Without tags it can only go up.
+-- early, `rest` is where to go on.
 CREATE PROCEDURE grove.search(
   known_version bigint, fleet_name text, own_epoch bigint, acknowledged bigint,
-  tags bytea[], low bigint, high bigint, up boolean, since_ns bigint,
+  tags bytea[], low bigint, high bigint, up boolean, since_ns bigint, until_ns bigint,
   most_entries bigint, most_bytes bigint, most_seeks bigint,
   INOUT summary bytea = NULL, INOUT places bigint[] = '{}', INOUT entries bytea[] = '{}',
   INOUT rest bigint = NULL)
@@ -170,6 +170,7 @@ LANGUAGE plpgsql AS $$
 DECLARE
   f integer;
   item record;
+  items refcursor;
   hit bigint;
   own_tag bytea;
   agreeing integer := 0;
@@ -181,12 +182,21 @@ BEGIN
   IF since_ns IS NOT NULL THEN
     low := grove.first_since(f, since_ns, low, high);
   END IF;
+  IF until_ns IS NOT NULL THEN
+    high := grove.first_since(f, until_ns, low, high) - 1;
+  END IF;
 
   IF cardinality(tags) = 0 THEN
-    FOR item IN
-      SELECT place, value FROM grove.history WHERE fleet = f AND place BETWEEN low AND high
-      ORDER BY place
+    IF up THEN
+      OPEN items NO SCROLL FOR SELECT place, value FROM grove.history
+      WHERE fleet = f AND place BETWEEN low AND high ORDER BY place;
+    ELSE
+      OPEN items NO SCROLL FOR SELECT place, value FROM grove.history
+      WHERE fleet = f AND place BETWEEN low AND high ORDER BY place DESC;
+    END IF;
     LOOP
+      FETCH items INTO item;
+      EXIT WHEN NOT FOUND;
       IF cardinality(places) = most_entries OR most_bytes < 0 THEN
         rest := item.place;
         EXIT;

@@ -46,13 +46,15 @@ class SearchingReader final : public HistoryReader {
     Search search = {.tags = TagsOf(query),
                      .low = std::min<HistoryPosition>(query.after, INT64_MAX) + 1,
                      .high = query.through,
-                     .up = query.kind != HistoryQuery::Kind::kRuns,
+                     .up = !query.newest_first(),
                      .since_ns = query.since_ns,
+                     .until_ns = query.newest_first() ? query.until_ns : std::nullopt,
                      .most_entries = std::min(query.limit, kMost - 1) + 1};
     while (true) {
       HistoryPage page;
       GROVE_ASSIGN_OR_RETURN(const Found found, Find(search, deadline, page));
-      const HistoryPosition whole_after = search.up ? page.state.whole_after() : 0;
+      const HistoryPosition whole_after =
+          query.kind == HistoryQuery::Kind::kRuns ? 0 : page.state.whole_after();
       PageFiller filler(query, page);
       for (size_t i = 0; i < found.positions.size(); ++i) {
         if (found.positions[i] <= whole_after) continue;
@@ -60,7 +62,7 @@ class SearchingReader final : public HistoryReader {
         GROVE_RETURN_IF_ERROR(Parse(found.positions[i], *found.entries[i], entry));
         if (!filler.Take(std::move(entry))) return page;
       }
-      if (!found.rest) {
+      if (!found.rest || (!search.up && *found.rest <= whole_after)) {
         filler.End();
         return page;
       }

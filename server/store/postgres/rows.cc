@@ -91,7 +91,8 @@ void Search::AppendTo(Arguments& arguments) const {
     if (!tag.empty()) wanted.Add(tag);
   }
   const auto bigint = [](uint64_t number) { return std::min<uint64_t>(number, INT64_MAX); };
-  arguments.List(wanted).Number(bigint(low)).Number(bigint(high)).Flag(up).Number(since_ns);
+  arguments.List(wanted).Number(bigint(low)).Number(bigint(high)).Flag(up);
+  arguments.Number(since_ns).Number(until_ns);
   arguments.Number(bigint(most_entries)).Number(kBytesPerSearch).Number(PageFiller::kSeeks);
 }
 

@@ -58,6 +58,7 @@ struct Search {
   HistoryPosition high = INT64_MAX;
   bool up = true;
   std::optional<int64_t> since_ns;
+  std::optional<int64_t> until_ns;
   size_t most_entries = 0;
 
   void AppendTo(Arguments& arguments) const;
