@@ -5,7 +5,10 @@ add_library(grove_btcpp_core STATIC
   core/handles.cc core/instances.cc core/service.cc core/stage.cc)
 target_link_libraries(grove_btcpp_core PUBLIC Grove::client PRIVATE absl::strings Threads::Threads)
 
-find_package(behaviortree_cpp CONFIG QUIET GLOBAL)
+if(CMAKE_VERSION VERSION_GREATER_EQUAL 3.24)
+  set(CMAKE_FIND_PACKAGE_TARGETS_GLOBAL ON)
+endif()
+find_package(behaviortree_cpp CONFIG QUIET)
 if(NOT behaviortree_cpp_FOUND)
   message(STATUS "BehaviorTree.CPP was not found: Grove::btcpp and grove-btcpp-host are not built")
   return()

@@ -4,7 +4,7 @@
 
 #include "absl/strings/cord.h"
 #include "client/cli/terminal.h"
-#include "google/protobuf/util/json_util.h"
+#include "grove/wire/json.h"
 
 namespace grove::cli {
 namespace {
@@ -43,8 +43,7 @@ absl::StatusOr<ExitCode> FailIfNoneMatched(absl::StatusOr<ExitCode> code, bool n
 }
 
 std::string ToJson(const google::protobuf::Message& message) {
-  google::protobuf::util::JsonPrintOptions options;
-  options.always_print_primitive_fields = true;
+  auto options = wire::JsonWithDefaults();
   options.preserve_proto_field_names = true;
   std::string json;
   return google::protobuf::util::MessageToJsonString(message, &json, options).ok() ? json : "null";

@@ -7,13 +7,14 @@ import os
 import shutil
 import socket
 import subprocess
+import sys
 import types
 from pathlib import Path
 
 from programs import SOURCE, Background, eventually
 
 HERE = Path(__file__).resolve().parent
-PYTHON = "/usr/bin/python3"
+PYTHON = sys.executable
 # ./dev test fills it.
 VDA5050_TOOLS = SOURCE / "build-vda5050"
 _PATH = f"{VDA5050_TOOLS}/usr/sbin:{VDA5050_TOOLS}/usr/bin:{os.environ['PATH']}:/usr/sbin"

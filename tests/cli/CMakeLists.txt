@@ -3,7 +3,7 @@ function(grove_program_test file)
   cmake_path(GET CMAKE_CURRENT_SOURCE_DIR FILENAME directory)
   cmake_path(GET file STEM name)
   set(python_path ${PROJECT_SOURCE_DIR}/tests/cli:${PROJECT_BINARY_DIR}/python)
-  add_test(NAME ${directory}.${name} COMMAND /usr/bin/python3 -B -m unittest -v ${name}
+  add_test(NAME ${directory}.${name} COMMAND ${GROVE_PYTHON} -B -m unittest -v ${name}
     WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
   set_tests_properties(${directory}.${name} PROPERTIES LABELS e2e TIMEOUT 600
     ENVIRONMENT "GROVE_BIN_DIR=${PROJECT_BINARY_DIR}/bin;PYTHONPATH=${python_path}"

@@ -5,6 +5,7 @@ import queue
 import re
 import signal
 import socket
+import sys
 import threading
 import time
 
@@ -190,7 +191,7 @@ class RobotTest(ServerTest):
         self.controller.load_tree("r", "<Drive/>")
         for ending in ("1 / 0", "signal.raise_signal(signal.SIGTERM)"):
             self.controller.run("r")
-            program = self.start("/usr/bin/python3", "-uc", f"""if True:
+            program = self.start(sys.executable, "-uc", f"""if True:
                 import grove, signal, sys, threading
                 sys.excepthook = lambda *_: None
                 began = threading.Event()

@@ -3,6 +3,7 @@
 import signal
 import socket
 import subprocess
+import sys
 import threading
 
 import grpc
@@ -29,7 +30,7 @@ class ConnectionsTest(ProgramTest):
 
     def assert_clients_connect(self, address):
         self.environment["GROVE_SERVER"] = address
-        self.assertEqual(subprocess.check_output(["/usr/bin/python3", "-c", CONNECT], text=True,
+        self.assertEqual(subprocess.check_output([sys.executable, "-c", CONNECT], text=True,
                                                  timeout=PATIENCE, **self.place), "[]\n")
 
     def test_a_watch_ends_on_a_dead_link(self):

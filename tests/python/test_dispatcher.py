@@ -1,12 +1,13 @@
 import queue
 import signal
 import subprocess
+import sys
 
 from programs import PATIENCE, SOURCE, ProgramTest
 
 import grove
 
-DISPATCHER = ["/usr/bin/python3", SOURCE / "client/examples/dispatcher.py", "--tree", "tree.xml"]
+DISPATCHER = [sys.executable, SOURCE / "client/examples/dispatcher.py", "--tree", "tree.xml"]
 
 
 class DispatcherTest(ProgramTest):

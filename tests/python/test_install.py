@@ -4,6 +4,7 @@ import re
 import shutil
 import signal
 import subprocess
+import sys
 
 from programs import PATIENCE, SOURCE, ProgramTest
 
@@ -20,7 +21,7 @@ class InstallTest(ProgramTest):
         self.environment.pop("PYTHONPATH")
         for part in ("proto", "client/python"):
             shutil.copytree(SOURCE / part, self.directory / "source" / part, symlinks=True)
-        self.call("/usr/bin/python3", "-m", "venv", "--system-site-packages", "--without-pip",
+        self.call(sys.executable, "-m", "venv", "--system-site-packages", "--without-pip",
                   "env")
         python = self.directory / "env/bin/python"
         self.call(python, "-m", "pip", "wheel", *OFFLINE, "--no-deps", "source/client/python")
@@ -45,4 +46,4 @@ class InstallTest(ProgramTest):
             self.assertIn(example, blocks)
         others = "".join(block for block in blocks if block not in examples)
         self.assertIn("assert", others)
-        self.call("/usr/bin/python3", "-c", others)
+        self.call(sys.executable, "-c", others)

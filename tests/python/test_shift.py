@@ -1,5 +1,6 @@
 import runpy
 import subprocess
+import sys
 import unittest
 
 from programs import PATIENCE, SOURCE, ProgramTest
@@ -9,7 +10,7 @@ SHIFT = SOURCE / "client/examples/shift"
 
 class ShiftTest(ProgramTest):
     def test_a_small_shift_delivers_each_parcel_once(self):
-        command = ["/usr/bin/python3", "-B", SHIFT / "shift.py", "--robots", "6", "--orders", "150"]
+        command = [sys.executable, "-B", SHIFT / "shift.py", "--robots", "6", "--orders", "150"]
         shift = self.enterContext(subprocess.Popen(command, stdout=subprocess.PIPE, text=True,
                                                    **self.place))
         self.addCleanup(shift.terminate)  # So that it ends its own processes.

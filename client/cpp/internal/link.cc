@@ -2,7 +2,6 @@
 
 #include <grpcpp/channel.h>
 #include <grpcpp/generic/generic_stub.h>
-#include <grpcpp/impl/codegen/proto_utils.h>
 
 #include <algorithm>
 #include <condition_variable>
@@ -17,6 +16,7 @@
 #include "grove/client/internal/boot_clock.h"
 #include "grove/client/internal/durations.h"
 #include "grove/client/internal/io_thread.h"
+#include "grove/v1/robot_service.grpc.pb.h"  // Teaches gRPC to serialize messages.
 
 namespace grove::client_internal {
 namespace {
