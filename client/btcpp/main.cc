@@ -42,6 +42,7 @@ void Declare(CLI::App& app, Flags& flags) {
   list("--tree", options.executor.tree_ids, "ID", "A tree of Grove's to serve");
   app.add_option("--id", options.executor.executor_id, "The executor's ID; btcpp/TREE if left out");
   app.add_option("--server", options.connection.address, "Default: GROVE_SERVER");
+  app.add_option("--fleet", options.connection.fleet, "Default: GROVE_FLEET");
   list("--action", flags.actions, "LEAF", "Serve it as a plain action: for what moves the robot");
   list("--prompt", flags.prompts, "LEAF", "Serve a condition with side effects as an action");
   list("--skip", flags.skipped, "LEAF", "Leave it to a fed key or another executor");

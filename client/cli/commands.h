@@ -30,5 +30,6 @@ Command Label, Revisions, Rollout;
 Command Events, Resources, Capacity, Release;
 Command Watch, Mock, Health;
 Command Trace;
+Command Fleets, Servers;
 
 }  // namespace grove::cli

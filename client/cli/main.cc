@@ -142,7 +142,9 @@ class CommandLine {
   void AddConnectionOptions() {
     ConnectionOptions& connection = args_.connection;
     AddName(&app_, "--server", connection.address, "Default: GROVE_SERVER, or 127.0.0.1:50051")
-        ->type_name("HOST:PORT");
+        ->type_name("HOST:PORT[,...]");
+    AddName(&app_, "--fleet", connection.fleet, "Default: GROVE_FLEET, or default")
+        ->type_name("NAME");
     app_.add_option("--token", connection.token, "Prefer GROVE_TOKEN, which `ps` does not show");
     app_.add_option("--ca", connection.ca_file, "Use TLS, trusting this CA (GROVE_CA)")
         ->type_name("FILE");
@@ -323,6 +325,8 @@ class CommandLine {
         ->expected(0, 1);
     AddTree(Add("executors", "List executors, or those of one tree", Executors));
     Add("holds", "List the pauses in force", Holds);
+    Add("fleets", "List fleets, with the server that owns each", Fleets);
+    Add("servers", "List the servers that share a store", Servers);
     Add("health", "Exit 0 if the server is serving", Health);
   }
 

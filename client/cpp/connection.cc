@@ -11,6 +11,7 @@ ConnectionOptions ConnectionOptions::FromEnvironment() {
   };
   ConnectionOptions options;
   read("GROVE_SERVER", options.address);
+  read("GROVE_FLEET", options.fleet);
   read("GROVE_TOKEN", options.token);
   read("GROVE_CA", options.ca_file);
   read("GROVE_CERT", options.cert_file);

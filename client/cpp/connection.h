@@ -8,11 +8,12 @@ namespace grove {
 
 // How to reach a server. Each Controller, Feeder and Executor opens a connection of its own.
 struct ConnectionOptions {
-  // The defaults, overridden by GROVE_SERVER, GROVE_TOKEN, GROVE_CA, GROVE_CERT and GROVE_KEY where
-  // they are set and not empty.
+  // The defaults, overridden by GROVE_SERVER, GROVE_FLEET, GROVE_TOKEN, GROVE_CA, GROVE_CERT and
+  // GROVE_KEY where they are set and not empty.
   static ConnectionOptions FromEnvironment();
 
-  // HOST:PORT.
+  // HOST:PORT, or several with commas between them, for servers that share a store. The client
+  // uses the first that answers, and leaves one that refuses or falls silent.
   std::string address = "127.0.0.1:50051";
   // Sent as a bearer token, in the clear unless TLS is on.
   std::string token;
@@ -25,6 +26,8 @@ struct ConnectionOptions {
   // How long a Controller's call waits for a connection before it is UNAVAILABLE. Feeders and
   // executors keep trying. Of a name's several addresses, each in turn gets two fifths of it.
   Duration connect_timeout = std::chrono::seconds(5);
+  // The fleet that every call is for. If empty, `default`.
+  std::string fleet;
 };
 
 }  // namespace grove

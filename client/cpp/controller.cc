@@ -1,34 +1,25 @@
 #include "grove/client/controller.h"
 
-#include <grpcpp/channel.h>
-
 #include <algorithm>
 #include <iostream>
-#include <mutex>
-#include <optional>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "grove/client/internal/dialer.h"
+#include "grove/client/internal/caller.h"
 #include "grove/client/internal/durations.h"
 #include "grove/client/internal/wire_check.h"
-#include "grove/v1/tree_service.grpc.pb.h"
 
 namespace grove {
 namespace {
 
 using client_internal::After;
-using Stub = v1::TreeService::Stub;
+using client_internal::Line;
+using client_internal::Repeat;
+using Stub = client_internal::Caller::Stub;
 
 constexpr Duration kDefaultTimeout = std::chrono::seconds(30);
 
-enum class Repeat { kNever, kSafe };
-
 Repeat SafeIf(bool safe) { return safe ? Repeat::kSafe : Repeat::kNever; }
-
-std::chrono::system_clock::time_point GrpcDeadline(Time deadline) {
-  return std::chrono::system_clock::now() + (deadline - Clock::now());
-}
 
 template <typename Request>
 absl::StatusOr<v1::HaltResponse> WarnIfNoneMatched(const char* call, const Request& request,
@@ -43,20 +34,11 @@ absl::StatusOr<v1::HaltResponse> WarnIfNoneMatched(const char* call, const Reque
   return response;
 }
 
-struct Line {
-  explicit Line(const client_internal::Dialer& dialer)
-      : channel(dialer.NewChannel(client_internal::Dialer::Keepalive::kOn)), stub(channel) {}
-
-  const std::shared_ptr<grpc::Channel> channel;
-  Stub stub;
-};
-
 }  // namespace
 
 class Controller::Impl {
  public:
-  explicit Impl(client_internal::Dialer dialer)
-      : dialer_(std::move(dialer)), line_(std::make_shared<Line>(dialer_)) {}
+  explicit Impl(client_internal::Dialer dialer) : caller_(std::move(dialer)) {}
 
   template <typename Request, typename Response>
   absl::StatusOr<Response> Call(grpc::Status (Stub::*method)(grpc::ClientContext*, const Request&,
@@ -67,10 +49,13 @@ class Controller::Impl {
       timeout += std::max(Duration::zero(), client_internal::FromProto(request.wait()));
     }
     Response response;
-    absl::Status status = Invoke(After(Clock::now(), call.timeout.value_or(timeout)), call.stop,
-                                 repeat, [&](Stub& stub, grpc::ClientContext& context) {
-                                   return (stub.*method)(&context, request, &response);
-                                 });
+    absl::Status status =
+        caller_.Invoke(After(Clock::now(), call.timeout.value_or(timeout)), call.stop, repeat,
+                       [&](Stub& stub, grpc::ClientContext& context, Line::Use& use) {
+                         grpc::Status result = (stub.*method)(&context, request, &response);
+                         if (result.ok()) use.Heard();
+                         return result;
+                       });
     if (!status.ok()) return status;
     return response;
   }
@@ -79,12 +64,14 @@ class Controller::Impl {
                      const std::function<bool(const v1::WatchResponse&)>& on_response,
                      const CallOptions& call) {
     const Time deadline = call.timeout ? After(Clock::now(), *call.timeout) : Time::max();
-    return Invoke(
-        deadline, call.stop, Repeat::kNever, [&](Stub& stub, grpc::ClientContext& context) {
+    return caller_.Invoke(
+        deadline, call.stop, Repeat::kUntilFirstMessage,
+        [&](Stub& stub, grpc::ClientContext& context, Line::Use& use) {
           const auto reader = stub.Watch(&context, request);
           v1::WatchResponse response;
           bool wanted = true;
           while (wanted && reader->Read(&response)) {
+            use.Heard();
             // An empty message only keeps proxies from closing the stream.
             if (response.ByteSizeLong() > 0) wanted = on_response(response);
           }
@@ -96,76 +83,7 @@ class Controller::Impl {
   }
 
  private:
-  struct Dialing {
-    std::shared_ptr<Line> line;
-    grpc_connectivity_state state;
-  };
-
-  absl::Status Invoke(Time deadline, const std::stop_token& stop, Repeat repeat,
-                      const std::function<grpc::Status(Stub&, grpc::ClientContext&)>& send) {
-    while (true) {
-      const Dialing dialing = AwaitConnection(deadline, stop);
-      const bool connected = dialing.state == GRPC_CHANNEL_READY;
-      grpc::ClientContext context;
-      dialer_.Authorize(context);
-      // With no connection the call fails at once, and with the reason, given a moment to do so.
-      const Time least = Clock::now() + client_internal::kMinReconnectDelay;
-      if (!connected) {
-        context.set_deadline(GrpcDeadline(least));
-      } else if (deadline != Time::max()) {
-        context.set_deadline(GrpcDeadline(deadline));
-      }
-      const std::stop_callback cancel(stop, [&context] { context.TryCancel(); });
-      if (stop.stop_requested()) return absl::CancelledError("the call was cancelled");
-      grpc::Status status = send(dialing.line->stub, context);
-      if (!connected && status.error_code() == grpc::DEADLINE_EXCEEDED) {
-        status = grpc::Status(grpc::UNAVAILABLE, "it does not answer");
-      }
-      if (status.error_code() == grpc::CANCELLED && stop.stop_requested()) {
-        return absl::CancelledError("the call was cancelled");
-      }
-      absl::Status result = dialer_.Explain(status);
-      // An idle channel learns that its connection has broken only by using it.
-      if (!absl::IsUnavailable(result) || !connected ||
-          std::exchange(repeat, Repeat::kNever) == Repeat::kNever) {
-        return result;
-      }
-    }
-  }
-
-  Dialing AwaitConnection(Time deadline, const std::stop_token& stop) {
-    deadline = std::min(deadline, After(Clock::now(), dialer_.options().connect_timeout));
-    Dialing dialing = Dial();
-    while (dialing.state != GRPC_CHANNEL_READY && !stop.stop_requested()) {
-      dialing.line->channel->WaitForStateChange(
-          dialing.state,
-          GrpcDeadline(std::min(deadline, Clock::now() + client_internal::kMinReconnectDelay)));
-      // Not dialled again at the end, so that the line which failed gives the reason.
-      if (Clock::now() >= deadline) break;
-      dialing = Dial();
-    }
-    return dialing;
-  }
-
-  // Replaces a line that has had its time to connect.
-  Dialing Dial() {
-    const std::lock_guard lock(mutex_);
-    const grpc_connectivity_state state = line_->channel->GetState(/*try_to_connect=*/true);
-    if (state == GRPC_CHANNEL_READY) {
-      redial_at_.reset();
-      return {line_, state};
-    }
-    const Time now = Clock::now();
-    if (redial_at_ && now < *redial_at_) return {line_, state};
-    if (redial_at_) line_ = std::make_shared<Line>(dialer_);
-    redial_at_ = After(now, dialer_.attempt_time());
-    return {line_, line_->channel->GetState(/*try_to_connect=*/true)};
-  }
-
-  const client_internal::Dialer dialer_;
-  std::mutex mutex_;
-  std::shared_ptr<Line> line_;
-  std::optional<Time> redial_at_;  // Set while the line is not connected.
+  client_internal::Caller caller_;
 };
 
 absl::StatusOr<Controller> Controller::Connect(const ConnectionOptions& options) {
@@ -304,6 +222,42 @@ absl::StatusOr<v1::Resource> Controller::SetResource(const v1::SetResourceReques
 absl::StatusOr<v1::Resource> Controller::Release(const v1::ReleaseRequest& request,
                                                  const CallOptions& call) const {
   return impl_->Call(&Stub::Release, request, call, Repeat::kNever);
+}
+
+absl::StatusOr<v1::GetOutcomesResponse> Controller::GetOutcomes(
+    const v1::GetOutcomesRequest& request, const CallOptions& call) const {
+  return impl_->Call(&Stub::GetOutcomes, request, call, Repeat::kSafe);
+}
+
+absl::StatusOr<v1::Debugging> Controller::SetBreakpoint(const v1::BreakpointRequest& request,
+                                                        const CallOptions& call) const {
+  return impl_->Call(&Stub::SetBreakpoint, request, call, Repeat::kSafe);
+}
+
+absl::StatusOr<v1::Debugging> Controller::ClearBreakpoint(const v1::BreakpointRequest& request,
+                                                          const CallOptions& call) const {
+  return impl_->Call(&Stub::ClearBreakpoint, request, call, Repeat::kSafe);
+}
+
+absl::StatusOr<v1::ListBreakpointsResponse> Controller::ListBreakpoints(
+    const v1::ListBreakpointsRequest& request, const CallOptions& call) const {
+  return impl_->Call(&Stub::ListBreakpoints, request, call, Repeat::kSafe);
+}
+
+absl::StatusOr<v1::Debugging> Controller::Continue(const v1::ContinueRequest& request,
+                                                   const CallOptions& call) const {
+  // With a `stop_number` a repeat would do no harm, but would report the first one as a refusal.
+  return impl_->Call(&Stub::Continue, request, call, Repeat::kNever);
+}
+
+absl::StatusOr<v1::ListFleetsResponse> Controller::ListFleets(const v1::ListFleetsRequest& request,
+                                                              const CallOptions& call) const {
+  return impl_->Call(&Stub::ListFleets, request, call, Repeat::kSafe);
+}
+
+absl::StatusOr<v1::ListServersResponse> Controller::ListServers(
+    const v1::ListServersRequest& request, const CallOptions& call) const {
+  return impl_->Call(&Stub::ListServers, request, call, Repeat::kSafe);
 }
 
 absl::Status Controller::Watch(const v1::WatchRequest& request,

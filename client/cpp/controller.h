@@ -32,8 +32,9 @@ inline bool HasEnded(const v1::RunRecord& run) {
 // A client of TreeService; tree_service.proto describes each call. Calls block, and are
 // thread-safe. Copies share one connection.
 //
-// A call that is safe to repeat is sent a second time if its connection turns out to be broken. An
-// UNAVAILABLE or DEADLINE_EXCEEDED that reaches you may still have taken effect.
+// A call that is safe to repeat is sent again if it is cut off, and so is any call that a server
+// refuses untouched, as when it is stopping or overloaded. An UNAVAILABLE or DEADLINE_EXCEEDED that
+// reaches you may still have taken effect.
 //
 // A Halt or Pause that reaches no tree is OK, has `matched_nothing` set, and warns on stderr.
 class Controller {
@@ -91,6 +92,20 @@ class Controller {
                                            const CallOptions& call = {}) const;
   absl::StatusOr<v1::Resource> Release(const v1::ReleaseRequest& request,
                                        const CallOptions& call = {}) const;
+  absl::StatusOr<v1::GetOutcomesResponse> GetOutcomes(const v1::GetOutcomesRequest& request,
+                                                      const CallOptions& call = {}) const;
+  absl::StatusOr<v1::Debugging> SetBreakpoint(const v1::BreakpointRequest& request,
+                                              const CallOptions& call = {}) const;
+  absl::StatusOr<v1::Debugging> ClearBreakpoint(const v1::BreakpointRequest& request,
+                                                const CallOptions& call = {}) const;
+  absl::StatusOr<v1::ListBreakpointsResponse> ListBreakpoints(
+      const v1::ListBreakpointsRequest& request, const CallOptions& call = {}) const;
+  absl::StatusOr<v1::Debugging> Continue(const v1::ContinueRequest& request,
+                                         const CallOptions& call = {}) const;
+  absl::StatusOr<v1::ListFleetsResponse> ListFleets(const v1::ListFleetsRequest& request,
+                                                    const CallOptions& call = {}) const;
+  absl::StatusOr<v1::ListServersResponse> ListServers(const v1::ListServersRequest& request,
+                                                      const CallOptions& call = {}) const;
   // Calls `on_response` on this thread for each message, until it returns false (OK) or the stream
   // ends (an error).
   absl::Status Watch(const v1::WatchRequest& request,

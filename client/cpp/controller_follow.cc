@@ -1,7 +1,7 @@
 #include <thread>
 
 #include "grove/client/controller.h"
-#include "grove/client/internal/dialer.h"
+#include "grove/client/internal/backoff.h"
 #include "grove/client/internal/durations.h"
 
 namespace grove {

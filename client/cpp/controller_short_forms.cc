@@ -2,7 +2,7 @@
 #include <thread>
 
 #include "grove/client/controller.h"
-#include "grove/client/internal/dialer.h"
+#include "grove/client/internal/backoff.h"
 #include "grove/client/internal/durations.h"
 #include "grove/client/internal/wire_check.h"
 #include "grove/engine/utf8.h"
@@ -58,7 +58,7 @@ absl::StatusOr<Values> Controller::GetBlackboard(const std::string& tree_id) con
 absl::StatusOr<Values> Controller::GetBlackboard(const std::string& tree_id,
                                                  const std::vector<std::string>& keys) const {
   auto request = For<v1::GetBlackboardRequest>(tree_id);
-  request.mutable_keys()->Assign(keys.begin(), keys.end());
+  *request.mutable_keys() = {keys.begin(), keys.end()};
   google::protobuf::Struct values;
   while (true) {
     const auto response = GetBlackboard(request);

@@ -29,6 +29,11 @@ using client_internal::ToProto;
 
 constexpr Duration kCloseGrace = std::chrono::milliseconds(500);
 
+// Two heartbeats' time, which leaves most of a lease for finding another server.
+Duration PatienceFor(Duration lease) {
+  return std::min<Duration>(lease / 4, std::chrono::seconds(2));
+}
+
 struct Leaf {
   v1::LeafKind kind;
   ActionFactory factory;
@@ -69,7 +74,7 @@ v1::Hello MakeIdentity(const ExecutorOptions& options, const std::map<std::strin
   hello.set_executor_id(options.executor_id);
   hello.set_process_id(client_internal::NewProcessId());
   *hello.mutable_lease() = ToProto(options.lease);
-  hello.mutable_tree_ids()->Add(options.tree_ids.begin(), options.tree_ids.end());
+  *hello.mutable_tree_ids() = {options.tree_ids.begin(), options.tree_ids.end()};
   hello.set_selector(options.selector);
   for (const auto& [name, leaf] : leaves) {
     v1::Offer& offer = *hello.add_offers();
@@ -120,9 +125,9 @@ class Executor::Impl final : private client_internal::Link::Protocol {
     session_.emplace(MakeIdentity(options_, leaves_));
     last_problem_ =
         absl::UnavailableError("no answer yet from the server at " + connection_.address);
-    link_ = std::make_unique<client_internal::Link>(*std::move(dialer),
-                                                    "/grove.v1.RobotService/Execute",
-                                                    static_cast<Protocol&>(*this), mutex_);
+    link_ = std::make_unique<client_internal::Link>(
+        *std::move(dialer), "/grove.v1.RobotService/Execute", static_cast<Protocol&>(*this), mutex_,
+        PatienceFor(options_.lease));
     return absl::OkStatus();
   }
 
@@ -264,6 +269,9 @@ class Executor::Impl final : private client_internal::Link::Protocol {
   void OnMessage(Time now) override {
     OnTime(now);
     const bool was_connected = session_->connected();
+    if (session_->IsOutdated(response_.welcome(), now)) {
+      reporter_.Report(absl::UnavailableError("a former owner of the fleet has answered"));
+    }
     session_->OnResponse(response_, now);
     Dispatch();
     if (!was_connected && session_->connected()) reporter_.Report(absl::OkStatus());

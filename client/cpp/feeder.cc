@@ -24,6 +24,7 @@ using client_internal::Quoted;
 
 constexpr Duration kLastFlush = std::chrono::seconds(1);
 constexpr Duration kFeedCloseGrace = std::chrono::milliseconds(100);
+constexpr Duration kFeedPatience = client_internal::FeederSession::kPingInterval * 5 / 4;
 
 absl::Status CheckTarget(const std::string& tree_id, const std::string& selector) {
   if (!tree_id.empty() && !selector.empty()) {
@@ -65,7 +66,7 @@ class Feeder::Impl final : private client_internal::Link::Protocol {
         last_problem_(
             absl::UnavailableError("no answer yet from the server at " + dialer.options().address)),
         reporter_("feeder " + Quoted(options_.feeder_id), options_.on_status),
-        link_(std::move(dialer), "/grove.v1.RobotService/Feed", *this, mutex_) {}
+        link_(std::move(dialer), "/grove.v1.RobotService/Feed", *this, mutex_, kFeedPatience) {}
 
   ~Impl() {
     std::unique_lock lock(mutex_);

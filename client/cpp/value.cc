@@ -18,7 +18,8 @@ using client_internal::Quoted;
 
 absl::Status Mismatch(const std::string& expected, const Value& value) {
   const google::protobuf::Value& proto = value.proto();
-  const std::string found = proto.has_string_value()   ? Quoted(proto.string_value())
+  const std::string found = proto.kind_case() == google::protobuf::Value::kStringValue
+                                ? Quoted(proto.string_value())
                             : proto.has_list_value()   ? "a list"
                             : proto.has_struct_value() ? "an object"
                                                        : value.ToJson();
@@ -32,7 +33,9 @@ absl::StatusOr<Integer> ToInteger(const Value& value, Integer min, Integer max) 
   bool whole = absl::SimpleAtoi(value.proto().string_value(), &integer);
   if (const absl::StatusOr<double> number = value.As<double>(); !whole && number.ok()) {
     using Limits = std::numeric_limits<Integer>;
-    const double bound = std::ldexp(1.0, value.proto().has_string_value() ? 53 : Limits::digits);
+    const double bound = std::ldexp(
+        1.0,
+        value.proto().kind_case() == google::protobuf::Value::kStringValue ? 53 : Limits::digits);
     whole = *number == std::trunc(*number) && std::abs(*number) < bound &&
             (Limits::is_signed || *number >= 0);
     if (whole) integer = static_cast<Integer>(*number);
@@ -61,7 +64,7 @@ Value::Value(google::protobuf::Value proto) : proto_(std::move(proto)) {
 
 absl::StatusOr<Value> Value::FromJson(std::string_view json) {
   google::protobuf::Value proto;
-  if (!google::protobuf::util::JsonStringToMessage({json.data(), json.size()}, &proto).ok()) {
+  if (!google::protobuf::util::JsonStringToMessage(std::string(json), &proto).ok()) {
     return absl::InvalidArgumentError(absl::StrCat(Quoted(json), " is not JSON"));
   }
   return Value(std::move(proto));
@@ -73,7 +76,7 @@ std::string Value::ToJson() const {
 }
 
 absl::StatusOr<bool> Value::AsBool() const {
-  if (proto_.has_bool_value()) return proto_.bool_value();
+  if (proto_.kind_case() == google::protobuf::Value::kBoolValue) return proto_.bool_value();
   const absl::string_view text = absl::StripAsciiWhitespace(proto_.string_value());
   if (absl::EqualsIgnoreCase(text, "true")) return true;
   if (absl::EqualsIgnoreCase(text, "false")) return false;
@@ -83,7 +86,8 @@ absl::StatusOr<bool> Value::AsBool() const {
 
 absl::StatusOr<double> Value::AsNumber(double largest) const {
   double number = proto_.number_value();
-  if (!proto_.has_number_value() && !absl::SimpleAtod(proto_.string_value(), &number)) {
+  if (proto_.kind_case() != google::protobuf::Value::kNumberValue &&
+      !absl::SimpleAtod(proto_.string_value(), &number)) {
     return Mismatch("a number", *this);
   }
   if (std::abs(number) <= largest) return number;
@@ -99,8 +103,10 @@ absl::StatusOr<uint64_t> Value::AsUnsigned(uint64_t max) const {
 }
 
 absl::StatusOr<std::string> Value::AsText() const {
-  if (proto_.has_string_value()) return proto_.string_value();
-  if (proto_.has_number_value() || proto_.has_bool_value()) return ToJson();
+  if (proto_.kind_case() == google::protobuf::Value::kStringValue) return proto_.string_value();
+  if (proto_.kind_case() == google::protobuf::Value::kNumberValue ||
+      proto_.kind_case() == google::protobuf::Value::kBoolValue)
+    return ToJson();
   return Mismatch("text", *this);
 }
 
@@ -117,7 +123,7 @@ absl::StatusOr<std::vector<Value>> Value::AsList() const {
     for (const auto& item : proto_.list_value().values()) items.emplace_back(item);
     return items;
   }
-  if (!proto_.has_string_value()) return Mismatch("a list", *this);
+  if (proto_.kind_case() != google::protobuf::Value::kStringValue) return Mismatch("a list", *this);
   const absl::StatusOr<Value> parsed = ParseLiteral(proto_.string_value());
   if (parsed.ok() && parsed->proto_.has_list_value()) return parsed->AsList();
   for (const absl::string_view item : absl::StrSplit(proto_.string_value(), ';')) {

@@ -47,6 +47,12 @@ class FileTest(ProgramTest):
                 with self.assertRaisesRegex(ConfigError, rf"yaml:{line}: .*{re.escape(cause)}"):
                     self.read(self.example.replace(old, new, 1))
 
+    def assert_takes_a_fleet(self):
+        self.assertEqual(self.read(self.example).fleet, "")
+        self.assertEqual(self.read(f"fleet: north\n{self.example}").fleet, "north")
+        with self.assertRaisesRegex(ConfigError, "yaml:1: fleet must be"):
+            self.read(f"fleet: far north\n{self.example}")
+
     def assert_model_suits(self, tree):
         (self.directory / "model.xml").write_text(model_file(self.read(self.example).models()))
         self.grove("check", "--strict", tree, "model.xml")
@@ -89,6 +95,9 @@ class Vda5050FileTest(FileTest):
             ("battery: batteryState", "battery: battery", "did you mean 'batteryState'?"),
             ("above: 20", "above: high", "above must be a number"),
         ])
+
+    def test_it_may_name_a_fleet(self):
+        self.assert_takes_a_fleet()
 
     def test_a_file_as_windows_saves_it_reads_the_same(self):
         windows = self.example.replace("\n", "\r\n")
@@ -167,6 +176,9 @@ class Ros2FileTest(FileTest):
             ("field: percentage", "field: header.frame_id", "above does not apply to string"),
             ("above: 0.2", "equals: full", "equals takes float"),
         ])
+
+    def test_it_may_name_a_fleet(self):
+        self.assert_takes_a_fleet()
 
     def test_ports_fill_the_goal_and_are_required_once_named(self):
         leaf = self.read(self.example).leaves["NavigateToPose"]

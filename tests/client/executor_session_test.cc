@@ -101,6 +101,37 @@ TEST_F(ExecutorSessionTest, HaltsEverythingAndDropsTheStreamAtNineTenthsOfTheLea
   EXPECT_THAT(Connect(), ElementsAre("a HALTED", "b STOPPING"));
 }
 
+TEST_F(ExecutorSessionTest, TakesNothingFromAFormerOwner) {
+  Connect("epoch: 7");
+  Start("a");
+  Commands();
+  const std::optional<Time> lease_end = session_.lease_end();
+  Advance(100ms);
+  Connect("epoch: 6 halts { execution_id: 'a' }");
+  Start("b");
+  EXPECT_FALSE(session_.streaming());
+  EXPECT_EQ(session_.lease_end(), lease_end);
+  EXPECT_THAT(Commands(), IsEmpty());
+  for (const auto& [epoch, taken] :
+       {std::pair(0, true), {6, false}, {7, true}, {8, true}, {7, false}}) {
+    Connect("epoch: " + std::to_string(epoch));
+    EXPECT_EQ(session_.connected(), taken) << epoch;
+  }
+}
+
+TEST_F(ExecutorSessionTest, TakesALowerEpochOnceTheHigherHasLongBeenSilent) {
+  Connect("epoch: 7");
+  Advance(500ms);
+  Receive("heartbeat { sequence: 1 }");
+  Advance(9999ms);
+  Connect("epoch: 6");
+  EXPECT_FALSE(session_.connected());
+  Advance(1ms);
+  Connect("epoch: 6");
+  Connect("epoch: 6");
+  EXPECT_TRUE(session_.connected());
+}
+
 TEST_F(ExecutorSessionTest, RunsNoStartThatItReadsAfterItsLease) {
   now_ += 720ms;  // As when the process was frozen: no timer has fired.
   Start("a");

@@ -21,6 +21,9 @@ TEST(ConnectionOptionsTest, ComeFromTheEnvironmentUnlessEmpty) {
 TEST(ConnectionOptionsTest, AreRefusedWithTheCause) {
   EXPECT_THAT(Controller::Connect({.address = ""}), IsInvalid("HOST:PORT"));
   EXPECT_THAT(Controller::Connect({.address = "http://localhost:1"}), IsInvalid("HOST:PORT"));
+  EXPECT_THAT(Controller::Connect({.address = "a:1,,b:1"}), IsInvalid("HOST:PORT"));
+  EXPECT_THAT(Controller::Connect({.address = "a:1, https://b:1"}), IsInvalid("HOST:PORT"));
+  EXPECT_THAT(Controller::Connect({.fleet = "far north"}), IsInvalid("fleet's name"));
   EXPECT_THAT(Controller::Connect({.token = "two\nlines"}), IsInvalid("token"));
   EXPECT_THAT(Controller::Connect({.cert_file = "robot.pem"}), IsInvalid("together"));
   EXPECT_THAT(Controller::Connect({.ca_file = "no-such.pem"}), IsInvalid("No such file"));

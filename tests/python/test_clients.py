@@ -8,6 +8,7 @@ import socket
 import sys
 import threading
 import time
+from keyword import iskeyword
 
 import grpc
 from programs import PATIENCE, ProgramTest, eventually
@@ -59,7 +60,7 @@ class ControllerTest(ServerTest):
     def test_every_rpc_has_a_method(self):
         for rpc in v1.tree_service_pb2.DESCRIPTOR.services_by_name["TreeService"].methods:
             name = re.sub(r"\B([A-Z])", r"_\1", rpc.name).lower()
-            self.assertTrue(callable(getattr(self.controller, name)))
+            self.assertTrue(callable(getattr(self.controller, name + "_" * iskeyword(name))))
 
     def test_trees_are_loaded_ticked_listed_and_unloaded(self):
         controller = self.controller

@@ -5,6 +5,7 @@ import unittest
 from grove import to_dict, v1
 from grove._executor_session import ExecutorSession
 from grove._feeder_session import WINDOW, FeederSession
+from grove._search import Search
 from grove._values import to_duration, to_seconds, to_struct
 
 
@@ -59,6 +60,25 @@ class ExecutorSessionTest(unittest.TestCase):
     def test_a_start_after_the_lease_is_not_run(self):
         self.receive(9, start={"execution_id": "a"})
         self.assertEqual(self.commands(), [])
+
+    def test_a_former_owner_grants_nothing(self):
+        self.connect(1, epoch=7)
+        self.connect(3, epoch=6)
+        self.receive(4, start={"execution_id": "a"})
+        self.assertEqual((self.session.streaming, self.session.lease_end, self.commands()),
+                         (False, 10, []))
+        for now, (epoch, taken) in enumerate([(0, True), (6, False), (8, True), (7, False)], 4):
+            self.connect(now, epoch=epoch)
+            self.assertEqual(self.session.connected, taken, epoch)
+
+    def test_a_lower_epoch_is_taken_once_the_higher_has_long_been_silent(self):
+        self.connect(1, epoch=7)
+        self.receive(5, heartbeat={})
+        self.connect(13.9, epoch=6)
+        self.assertFalse(self.session.connected)
+        for now in (15, 17):
+            self.connect(now, epoch=6)
+            self.assertTrue(self.session.connected)
 
     def test_a_late_welcome_grants_nothing(self):
         self.session.on_stream_opened(20)
@@ -226,3 +246,26 @@ class FeederSessionTest(unittest.TestCase):
         self.assertTrue(self.session.streaming)
         self.session.on_time(3)
         self.assertFalse(self.session.streaming)
+
+
+class SearchTest(unittest.TestCase):
+    def setUp(self):
+        self.search = Search(3, first=2, head_start=0.2, now=0)
+
+    def probes(self, now):
+        return list(iter(lambda: self.search.next_probe(now), None))
+
+    def test_each_silent_address_gets_its_head_start_and_then_another_probe(self):
+        self.assertEqual([self.probes(now) for now in (0, 0.19, 0.2, 0.31, 0.49, 0.92)],
+                         [[2], [], [0], [1], [], [2, 0, 1]])
+
+    def test_it_goes_on_at_once_from_an_address_that_fails(self):
+        self.probes(0)
+        self.search.on_failure(2, 0)
+        self.assertEqual(self.probes(0), [0])
+
+    def test_it_prefers_a_server_that_is_serving(self):
+        self.search.on_answer(2, False, 0)
+        self.assertEqual((self.search.winner(0.24), self.search.winner(0.25)), (None, 2))
+        self.search.on_answer(0, True, 0)
+        self.assertEqual(self.search.winner(0), 0)

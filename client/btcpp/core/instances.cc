@@ -13,7 +13,7 @@ Literals TextsOf(const Data& data) {
   Literals texts;
   for (const auto& [port, datum] : data) {
     const auto* value = std::get_if<Value>(&datum);
-    if (value != nullptr && value->proto().has_string_value()) {
+    if (value != nullptr && value->proto().kind_case() == google::protobuf::Value::kStringValue) {
       texts.emplace(port, value->proto().string_value());
     }
   }

@@ -73,10 +73,11 @@ BT::Any ToAny(const core::Datum& datum, const BT::TypeInfo& type) {
   }
   const auto& value = std::get<Value>(datum);
   const google::protobuf::Value& proto = value.proto();
-  if (proto.has_null_value()) return {};
-  if (proto.has_string_value()) return BT::Any(proto.string_value());
-  if (proto.has_bool_value()) return BT::Any(proto.bool_value());
-  if (proto.has_number_value()) {
+  if (proto.kind_case() == google::protobuf::Value::kNullValue) return {};
+  if (proto.kind_case() == google::protobuf::Value::kStringValue)
+    return BT::Any(proto.string_value());
+  if (proto.kind_case() == google::protobuf::Value::kBoolValue) return BT::Any(proto.bool_value());
+  if (proto.kind_case() == google::protobuf::Value::kNumberValue) {
     const absl::StatusOr<int64_t> whole = value.As<int64_t>();
     // As text it reads "1.000000", as a script's number does in the library.
     const bool real = type.type() == typeid(double) || type.type() == typeid(float) ||

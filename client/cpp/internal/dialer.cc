@@ -14,8 +14,11 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
+#include "grove/client/internal/backoff.h"
 #include "grove/client/internal/wire_check.h"
 
 namespace grove::client_internal {
@@ -26,6 +29,7 @@ constexpr int kMaxResponseBytes = 64 << 20;
 constexpr Duration kKeepaliveInterval = std::chrono::seconds(3);
 // While a Watch's function runs, gRPC reads the answer only on its own poll, every 5 s.
 constexpr Duration kKeepaliveTimeout = std::chrono::seconds(7);
+constexpr Duration kLongestRetryAfter = std::chrono::minutes(1);
 
 absl::StatusOr<std::string> ReadPem(const char* what, const std::string& path, const char* marker) {
   if (path.empty()) return "";
@@ -78,13 +82,44 @@ bool WasCutOff(const grpc::Status& status) {
           absl::StrContains(status.error_message(), "Stream removed"));
 }
 
+std::vector<std::string> SplitAddresses(absl::string_view text) {
+  // In these targets a comma is gRPC's own, or part of a path.
+  for (const char* scheme : {"ipv4:", "ipv6:", "unix:", "unix-abstract:"}) {
+    if (absl::StartsWith(text, scheme)) return {std::string(text)};
+  }
+  std::vector<std::string> addresses;
+  for (const absl::string_view part : absl::StrSplit(text, ',')) {
+    addresses.emplace_back(absl::StripAsciiWhitespace(part));
+  }
+  return addresses;
+}
+
 }  // namespace
 
+Refusal RefusalOf(const grpc::ClientContext& finished) {
+  const auto& trailers = finished.GetServerTrailingMetadata();
+  Refusal refusal{.untouched = trailers.count("grove-untouched") > 0};
+  const auto asked = trailers.find("grove-retry-after-ms");
+  if (uint32_t ms = 0; asked != trailers.end() &&
+                       absl::SimpleAtoi({asked->second.data(), asked->second.size()}, &ms)) {
+    const Duration least = std::min<Duration>(std::chrono::milliseconds(ms), kLongestRetryAfter);
+    refusal.retry_after = RandomBetween(least, least * 5 / 4);
+  }
+  return refusal;
+}
+
 absl::StatusOr<Dialer> Dialer::Create(const ConnectionOptions& options) {
-  if (options.address.empty() || absl::StartsWith(options.address, "http://") ||
-      absl::StartsWith(options.address, "https://")) {
-    return absl::InvalidArgumentError(
-        absl::StrCat("the server's address must be HOST:PORT, not ", Quoted(options.address)));
+  for (const std::string& address : SplitAddresses(options.address)) {
+    if (address.empty() || absl::StartsWith(address, "http://") ||
+        absl::StartsWith(address, "https://")) {
+      return absl::InvalidArgumentError(
+          absl::StrCat("the server's address must be HOST:PORT, or several with commas, not ",
+                       Quoted(options.address)));
+    }
+  }
+  if (!std::ranges::all_of(options.fleet, absl::ascii_isgraph)) {
+    return absl::InvalidArgumentError(absl::StrCat(
+        "the fleet's name must be printable ASCII with no spaces, not ", Quoted(options.fleet)));
   }
   ConnectionOptions checked = options;
   absl::StripAsciiWhitespace(&checked.token);  // It often comes from a file.
@@ -107,9 +142,11 @@ absl::StatusOr<Dialer> Dialer::Create(const ConnectionOptions& options) {
 }
 
 Dialer::Dialer(ConnectionOptions options, std::shared_ptr<grpc::ChannelCredentials> credentials)
-    : options_(std::move(options)), credentials_(std::move(credentials)) {}
+    : options_(std::move(options)),
+      addresses_(SplitAddresses(options_.address)),
+      credentials_(std::move(credentials)) {}
 
-std::shared_ptr<grpc::Channel> Dialer::NewChannel(Keepalive keepalive) const {
+std::shared_ptr<grpc::Channel> Dialer::NewChannel(size_t address, Keepalive keepalive) const {
   grpc::ChannelArguments arguments;
   arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
   arguments.SetInt(GRPC_ARG_INITIAL_RECONNECT_BACKOFF_MS, Milliseconds(kMinReconnectDelay));
@@ -123,14 +160,14 @@ std::shared_ptr<grpc::Channel> Dialer::NewChannel(Keepalive keepalive) const {
   // Despite its name, how long one address gets before gRPC tries the next.
   arguments.SetInt(GRPC_ARG_MIN_RECONNECT_BACKOFF_MS,
                    Milliseconds(std::min<Duration>(attempt_time(), std::chrono::hours(1)) * 2 / 5));
-  if (IsLoopback(options_.address)) arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
+  if (IsLoopback(addresses_[address])) arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
   if (keepalive == Keepalive::kOn) {
     arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, Milliseconds(kKeepaliveInterval));
     arguments.SetInt(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, Milliseconds(kKeepaliveTimeout));
     arguments.SetInt(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
   }
   arguments.SetMaxReceiveMessageSize(kMaxResponseBytes);
-  return grpc::CreateCustomChannel(options_.address, credentials_, arguments);
+  return grpc::CreateCustomChannel(addresses_[address], credentials_, arguments);
 }
 
 Duration Dialer::attempt_time() const {
@@ -139,14 +176,20 @@ Duration Dialer::attempt_time() const {
 
 void Dialer::Authorize(grpc::ClientContext& context) const {
   if (!options_.token.empty()) context.AddMetadata("authorization", "Bearer " + options_.token);
+  if (!options_.fleet.empty()) context.AddMetadata("grove-fleet", options_.fleet);
 }
 
-absl::Status Dialer::Explain(const grpc::Status& status) const {
+absl::Status Dialer::Explain(const grpc::Status& status, size_t address) const {
   if (!WasCutOff(status)) {
     return {static_cast<absl::StatusCode>(status.error_code()), status.error_message()};
   }
-  return absl::UnavailableError(absl::StrCat("the server at ", options_.address,
+  return absl::UnavailableError(absl::StrCat("the server at ", addresses_[address],
                                              " is unavailable: ", status.error_message()));
+}
+
+absl::Status Dialer::Silence(size_t address) const {
+  return absl::UnavailableError(
+      absl::StrCat("the server at ", addresses_[address], " does not answer"));
 }
 
 }  // namespace grove::client_internal

@@ -14,6 +14,9 @@ constexpr Duration kProgressInterval = std::chrono::milliseconds(20);
 constexpr size_t kMaxQueriesPerNode = 4;
 // After this much progress, no more is sent until the server has answered a later heartbeat.
 constexpr size_t kProgressWindowBytes = 256 << 10;
+// A former owner has long lapsed after this. A lower epoch then comes from a database that has gone
+// back in time, and refusing it would lock the robot out for good.
+constexpr Duration kEpochMemory = std::chrono::seconds(10);
 
 void Overwrite(google::protobuf::Struct& target, const google::protobuf::Struct& values) {
   for (const auto& [name, value] : values.fields()) (*target.mutable_fields())[name] = value;
@@ -55,6 +58,7 @@ void ExecutorSession::OnResponse(const v1::ExecuteResponse& response, Time now) 
   if (response.has_welcome() && !welcomed_ && !hello_due_)
     return OnWelcome(response.welcome(), now);
   if (!welcomed_) return;
+  epoch_counts_until_ = now + kEpochMemory;
   if (response.has_halt()) {
     OnHalt(response.halt());
   } else if (response.has_heartbeat()) {
@@ -198,6 +202,9 @@ bool ExecutorSession::settled() const {
 }
 
 void ExecutorSession::OnWelcome(const v1::Welcome& welcome, Time now) {
+  if (IsOutdated(welcome, now)) return OnStreamClosed();
+  if (welcome.epoch() != 0) epoch_ = welcome.epoch();
+  epoch_counts_until_ = now + kEpochMemory;
   welcomed_ = true;
   if (welcome.has_lease()) lease_ = FromProto(welcome.lease());
   for (const v1::HaltAction& halt : welcome.halts()) OnHalt(halt);

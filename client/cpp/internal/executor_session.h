@@ -62,6 +62,10 @@ class ExecutorSession {
   bool connected() const { return welcomed_; }
   // When the dead man's switch fires; unset outside a lease.
   std::optional<Time> lease_end() const { return lease_end_; }
+  // Whether it comes from a former owner of the fleet. OnResponse then gives the stream up.
+  bool IsOutdated(const v1::Welcome& welcome, Time now) const {
+    return welcome.epoch() != 0 && welcome.epoch() < epoch_ && now < epoch_counts_until_;
+  }
   // Whether everything that was started has ended, and its end is acknowledged.
   bool settled() const;
 
@@ -108,6 +112,8 @@ class ExecutorSession {
   Duration lease_;
   std::optional<Time> lease_end_;
   uint64_t sequence_ = 0;
+  uint64_t epoch_ = 0;  // Of the latest Welcome that was taken.
+  Time epoch_counts_until_;
   bool shut_down_ = false;
   size_t request_limit_ = SIZE_MAX;
   // Ordered, so that a simulation replays.

@@ -7,16 +7,27 @@
 namespace grove::client_internal {
 namespace {
 
-// On gRPC's steady clock; its std::chrono deadlines move with the date.
-gpr_timespec SteadyDeadline(Time deadline) {
-  if (deadline == Time::max()) return gpr_inf_future(GPR_CLOCK_MONOTONIC);
-  const std::chrono::nanoseconds left =
-      std::clamp(deadline - BootTime(), Duration::zero(), kResumeCheckInterval);
+Duration LongestWait(Time deadline) {
+  return std::clamp(deadline - BootTime(), Duration::zero(), kResumeCheckInterval);
+}
+
+}  // namespace
+
+gpr_timespec SteadyDeadline(Duration from_now) {
+  const std::chrono::nanoseconds left = std::min<Duration>(from_now, std::chrono::years(100));
   return gpr_time_add(gpr_now(GPR_CLOCK_MONOTONIC),
                       gpr_time_from_nanos(left.count(), GPR_TIMESPAN));
 }
 
-}  // namespace
+IoThread::Polling::Polling(IoThread& thread) : thread_(thread) {
+  const std::lock_guard lock(thread_.mutex_);
+  if (++thread_.pollings_ == 1) thread_.roused_.notify_one();
+}
+
+IoThread::Polling::~Polling() {
+  const std::lock_guard lock(thread_.mutex_);
+  --thread_.pollings_;
+}
 
 std::shared_ptr<IoThread> IoThread::Shared() {
   static std::mutex mutex;
@@ -30,6 +41,7 @@ std::shared_ptr<IoThread> IoThread::Shared() {
 IoThread::IoThread() : thread_([this] { Run(); }) {}
 
 IoThread::~IoThread() {
+  const Polling to_see_the_shutdown(*this);
   queue_.Shutdown();
   thread_.join();
 }
@@ -39,16 +51,23 @@ void IoThread::Schedule(Timer& timer, Time due) {
   if (due == timer.due_) return;
   timers_.erase({std::exchange(timer.due_, due), &timer});
   if (due != Time::max()) timers_.emplace(due, &timer);
-  if (due < sleeping_until_ && !std::exchange(alarm_set_, true)) {
+  if (due >= sleeping_until_) return;
+  if (dozing_) {
+    roused_.notify_one();
+  } else if (!std::exchange(alarm_set_, true)) {
     alarm_.Set(&queue_, gpr_inf_past(GPR_CLOCK_MONOTONIC), &alarm_);
   }
 }
 
 void IoThread::Run() {
   while (true) {
+    const Time due = FireTimers();
+    if (Doze(due)) continue;
     void* tag = nullptr;
     bool ok = false;
-    const auto status = queue_.AsyncNext(&tag, &ok, SteadyDeadline(FireTimers()));
+    const auto status = queue_.AsyncNext(&tag, &ok,
+                                         due == Time::max() ? gpr_inf_future(GPR_CLOCK_MONOTONIC)
+                                                            : SteadyDeadline(LongestWait(due)));
     if (status == grpc::CompletionQueue::SHUTDOWN) return;
     const bool event = status == grpc::CompletionQueue::GOT_EVENT;
     {
@@ -58,6 +77,20 @@ void IoThread::Run() {
     }
     if (event && tag != &alarm_) static_cast<Tag*>(tag)->OnComplete(ok);
   }
+}
+
+bool IoThread::Doze(Time until) {
+  std::unique_lock lock(mutex_);
+  if (pollings_ > 0 || alarm_set_) return false;
+  dozing_ = true;
+  if (until == Time::max()) {
+    roused_.wait(lock);
+  } else {
+    roused_.wait_for(lock, LongestWait(until));
+  }
+  dozing_ = false;
+  sleeping_until_ = Time::min();
+  return true;
 }
 
 Time IoThread::FireTimers() {

@@ -1,7 +1,6 @@
 #include "grove/client/internal/link.h"
 
 #include <grpcpp/channel.h>
-#include <grpcpp/generic/generic_stub.h>
 
 #include <algorithm>
 #include <condition_variable>
@@ -16,7 +15,8 @@
 #include "grove/client/internal/boot_clock.h"
 #include "grove/client/internal/durations.h"
 #include "grove/client/internal/io_thread.h"
-#include "grove/v1/robot_service.grpc.pb.h"  // Teaches gRPC to serialize messages.
+#include "grove/client/internal/line.h"
+#include "grove/client/internal/message_stub.h"
 
 namespace grove::client_internal {
 namespace {
@@ -53,15 +53,19 @@ std::string NewProcessId() {
 
 class Link::Impl final : private IoThread::Timer {
  public:
-  Impl(Dialer dialer, std::string method, Protocol& protocol, std::mutex& mutex)
-      : dialer_(std::move(dialer)), method_(std::move(method)), protocol_(protocol), mutex_(mutex) {
+  Impl(Dialer dialer, std::string method, Protocol& protocol, std::mutex& mutex, Duration patience)
+      : method_(std::move(method)),
+        protocol_(protocol),
+        mutex_(mutex),
+        patience_(patience),
+        line_(std::move(dialer), Dialer::Keepalive::kOff) {
     io_->Schedule(*this, BootTime());
   }
 
   void Pump(Time now) {
     if (stopped_) return;
     if (call_ && call_->opened && !protocol_.streaming()) {
-      Fail(Silent(), now);
+      GiveUp(now);
     } else if (call_ && call_->writable) {
       Write(now);
     }
@@ -89,7 +93,10 @@ class Link::Impl final : private IoThread::Timer {
       const Operation operation;
     };
 
-    explicit Call(Impl& link) : link(link) {}
+    Call(Impl& link, const std::shared_ptr<Connection>& connection, Time now)
+        : link(link), connection(connection), began_at(now) {
+      use.emplace(link.line_, connection, link.patience_, &context);
+    }
 
     IoThread::Tag* Begin(Tag& tag) {
       ++pending;
@@ -97,19 +104,28 @@ class Link::Impl final : private IoThread::Timer {
     }
 
     Impl& link;
-    std::shared_ptr<grpc::Channel> channel;
+    const std::shared_ptr<Connection> connection;
+    const Time began_at;
     grpc::ClientContext context;
+    std::optional<Line::Use> use;  // Until it is abandoned.
     std::unique_ptr<grpc::ClientAsyncReaderWriter<MessageLite, MessageLite>> stream;
     grpc::Status status;
     Tag open{*this, Operation::kOpen};
     Tag read{*this, Operation::kRead};
     Tag write{*this, Operation::kWrite};
     Tag finish{*this, Operation::kFinish};
-    Time open_deadline;
     int pending = 0;
     bool opened = false;
     bool writable = false;
     bool half_closed = false;
+  };
+
+  // Apart from the link's own timer, which any thread may put off.
+  struct LineNews final : IoThread::Timer {
+    explicit LineNews(Impl& link) : link(link) {}
+    void OnDue() override { link.OnDue(); }
+
+    Impl& link;
   };
 
   void OnDue() override {
@@ -131,11 +147,13 @@ class Link::Impl final : private IoThread::Timer {
     if (close_by_ && (!call_ || now >= *close_by_)) {
       stopped_ = true;
       Abandon();
+      line_.Withdraw(line_news_);
+      io_->Schedule(line_news_, Time::max());
       io_->Schedule(*this, Time::max());
       drained_.notify_all();
     } else {
       protocol_.OnTime(now);
-      if (call_ && !call_->opened && now >= call_->open_deadline) Fail(Silent(), now);
+      if (call_ && !call_->opened && now >= open_deadline()) GiveUp(now);
       if (!call_ && now >= connect_at_) Connect(now);
       Pump(now);
     }
@@ -144,16 +162,20 @@ class Link::Impl final : private IoThread::Timer {
 
   Time NextDeadline() const {
     Time deadline = std::min(protocol_.next_deadline(), close_by_.value_or(Time::max()));
-    if (!call_) return std::min(deadline, connect_at_);
-    return call_->opened ? deadline : std::min(deadline, call_->open_deadline);
+    if (!call_) return seeking_ ? deadline : std::min(deadline, connect_at_);
+    return call_->opened ? deadline : std::min(deadline, open_deadline());
   }
 
+  Time open_deadline() const { return After(call_->began_at, line_.dialer().attempt_time()); }
+
   void Connect(Time now) {
-    call_ = &calls_.emplace_back(*this);
-    call_->open_deadline = After(now, dialer_.attempt_time());
-    call_->channel = dialer_.NewChannel();
-    dialer_.Authorize(call_->context);
-    call_->stream = grpc::TemplatedGenericStub<MessageLite, MessageLite>(call_->channel)
+    const absl::StatusOr<std::shared_ptr<Connection>> connection = line_.Poll(line_news_);
+    if (!connection.ok()) protocol_.OnClosed(connection.status(), /*final=*/false);
+    seeking_ = !connection.ok() || *connection == nullptr;
+    if (seeking_) return;
+    call_ = &calls_.emplace_back(*this, *connection, now);
+    line_.dialer().Authorize(call_->context);
+    call_->stream = MessageStub<MessageLite>((*connection)->channel())
                         .PrepareCall(&call_->context, method_, &io_->queue());
     call_->stream->StartCall(call_->Begin(call_->open));
   }
@@ -175,9 +197,11 @@ class Link::Impl final : private IoThread::Timer {
       call_->writable = ok && !call_->half_closed;
     } else if (operation == Operation::kFinish) {
       if (close_by_) return Abandon();
+      const Refusal refusal = RefusalOf(call_->context);
       Fail(call_->status.ok() ? absl::UnavailableError("the server ended the stream")
-                              : dialer_.Explain(call_->status),
-           now);
+                              : call_->use->Explain(call_->status),
+           refusal.untouched ? Line::Fault::kRefused : Line::Fault::kCutOff, now,
+           refusal.retry_after);
     } else if (!ok) {
       call_->stream->Finish(&call_->status, call_->Begin(call_->finish));
     } else {
@@ -185,51 +209,57 @@ class Link::Impl final : private IoThread::Timer {
         call_->opened = call_->writable = true;
         protocol_.OnOpened(now);
       } else {
-        backoff_ = kMinReconnectDelay;
         protocol_.OnMessage(now);
+        if (protocol_.streaming()) call_->use->Heard();
       }
       call_->stream->Read(&protocol_.inbox(), call_->Begin(call_->read));
     }
   }
 
-  void Fail(const absl::Status& status, Time now) {
+  void GiveUp(Time now) {
+    Fail(line_.dialer().Silence(call_->connection->address()), Line::Fault::kRefused, now);
+  }
+
+  void Fail(const absl::Status& status, Line::Fault fault, Time now, Duration least_pause = {}) {
+    // A stream that was held while its fleet had no owner has had its pause.
+    if (call_->use->heard() || now - call_->began_at > 2 * kMinReconnectDelay) backoff_ = {};
+    if (absl::IsUnavailable(status)) line_.Leave(call_->connection, fault);
     Abandon();
-    // Up to a quarter more, so that a fleet does not come back in step.
-    const Duration jitter(
-        std::uniform_int_distribution<Duration::rep>(0, backoff_.count() / 4)(random_));
-    connect_at_ = IsFinal(status) ? Time::max() : now + backoff_ + jitter;
-    backoff_ = std::min(backoff_ * 2, kMaxReconnectDelay * 4 / 5);
+    connect_at_ = IsFinal(status) ? Time::max() : now + std::max(backoff_.Next(), least_pause);
     protocol_.OnClosed(status, IsFinal(status));
     if (const auto limit = RequestLimitIn(status)) protocol_.OnRequestLimit(*limit);
   }
 
   void Abandon() {
-    if (call_) std::exchange(call_, nullptr)->context.TryCancel();
+    if (!call_) return;
+    call_->use.reset();
+    std::exchange(call_, nullptr)->context.TryCancel();
   }
 
-  absl::Status Silent() const {
-    return absl::UnavailableError(
-        absl::StrCat("the server at ", dialer_.options().address, " does not answer"));
-  }
-
-  const Dialer dialer_;
   const std::string method_;
   Protocol& protocol_;
   std::mutex& mutex_;
+  const Duration patience_;
   const std::shared_ptr<IoThread> io_ = IoThread::Shared();
+  const IoThread::Polling polling_{*io_};
+  Line line_;
+  LineNews line_news_{*this};
   std::condition_variable drained_;
   bool stopped_ = false;
   Time connect_at_;
   std::optional<Time> close_by_;
-  Duration backoff_ = kMinReconnectDelay;
-  std::minstd_rand random_{std::random_device()()};
+  // It waits for the line's news.
+  bool seeking_ = false;
+  Backoff backoff_;
   std::list<Call> calls_;
   // The current one of `calls_`, if any.
   Call* call_ = nullptr;
 };
 
-Link::Link(Dialer dialer, std::string method, Protocol& protocol, std::mutex& mutex)
-    : impl_(std::make_unique<Impl>(std::move(dialer), std::move(method), protocol, mutex)) {}
+Link::Link(Dialer dialer, std::string method, Protocol& protocol, std::mutex& mutex,
+           Duration patience)
+    : impl_(std::make_unique<Impl>(std::move(dialer), std::move(method), protocol, mutex,
+                                   patience)) {}
 
 Link::~Link() { Close(Duration::zero()); }
 

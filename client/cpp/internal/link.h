@@ -14,8 +14,8 @@ namespace grove::client_internal {
 // Random, and different each time.
 std::string NewProcessId();
 
-// Keeps one bidirectional stream open, each time on a new connection, since the old one may be
-// stalled. The IoThread reads and keeps time; any thread may write, without a hand-off.
+// Keeps one bidirectional stream open on a Line. The IoThread reads and keeps time; any thread may
+// write, without a hand-off.
 class Link {
  public:
   // Every method is called with the link's mutex held, and must not block. Times are BootTime.
@@ -41,8 +41,10 @@ class Link {
     ~Protocol() = default;
   };
 
-  // Begins connecting. `protocol` and `mutex` must outlive the link.
-  Link(Dialer dialer, std::string method, Protocol& protocol, std::mutex& mutex);
+  // Begins connecting. `protocol` and `mutex` must outlive the link. After `patience` with no
+  // message, it looks for another server.
+  Link(Dialer dialer, std::string method, Protocol& protocol, std::mutex& mutex,
+       Duration patience = std::chrono::seconds(2));
   // Closes at once, unless Close has. Call without the mutex.
   ~Link();
 

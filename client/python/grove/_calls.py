@@ -1,26 +1,21 @@
 """What a controller asks of TreeService, for both the blocking one and that of asyncio."""
 
-import abc
 import math
 import time
 from collections.abc import Mapping, Sequence
 from datetime import datetime
-from typing import Any, TypeVar
+from typing import Any
 
 import grpc
 from google.protobuf.message import Message
 
 from grove import v1
-from grove._blocking import settle
-from grove._connection import MIN_RECONNECT_DELAY, Connection, Dialer
-from grove._errors import GroveError, controller_closed, stream_ended
-from grove._line import Line
+from grove._backoff import MIN_RECONNECT_DELAY
+from grove._caller import Caller
+from grove._errors import GroveError
 from grove._reporter import log
 from grove._values import Values, check_id_list, to_duration, to_struct, to_timestamp
 
-_Response = TypeVar("_Response", bound=Message)
-
-_SERVICE = "/grove.v1.TreeService/"
 _LONG_POLL = 10.0
 _PAGE_SIZE = 1000
 
@@ -30,21 +25,8 @@ def has_ended(run: v1.RunRecord) -> bool:
     return run.state not in (v1.RunRecord.QUEUED, v1.RunRecord.ACTIVE)
 
 
-class Calls(abc.ABC):
+class Calls(Caller):
     """Each call of a controller, as a coroutine. Over blocking gRPC, none of them suspends."""
-
-    _GRPC = grpc
-
-    def __init__(self, *, connection: Connection | None = None, timeout: float = 30.0) -> None:
-        self._dialer = Dialer(connection, self._GRPC)
-        self._timeout = timeout
-
-    @property
-    @abc.abstractmethod
-    def _line(self) -> Line: ...
-
-    @abc.abstractmethod
-    async def _sleep(self, seconds: float) -> None: ...
 
     async def load_tree(self, tree_id: str = "", xml: str = "", *, main_tree: str = "",
                         files: Mapping[str, str] | None = None, values: Values | None = None,
@@ -161,36 +143,39 @@ class Calls(abc.ABC):
         return await self._stop(request, wait)
 
     async def resume(self, hold_id: str, *, tree_id: str = "",
-                     selector: str = "") -> v1.ResumeResponse:
-        request = v1.ResumeRequest(hold_id=hold_id, tree_id=tree_id, selector=selector)
+                     selector: str = "", reason: str = "") -> v1.ResumeResponse:
+        request = v1.ResumeRequest(hold_id=hold_id, tree_id=tree_id, selector=selector,
+                                   reason=reason)
         return await self._call(request, v1.ResumeResponse, repeatable=False)
 
     async def resolve(self, tree_id: str = "",
                       outcome: v1.ResolveRequest.Outcome = v1.ResolveRequest.OUTCOME_UNSPECIFIED, *,
                       execution_id: str = "", outputs: Values | None = None, selector: str = "",
-                      leaf: str = "") -> v1.ResolveResponse:
+                      leaf: str = "", reason: str = "") -> v1.ResolveResponse:
         """Settles an execution that was interrupted, or whose halt is unconfirmed.
 
         With `selector`, settles every interrupted one, or those of `leaf`, and vouches for no halt.
         """
         request = v1.ResolveRequest(tree_id=tree_id, outcome=outcome, execution_id=execution_id,
                                     outputs=to_struct(outputs) if outputs else None,
-                                    selector=selector, leaf=leaf)
+                                    selector=selector, leaf=leaf, reason=reason)
         return await self._call(request, v1.ResolveResponse, repeatable=False)
 
     async def set_resource(self, resource: str, capacity: int) -> v1.Resource:
         return await self._call(v1.SetResourceRequest(resource=resource, capacity=capacity),
                                 v1.Resource)
 
-    async def release(self, resource: str, *, tree_id: str = "") -> v1.Resource:
+    async def release(self, resource: str, *, tree_id: str = "", reason: str = "") -> v1.Resource:
         """Gives up a resource that a tree has kept. You vouch that its robot has left it."""
-        request = v1.ReleaseRequest(resource=resource, tree_id=tree_id)
+        request = v1.ReleaseRequest(resource=resource, tree_id=tree_id, reason=reason)
         return await self._call(request, v1.Resource, repeatable=False)
 
     async def set_blackboard(self, tree_id: str = "", values: Values | None = None, *,
                              selector: str = "", ttl: float | None = None,
-                             on_expiry: Values | None = None) -> v1.SetBlackboardResponse:
-        request = v1.SetBlackboardRequest(tree_id=tree_id, selector=selector,
+                             on_expiry: Values | None = None,
+                             reason: str = "") -> v1.SetBlackboardResponse:
+        """The history records the call only if it has a `reason`."""
+        request = v1.SetBlackboardRequest(tree_id=tree_id, selector=selector, reason=reason,
                                           **_writes(values, ttl, on_expiry))
         return await self._call(request, v1.SetBlackboardResponse, repeatable=ttl is None)
 
@@ -216,12 +201,12 @@ class Calls(abc.ABC):
     async def list_runs(self, tree_id: str = "", *, selector: str = "",
                         state: v1.RunRecord.State = v1.RunRecord.STATE_UNSPECIFIED,
                         revision: str = "", since: datetime | None = None,
-                        limit: int | None = None,
+                        until: datetime | None = None, limit: int | None = None,
                         include_unloaded: bool = False) -> list[v1.RunRecord]:
         """Newest first."""
         request = v1.ListRunsRequest(tree_id=tree_id, selector=selector, state=state,
                                      revision=revision, since=to_timestamp(since),
-                                     include_unloaded=include_unloaded)
+                                     until=to_timestamp(until), include_unloaded=include_unloaded)
         return await self._list(request, v1.ListRunsResponse, "runs", limit)
 
     async def list_events(self, tree_id: str = "", *, selector: str = "", run_id: str = "",
@@ -243,12 +228,21 @@ class Calls(abc.ABC):
             whole.more = page.more
         return whole
 
+    async def get_outcomes(self, tree_id: str = "", *, selector: str = "",
+                           since: datetime | None = None,
+                           until: datetime | None = None) -> v1.GetOutcomesResponse:
+        """How runs and actions have ended, and how long they took, by revision and by leaf."""
+        request = v1.GetOutcomesRequest(tree_id=tree_id, selector=selector,
+                                        since=to_timestamp(since), until=to_timestamp(until))
+        return await self._call(request, v1.GetOutcomesResponse)
+
     async def list_revisions(self) -> list[v1.Revision]:
         return await self._list(v1.ListRevisionsRequest(), v1.ListRevisionsResponse, "revisions")
 
-    async def get_revision(self, revision: str) -> v1.Revision:
-        """With its sources."""
-        return await self._call(v1.GetRevisionRequest(revision=revision), v1.Revision)
+    async def get_revision(self, revision: str, *, first_node: int | None = None) -> v1.Revision:
+        """With its sources, or else with its nodes from `first_node` on."""
+        request = v1.GetRevisionRequest(revision=revision, first_node=first_node)
+        return await self._call(request, v1.Revision)
 
     async def list_resources(self) -> list[v1.Resource]:
         return await self._list(v1.ListResourcesRequest(), v1.ListResourcesResponse, "resources")
@@ -260,18 +254,40 @@ class Calls(abc.ABC):
     async def list_holds(self) -> list[v1.Hold]:
         return list((await self._call(v1.ListHoldsRequest(), v1.ListHoldsResponse)).holds)
 
-    async def _open_watch(self, tree_id: str, selector: str, timeout: float | None,
-                          cursor: str) -> tuple[grpc.Channel, Any]:
-        """The channel must be kept for as long as its stream."""
-        request = v1.WatchRequest(tree_id=tree_id, selector=selector, cursor=cursor)
-        channel = await self._connect()
-        return channel, channel.unary_stream(
-            _SERVICE + "Watch", response_deserializer=v1.WatchResponse.FromString)(
-                request.SerializeToString(), timeout=timeout, metadata=self._dialer.metadata)
+    async def set_breakpoint(self, tree_id: str, node: str = "", *, node_id: int | None = None,
+                             revision: str = "") -> v1.Debugging:
+        """Holds the tree before each node with that name or else that type, or before `node_id`."""
+        request = v1.BreakpointRequest(tree_id=tree_id, node=node, node_id=node_id,
+                                       revision=revision)
+        return await self._call(request, v1.Debugging, method="SetBreakpoint")
 
-    def _end_of_watch(self) -> GroveError:
-        self._line.note_break()
-        return stream_ended()
+    async def clear_breakpoint(self, tree_id: str, node: str = "", *, node_id: int | None = None,
+                               revision: str = "") -> v1.Debugging:
+        """With no node, clears them all. A tree that has stopped stays so."""
+        request = v1.BreakpointRequest(tree_id=tree_id, node=node, node_id=node_id,
+                                       revision=revision)
+        return await self._call(request, v1.Debugging, method="ClearBreakpoint")
+
+    async def list_breakpoints(self, tree_id: str = "", *,
+                               selector: str = "") -> list[v1.Debugging]:
+        request = v1.ListBreakpointsRequest(tree_id=tree_id, selector=selector)
+        return await self._list(request, v1.ListBreakpointsResponse, "trees")
+
+    async def continue_(self, tree_id: str, *, step: bool = False,
+                        stop_number: int = 0) -> v1.Debugging:
+        """Goes on to the next breakpoint or, with `step`, by one leaf. It does not wait for that.
+
+        With a `stop_number`, it is refused unless the tree still stands at that stop.
+        """
+        request = v1.ContinueRequest(tree_id=tree_id, step=step, stop_number=stop_number)
+        return await self._call(request, v1.Debugging, repeatable=False)
+
+    async def list_fleets(self) -> list[v1.FleetInfo]:
+        """Those that the token may use, each with its owner."""
+        return list((await self._call(v1.ListFleetsRequest(), v1.ListFleetsResponse)).fleets)
+
+    async def list_servers(self) -> list[v1.ServerInfo]:
+        return list((await self._call(v1.ListServersRequest(), v1.ListServersResponse)).servers)
 
     async def _stop(self, request: v1.HaltRequest | v1.PauseRequest,
                     wait: float | None) -> v1.HaltResponse:
@@ -296,32 +312,6 @@ class Calls(abc.ABC):
                 break
             request.page_token = page.next_page_token
         return items[:limit]
-
-    async def _call(self, request: Message, response_type: type[_Response], *,
-                    repeatable: bool = True, wait: float | None = None) -> _Response:
-        channel = await self._connect()
-        method = channel.unary_unary(_SERVICE + request.DESCRIPTOR.name.removesuffix("Request"))
-        try:
-            return response_type.FromString(await settle(method(
-                request.SerializeToString(), timeout=self._timeout + max(wait or 0, 0),
-                metadata=self._dialer.metadata)))
-        except grpc.RpcError as failure:
-            error = self._explain(failure)
-        # An idle channel learns that its connection has broken only by using it.
-        if repeatable and error.code == grpc.StatusCode.UNAVAILABLE:
-            return await self._call(request, response_type, repeatable=False, wait=wait)
-        raise error
-
-    async def _connect(self) -> grpc.Channel:
-        return await self._line.connect(min(self._dialer.connect_timeout, self._timeout))
-
-    def _explain(self, failure: grpc.RpcError) -> GroveError:
-        if self._line.closed:
-            return controller_closed()
-        error = self._dialer.explain(failure)
-        if error.code == grpc.StatusCode.UNAVAILABLE:
-            self._line.note_break()
-        return error
 
 
 def _writes(values: Values | None, ttl: float | None, on_expiry: Values | None) -> dict[str, Any]:

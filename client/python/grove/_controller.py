@@ -5,15 +5,15 @@ import time
 from collections.abc import Callable, Coroutine, Generator
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
-import grpc
-
 from grove import v1
+from grove._backoff import MIN_RECONNECT_DELAY
 from grove._blocking import complete
 from grove._bookmark import Bookmark
+from grove._caller import KEEPALIVE
 from grove._calls import Calls
-from grove._connection import MIN_RECONNECT_DELAY, Connection
+from grove._connection import Connection
 from grove._errors import GroveError
-from grove._line import Line
+from grove._threaded_line import Line
 
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
@@ -22,14 +22,14 @@ _Result = TypeVar("_Result")
 class _BlockingCalls(Calls):
     def __init__(self, connection: Connection | None, timeout: float) -> None:
         super().__init__(connection=connection, timeout=timeout)
-        self.line = Line(self._dialer)
+        self.line = Line(self._dialer, KEEPALIVE)
 
     @property
     def _line(self) -> Line:
         return self.line
 
     async def _sleep(self, seconds: float) -> None:
-        time.sleep(seconds)
+        self.line.sleep(seconds)
 
 
 def _blocking(call: Callable[Concatenate[Calls, _Arguments], Coroutine[Any, Any, _Result]]
@@ -46,8 +46,8 @@ class Controller:
     """A client of TreeService, whose fields tree_service.proto describes. Thread-safe.
 
     Calls block, for up to `timeout` seconds more than their `wait`, and raise GroveError. One that
-    is safe to repeat is sent a second time if its connection turns out to be broken. The server
-    need not be up yet.
+    is safe to repeat is sent again if it is cut off, and so is any call that a server refuses
+    untouched, as when it is stopping or overloaded. The server need not be up yet.
     """
 
     def __init__(self, *, connection: Connection | None = None, timeout: float = 30.0) -> None:
@@ -55,7 +55,7 @@ class Controller:
 
     def close(self) -> None:
         """Also ends the calls and watches of other threads, with CANCELLED."""
-        complete(self._calls.line.close())
+        self._calls.line.close()
 
     def __enter__(self) -> "Controller":
         return self
@@ -89,6 +89,13 @@ class Controller:
     list_resources = _blocking(Calls.list_resources)
     list_executors = _blocking(Calls.list_executors)
     list_holds = _blocking(Calls.list_holds)
+    get_outcomes = _blocking(Calls.get_outcomes)
+    set_breakpoint = _blocking(Calls.set_breakpoint)
+    clear_breakpoint = _blocking(Calls.clear_breakpoint)
+    list_breakpoints = _blocking(Calls.list_breakpoints)
+    continue_ = _blocking(Calls.continue_)
+    list_fleets = _blocking(Calls.list_fleets)
+    list_servers = _blocking(Calls.list_servers)
 
     def watch(self, tree_id: str = "", *, selector: str = "", timeout: float | None = None,
               cursor: str = "") -> Generator[v1.WatchResponse, None, None]:
@@ -96,15 +103,12 @@ class Controller:
 
         With the `cursor` of an event, it also yields those that have come after it.
         """
-        channel, stream = complete(self._calls._open_watch(tree_id, selector, timeout, cursor))
-        try:
-            # An empty message only keeps proxies from closing the stream.
-            yield from (response for response in stream if response.ListFields())
-        except grpc.RpcError as failure:
-            raise self._calls._explain(failure) from None
-        finally:
-            stream.cancel()
-        raise self._calls._end_of_watch()
+        use, response = complete(self._calls._open_watch(tree_id, selector, timeout, cursor))
+        with contextlib.closing(use):
+            while True:
+                if response.ListFields():  # An empty one only keeps proxies from closing it.
+                    yield response
+                response = complete(self._calls._read_watch(use))
 
     def follow(self, tree_id: str = "", *, selector: str = "",
                cursor: str = "") -> Generator[v1.WatchResponse, None, None]:

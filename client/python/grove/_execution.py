@@ -13,7 +13,7 @@ from google.protobuf.struct_pb2 import Struct
 
 from grove import v1
 from grove._action import Action, ActionCode, ActionContext, ActionFunction, Outcome, PortError
-from grove._link import wait_until
+from grove._blocking import wait_until
 from grove._values import fit_message, plain, to_dict, to_struct
 
 

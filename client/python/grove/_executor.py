@@ -9,12 +9,13 @@ from typing import NamedTuple, TypeVar
 
 from grove import v1
 from grove._action import Action, ActionCode, ActionFunction
+from grove._blocking import wait_until
 from grove._connection import Dialer
 from grove._execution import Execution, factory_of
 from grove._executor_base import (CLOSE_GRACE, EXECUTE, BaseExecutor, BaseService, OnInterrupt,
                                   Served, may_handle_sigterm, started)
 from grove._executor_session import ExecutorSession
-from grove._link import Link, wait_until
+from grove._link import Link
 from grove._reporter import Reporter
 
 _Code = TypeVar("_Code", bound=ActionCode)

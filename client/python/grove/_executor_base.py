@@ -163,6 +163,9 @@ class BaseService(abc.ABC):
                 self.running[command.execution_id].update(command.inputs)
             else:
                 self.running[command.execution_id].request_stop(command.reason)
+        if response and session.is_outdated(response.welcome, boot_time()):
+            self.reporter.report(GroveError(grpc.StatusCode.UNAVAILABLE,
+                                            "a former owner of the fleet has answered"))
         if self._leases_lost != session.leases_lost:
             self.reporter.report(GroveError(grpc.StatusCode.DEADLINE_EXCEEDED,
                                             "the lease ran out, so every action is halted"))

@@ -18,6 +18,9 @@ _PROGRESS_INTERVAL = 0.02
 _MAX_QUERIES_PER_NODE = 4
 # After this much progress, no more is sent until the server has answered a later heartbeat.
 _PROGRESS_WINDOW_BYTES = 256 << 10
+# A former owner has long lapsed after this. A lower epoch then comes from a database that has gone
+# back in time, and refusing it would lock the robot out for good.
+_EPOCH_MEMORY = 10.0
 
 Command = v1.StartAction | v1.UpdateAction | v1.HaltAction
 _Place = tuple[str, int]  # A tree and a node in it.
@@ -54,6 +57,10 @@ class ExecutorSession:
         self.welcomes = 0
         self._identity = identity
         self._lease = to_seconds(identity.lease)
+        # Two heartbeats' time, which leaves most of a lease for finding another server.
+        self.patience = min(self._lease / 4, 2.0)
+        self._epoch = 0  # Of the latest Welcome that was taken.
+        self._epoch_counts_until = -math.inf
         self._sequence = 0
         self._shut_down = False
         self._request_limit = sys.maxsize
@@ -118,6 +125,8 @@ class ExecutorSession:
         elif kind == "acknowledgement" and response.acknowledgement.execution_id not in self._live:
             self._records.pop(response.acknowledgement.execution_id, None)
             self._outbox.pop(response.acknowledgement.execution_id, None)
+        if self.connected:
+            self._epoch_counts_until = now + _EPOCH_MEMORY
 
     def on_time(self, now: float) -> None:
         if self.lease_end is not None and now >= self.lease_end:
@@ -208,6 +217,10 @@ class ExecutorSession:
             deadline = min(deadline, self._opened_at + self._safe_lease())
         return min(deadline, self._next_release) if self._may_release_paced() else deadline
 
+    def is_outdated(self, welcome: v1.Welcome, now: float) -> bool:
+        """Whether it comes from a former owner of the fleet. The stream is then given up."""
+        return 0 < welcome.epoch < self._epoch and now < self._epoch_counts_until
+
     def settled(self) -> bool:
         """Whether everything that was started has ended, and its end is acknowledged."""
         return not self._live and all(record.refused or record.report.state == v1.Report.STOPPING
@@ -247,6 +260,9 @@ class ExecutorSession:
         return report
 
     def _on_welcome(self, welcome: v1.Welcome, now: float) -> None:
+        if self.is_outdated(welcome, now):
+            return self.on_stream_closed()
+        self._epoch = welcome.epoch or self._epoch
         self.connected = True
         self.welcomes += 1
         self._lease = to_seconds(welcome.lease) or self._lease

@@ -8,11 +8,12 @@ from time import monotonic
 import grpc
 
 from grove import v1
+from grove._blocking import wait_until
 from grove._clock import SuspendLog, boot_time
 from grove._connection import Connection, Dialer
 from grove._errors import GroveError, code_of
 from grove._feeder_session import FeederSession
-from grove._link import BaseLink, Link, wait_until
+from grove._link import BaseLink, Link
 from grove._reporter import BaseReporter, Reporter, StatusListener
 from grove._values import Values, check_id, to_duration, to_struct
 

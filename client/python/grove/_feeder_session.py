@@ -36,6 +36,8 @@ class _Entry(NamedTuple):
 class FeederSession:
     """Each new stream gets the latest reading of each key, with the time at which it was taken."""
 
+    patience = _PING_INTERVAL * 1.25
+
     def __init__(self, feeder_id: str, process_id: str) -> None:
         # Readings are numbered from 1. Each up to `delivered` has reached the server, or was
         # replaced by one that has.

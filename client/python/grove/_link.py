@@ -2,22 +2,23 @@
 
 import abc
 import math
-import random
 import re
 import threading
 from collections.abc import Callable, Iterator
-from time import monotonic
 from typing import Any, Protocol
 
 import grpc
 
+from grove._backoff import MIN_RECONNECT_DELAY, Backoff
 from grove._blocking import complete
 from grove._clock import RESUME_CHECK_INTERVAL, boot_time
-from grove._connection import MAX_RECONNECT_DELAY, MIN_RECONNECT_DELAY, Dialer
+from grove._connection import Dialer, Keepalive
 from grove._errors import GroveError, stream_ended
+from grove._line import Use
+from grove._threaded_line import Line
 
 # Only to clear away dead connections: a session has its own limits on silence.
-_PING_INTERVAL = _PING_TIMEOUT = 20.0
+KEEPALIVE = Keepalive(interval=20.0, timeout=20.0)
 _FINAL = (grpc.StatusCode.INVALID_ARGUMENT, grpc.StatusCode.UNAUTHENTICATED,
           grpc.StatusCode.PERMISSION_DENIED)
 # How the server and gRPC itself refuse a message for its size.
@@ -25,19 +26,12 @@ _TOO_LARGE = re.compile(
     r"(?:the request is \d+ bytes; the limit is|larger than max \(\d+ vs\.) (\d+)")
 
 
-def wait_until(condition: threading.Condition, done: Callable[[], object], deadline: float) -> bool:
-    """Condition.wait_for, with a deadline that may be infinite."""
-    while not done():
-        if (left := deadline - monotonic()) <= 0:
-            return False
-        condition.wait(min(left, threading.TIMEOUT_MAX))
-    return True
-
-
 class Session(Protocol):
     """A protocol with no I/O. Once it stops `streaming`, its stream is dropped unread."""
 
     streaming: bool
+    # After this long with no message, the link looks for another server.
+    patience: float
 
     def on_stream_opened(self, now: float) -> None: ...
     def on_stream_closed(self) -> None: ...
@@ -58,7 +52,9 @@ class BaseLink(abc.ABC):
     def __init__(self, dialer: Dialer, method: str, parse: Callable[[bytes], Any],
                  session: Session, on_change: Callable[[Any], None],
                  on_problem: Callable[[GroveError], None]) -> None:
-        self.last_problem = dialer.silence()
+        self.last_problem = GroveError(
+            grpc.StatusCode.UNAVAILABLE,
+            f"the server at {','.join(dialer.addresses)} does not answer")
         # Set once the server has said what it would say again. No more streams are opened.
         self.refusal: GroveError | None = None
         self._dialer = dialer
@@ -67,9 +63,9 @@ class BaseLink(abc.ABC):
         self._session = session
         self._on_change = on_change
         self._on_problem = on_problem
-        self._backoff = MIN_RECONNECT_DELAY
+        self._backoff = Backoff()
         self._alarm_time = math.inf
-        self._channel: grpc.Channel | None = None
+        self._use: Use | None = None
         self._call: Any = None
 
     def pump(self) -> None:
@@ -98,31 +94,34 @@ class BaseLink(abc.ABC):
         self._alarm_time = self._session.next_deadline()
         return min(self._alarm_time - boot_time(), RESUME_CHECK_INTERVAL)
 
-    def _new_channel(self) -> grpc.Channel:
-        return self._dialer.new_channel(_PING_INTERVAL, _PING_TIMEOUT)
-
-    def _open_stream(self, channel: grpc.Channel, requests: object) -> Any:
+    def _open_stream(self, use: Use, requests: object) -> Any:
         """Only on a connected channel, so that connecting does not come out of a lease."""
         self._session.on_stream_opened(boot_time())
-        self._call = call = channel.stream_stream(self._method, response_deserializer=self._parse)(
-            requests, metadata=self._dialer.metadata)
+        self._use = use
+        self._call = use.call = use.channel.stream_stream(
+            self._method, response_deserializer=self._parse)(requests,
+                                                             metadata=self._dialer.metadata)
         self._changed()
-        return call
+        return use.call
 
-    def _on_response(self, response: Any) -> None:
-        self._backoff = MIN_RECONNECT_DELAY
+    def _on_response(self, use: Use, response: Any) -> None:
         self._session.on_response(response, boot_time())
+        if self._session.streaming:
+            use.note_message()
         self._changed(response)
 
-    def _explain(self, failure: Any) -> GroveError:
-        if isinstance(failure, GroveError):
-            return failure
-        dropped = failure.code() == grpc.StatusCode.CANCELLED
-        return self._dialer.silence() if dropped else self._dialer.explain(failure)
-
-    def _forget_stream(self) -> None:
-        self._channel = self._call = None
+    def _end_stream(self, use: Use, failure: Exception) -> tuple[GroveError, float]:
+        """Returns why it has ended, and the pause before the next."""
+        # With no call, `pump` has dropped it.
+        problem, refusal = use.fail(use.silence() if self._call is None else failure)
+        # A stream that was held while its fleet had no owner has had its pause.
+        if use.heard or boot_time() - use.began_at > 2 * MIN_RECONNECT_DELAY:
+            self._backoff = Backoff()
+        self._use = self._call = None
         self._session.on_stream_closed()
+        self._wake_writer()
+        use.close()
+        return problem, max(self._backoff.next(), refusal.retry_after)
 
     def _note_problem(self, problem: GroveError) -> None:
         if (problem.code == grpc.StatusCode.RESOURCE_EXHAUSTED
@@ -132,12 +131,6 @@ class BaseLink(abc.ABC):
         self.refusal = problem if problem.code in _FINAL else None
         self._on_problem(problem)
         self._changed()
-
-    def _next_delay(self) -> float:
-        # Up to a quarter more, so that a fleet does not come back in step.
-        delay = self._backoff * random.uniform(1, 1.25)
-        self._backoff = min(self._backoff * 2, MAX_RECONNECT_DELAY / 1.25)
-        return delay
 
 
 class Link(BaseLink):
@@ -150,6 +143,7 @@ class Link(BaseLink):
                  session: Session, lock: threading.Lock, on_change: Callable[[Any], None],
                  on_problem: Callable[[GroveError], None]) -> None:
         super().__init__(dialer, method, parse, session, on_change, on_problem)
+        self._line = Line(dialer, KEEPALIVE)
         self._lock = lock
         self._writable = threading.Condition(lock)
         self._alarm = threading.Condition(lock)
@@ -175,9 +169,7 @@ class Link(BaseLink):
             self._session.on_stream_closed()
             self.pump()
             self._alarm.notify()
-            channel = self._channel
-        if channel is not None:
-            channel.close()
+        self._line.close()
         self._reader.join()
         self._timer.join()
 
@@ -193,43 +185,41 @@ class Link(BaseLink):
                 self._alarm.wait(self._on_time())
 
     def _stay_connected(self) -> None:
-        while True:
-            with self._new_channel() as channel:
+        pause = 0.0
+        while not (self.refusal or self._closing.wait(pause)):
+            try:
+                use = complete(self._line.connect(self._session.patience))
+            except GroveError as error:
+                problem, pause = error, 0  # The line paces its own attempts.
+            else:
+                failure = self._converse(use)
                 with self._lock:
-                    if self._closing.is_set():
-                        return
-                    self._channel = channel
-                problem = self._converse(channel)
-                with self._lock:
-                    self._forget_stream()
-                    if self._closing.is_set():
-                        return
-                    self._note_problem(problem)
-            if self.refusal or self._closing.wait(self._next_delay()):
-                return
-
-    def _converse(self, channel: grpc.Channel) -> GroveError:
-        """Runs one stream, and returns why it ended."""
-        try:
-            complete(self._dialer.connect(channel, self._dialer.attempt_time))
+                    problem, pause = self._end_stream(use, failure)
             with self._lock:
-                call = self._open_stream(channel, self._requests(channel))
+                if not self._closing.is_set():
+                    self._note_problem(problem)
+        self._line.close()
+
+    def _converse(self, use: Use) -> Exception:
+        """Runs one stream, and returns what it ended with."""
+        try:
+            with self._lock:
+                if self._closed:
+                    return stream_ended()
+                call = self._open_stream(use, self._requests(use))
             for response in call:
                 with self._lock:
-                    self._on_response(response)
-        except (GroveError, grpc.RpcError) as failure:
-            return self._explain(failure)
-        except ValueError:
-            if not self._closed:  # Else gRPC has refused a call on the channel that close() closed.
-                raise
+                    self._on_response(use, response)
+        except grpc.RpcError as failure:
+            return failure
         return stream_ended()
 
-    def _requests(self, channel: grpc.Channel) -> Iterator[bytes]:
+    def _requests(self, use: Use) -> Iterator[bytes]:
         """gRPC takes the next one, on a thread of its own, when it has written the last."""
         while True:
             with self._lock:
                 while True:
-                    if channel is not self._channel or self._call is None:
+                    if use is not self._use or self._call is None:
                         return
                     if (request := self._session.next_request(boot_time())) is not None:
                         break

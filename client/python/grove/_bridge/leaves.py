@@ -57,6 +57,12 @@ def check_names(*sections: Setting) -> None:
             seen.add(name)
 
 
+def parse_fleet(setting: Setting) -> str:
+    if not re.fullmatch("[!-~]*", fleet := setting.identifier("")):
+        setting.fail("fleet must be printable ASCII with no spaces")
+    return fleet
+
+
 def parse_lease(setting: Setting, default: float = 2.0) -> float:
     return setting.number(default, least=0.1, most=3600)
 

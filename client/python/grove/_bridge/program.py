@@ -1,6 +1,7 @@
 """The life of a bridge's process: its executors, its feeder, its log and its exit code."""
 
 import argparse
+import dataclasses
 import functools
 import logging
 import queue
@@ -32,8 +33,8 @@ def argument_parser(name: str, description: str) -> tuple[argparse.ArgumentParse
     """Also returns the group of flags that do something else than run the bridge."""
     parser = argparse.ArgumentParser(
         prog=name, description=description,
-        epilog="GROVE_SERVER, GROVE_TOKEN, GROVE_CA, GROVE_CERT and GROVE_KEY say how to reach "
-               "the server.")
+        epilog="GROVE_SERVER, GROVE_FLEET, GROVE_TOKEN, GROVE_CA, GROVE_CERT and GROVE_KEY say how "
+               "to reach the server.")
     parser.add_argument("file", type=Path, nargs="?", help="the configuration, such as bridge.yaml")
     modes = parser.add_mutually_exclusive_group()
     modes.add_argument("--check", action="store_true", help="check the file, and start nothing")
@@ -58,7 +59,10 @@ def exit_code(name: str, work: Callable[[], int]) -> int:
 class Program:
     """Add executors with `serve`, then call `run` from the main thread."""
 
-    def __init__(self, feeder_id: str, lease: float) -> None:
+    def __init__(self, feeder_id: str, lease: float, fleet: str) -> None:
+        """An empty `fleet` leaves it to GROVE_FLEET."""
+        connection = grove.Connection.from_environment()
+        self._connection = dataclasses.replace(connection, fleet=fleet or connection.fleet)
         self._lease = lease
         self._closing = threading.Event()
         # Unlike an event, this may be used from a signal handler.
@@ -67,7 +71,7 @@ class Program:
         self._threads: list[threading.Thread] = []
         self._complained: dict[tuple[str, str], float] = {}
         try:
-            self._feeder = grove.Feeder(feeder_id)
+            self._feeder = grove.Feeder(feeder_id, connection=self._connection)
         except ValueError as error:
             raise ConfigError(f"cannot connect to the server: {error}") from None
 
@@ -163,6 +167,7 @@ class Program:
                                   str(sweep.progress.get("waiting")))
                 continue
             executor = grove.Executor(executor_id, tree_ids=tree_ids, lease=self._lease,
+                                      connection=self._connection,
                                       on_status=functools.partial(self._on_status, executor_id))
             add_leaves(executor)
             with executor:

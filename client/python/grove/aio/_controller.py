@@ -7,11 +7,13 @@ from typing import Any, TypeVar
 import grpc
 
 from grove import v1
+from grove._backoff import MIN_RECONNECT_DELAY
 from grove._bookmark import Bookmark
+from grove._caller import KEEPALIVE
 from grove._calls import Calls
-from grove._connection import MIN_RECONNECT_DELAY, Connection
+from grove._connection import Connection
 from grove._errors import GroveError, controller_closed
-from grove._line import Line
+from grove.aio._line import Line
 
 _T = TypeVar("_T")
 
@@ -26,8 +28,7 @@ class Controller(Calls):
 
     def __init__(self, *, connection: Connection | None = None, timeout: float = 30.0) -> None:
         super().__init__(connection=connection, timeout=timeout)
-        # Tasks and streams. Closing a channel of grpc.aio does not end its streams.
-        self._in_flight: set[Any] = set()
+        self._in_flight: set[asyncio.Future[Any]] = set()
 
     async def close(self) -> None:
         """Also ends the calls and watches of other tasks, with a GroveError of CANCELLED."""
@@ -44,19 +45,13 @@ class Controller(Calls):
     async def watch(self, tree_id: str = "", *, selector: str = "", timeout: float | None = None,
                     cursor: str = "") -> AsyncGenerator[v1.WatchResponse, None]:
         """For `async for`: a snapshot, the events after `cursor`, and then each change."""
-        channel, stream = await self._guard(
+        use, response = await self._guard(
             lambda: self._open_watch(tree_id, selector, timeout, cursor))
-        self._in_flight.add(stream)
-        try:
-            while (response := await self._guard(lambda: anext(aiter(stream), None))) is not None:
+        with contextlib.closing(use):
+            while True:
                 if response.ListFields():  # An empty one only keeps proxies from closing it.
                     yield response
-        except grpc.RpcError as failure:
-            raise self._explain(failure) from None
-        finally:
-            stream.cancel()
-            self._in_flight.remove(stream)
-        raise self._end_of_watch()
+                response = await self._guard(lambda: self._read_watch(use))
 
     async def follow(self, tree_id: str = "", *, selector: str = "",
                      cursor: str = "") -> AsyncGenerator[v1.WatchResponse, None]:
@@ -77,7 +72,7 @@ class Controller(Calls):
 
     @functools.cached_property
     def _line(self) -> Line:
-        return Line(self._dialer)  # A channel needs the running loop.
+        return Line(self._dialer, KEEPALIVE)
 
     async def _sleep(self, seconds: float) -> None:
         await asyncio.sleep(seconds)

@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import functools
 from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import Any
 
@@ -10,17 +9,10 @@ import grpc
 
 from grove._clock import boot_time
 from grove._errors import GroveError, stream_ended
-from grove._link import BaseLink
+from grove._line import Use
+from grove._link import KEEPALIVE, BaseLink
+from grove.aio._line import Line
 from grove.aio._waiting import Changes
-
-
-@functools.cache
-def _keep_grpc_running() -> None:
-    """With its last channel, grpc.aio would stop its poller thread and wait for it.
-
-    That never ends if the poller is waiting for the loop, as it is when a whole fleet has closed.
-    """
-    grpc.aio.init_grpc_aio()
 
 
 class Link(BaseLink):
@@ -34,6 +26,7 @@ class Link(BaseLink):
                  grace: float) -> None:
         """`wind_down` runs before the stream is ended. The server has `grace` to end its side."""
         super().__init__(*arguments)
+        self._line = Line(self._dialer, KEEPALIVE)
         self._wind_down = wind_down
         self._grace = grace
         self._leave = asyncio.Event()
@@ -79,7 +72,6 @@ class Link(BaseLink):
         self._alarm = asyncio.get_running_loop().call_later(self._on_time(), self._keep_time)
 
     async def _keep(self) -> None:
-        _keep_grpc_running()
         self._keep_time()
         reader = self._start_reader()
         with contextlib.suppress(asyncio.CancelledError):
@@ -102,43 +94,38 @@ class Link(BaseLink):
         self._alarm = None
         reader.cancel()
         await asyncio.wait([reader])
+        await self._line.close()
 
     def _start_reader(self) -> asyncio.Task[None]:
         return asyncio.create_task(self._stay_connected(), name="grove-stream")
 
     async def _stay_connected(self) -> None:
         while not (self._closing or self.refusal):
-            self._channel = channel = self._new_channel()
-            try:
-                problem = await self._converse(channel)
-            finally:
-                self._forget_stream()
-                self._wake_writer()
-                # The public close() first searches every task of the loop for calls. With a fleet
-                # in one loop, all reconnecting, that blocks it for longer than a lease.
-                channel._channel.close()
-            if problem and not self._closing:
-                self._note_problem(problem)
-                with contextlib.suppress(asyncio.CancelledError):
-                    await asyncio.sleep(self._next_delay())
+            with contextlib.suppress(asyncio.CancelledError):
+                problem, pause = await self._converse()
+                if problem and not self._closing:
+                    self._note_problem(problem)
+                    await asyncio.sleep(pause)
 
-    async def _converse(self, channel: grpc.aio.Channel) -> GroveError | None:
-        """Runs one stream, and returns why it ended, unless that is the end of the program."""
+    async def _converse(self) -> tuple[GroveError | None, float]:
+        """Runs one stream. Returns as `_end_stream` does, but no problem if the program ends."""
         try:
-            await self._dialer.connect(channel, self._dialer.attempt_time)
-            async for response in self._open_stream(channel, self._requests(channel)):
-                self._on_response(response)
-        except (GroveError, grpc.RpcError) as failure:
-            return self._explain(failure)
-        except asyncio.CancelledError:  # Also how gRPC tells of a call that `pump` has dropped.
-            if self._call is not None:
-                self._call.cancel()
-            return None if self.abandoned else self._dialer.silence()
-        return stream_ended()
+            use = await self._line.connect(self._session.patience)
+        except GroveError as problem:
+            return problem, 0  # The line paces its own attempts.
+        try:
+            async for response in self._open_stream(use, self._requests(use)):
+                self._on_response(use, response)
+        except grpc.RpcError as failure:
+            return self._end_stream(use, failure)
+        except asyncio.CancelledError:  # Also how gRPC tells of a call that has been dropped.
+            ending = self._end_stream(use, use.silence())
+            return (None, 0) if self.abandoned else ending
+        return self._end_stream(use, stream_ended())
 
-    async def _requests(self, channel: grpc.aio.Channel) -> AsyncIterator[bytes]:
+    async def _requests(self, use: Use) -> AsyncIterator[bytes]:
         """gRPC takes the next one when it has written the last."""
-        while channel is self._channel and self._call is not None:
+        while use is self._use and self._call is not None:
             if (request := self._session.next_request(boot_time())) is not None:
                 self.pump()
                 yield request.SerializeToString()

@@ -45,7 +45,7 @@ def ros_node(name: str, ros_arguments: Sequence[str]) -> Iterator[Any]:
 
 def run(config: Config, ros_arguments: Sequence[str]) -> int:
     with ros_node("grove_bridge", ros_arguments) as node:
-        program = Program(config.executor_id, config.lease)
+        program = Program(config.executor_id, config.lease, config.fleet)
         groups: dict[tuple[bool, str], dict[str, Leaf]] = {}
         for name, leaf in config.leaves.items():
             groups.setdefault((leaf.kind == "action", leaf.ros_name), {})[name] = leaf

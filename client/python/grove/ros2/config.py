@@ -8,8 +8,8 @@ from typing import Any
 
 import grove
 from grove._bridge.jobs import Finished, failed
-from grove._bridge.leaves import (OFFER_SETTINGS, Model, Offer, Port, check_names, parse_lease,
-                                  port_name, port_or_constant)
+from grove._bridge.leaves import (OFFER_SETTINGS, Model, Offer, Port, check_names, parse_fleet,
+                                  parse_lease, port_name, port_or_constant)
 from grove._bridge.settings import Setting
 from grove._bridge.values import LONGEST_TIME, Field, FieldPath, Values, parse_path
 from grove.ros2.shapes import Shape, describe, fit, python_type, shape_at
@@ -109,6 +109,7 @@ class Config:
     discovery_time: float
     leaves: Mapping[str, Leaf]
     topics: Sequence[Topic]
+    fleet: str = ""
 
     def models(self) -> list[Model]:
         return [leaf.model for leaf in self.leaves.values()] + [
@@ -118,7 +119,7 @@ class Config:
 
 def load(file: Path, types: Types) -> Config:
     root = Setting.load(file).allowing("tree_id", "executor_id", "lease", "discovery_time",
-                                       "actions", "services", "topics")
+                                       "fleet", "actions", "services", "topics")
     tree_id = root["tree_id"].identifier()
     executor_id = root["executor_id"].identifier(f"ros2/{tree_id}")
     lease = parse_lease(root["lease"])
@@ -138,7 +139,7 @@ def load(file: Path, types: Types) -> Config:
         root.fail("the file has no actions, services or topics")
     return Config(tree_id, executor_id, lease,
                   root["discovery_time"].number(1.0, least=0, most=LONGEST_TIME), leaves,
-                  [_topic(topic, types) for topic in topics])
+                  [_topic(topic, types) for topic in topics], parse_fleet(root["fleet"]))
 
 
 def _action(entry: Setting, types: Types, lease: float) -> Leaf:

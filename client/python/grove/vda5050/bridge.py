@@ -31,7 +31,7 @@ _MAX_STATE_BYTES = 1 << 20
 
 
 def run(config: Config) -> int:
-    program = Program("vda5050", config.lease)
+    program = Program("vda5050", config.lease, config.fleet)
     broker = Broker(config.broker, program,
                     [f"{vehicle.topic}/state" for vehicle in config.vehicles.values()])
     attached = {tree_id: _Attached(tree_id, config, program, broker.publish)

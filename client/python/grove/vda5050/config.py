@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from grove._bridge.leaves import (OFFER_SETTINGS, Model, Offer, Port, check_names, parse_lease,
-                                  port_name, port_or_constant)
+from grove._bridge.leaves import (OFFER_SETTINGS, Model, Offer, Port, check_names, parse_fleet,
+                                  parse_lease, port_name, port_or_constant)
 from grove._bridge.settings import Setting, nearest
 from grove._bridge.values import LONGEST_TIME, Values
 from grove.vda5050.messages import STATE_FIELDS, is_parameter
@@ -95,6 +95,7 @@ class Config:
     orders: Mapping[str, OrderLeaf]
     instants: Mapping[str, InstantLeaf]
     values: Values
+    fleet: str = ""
 
     def models(self) -> list[Model]:
         models = []
@@ -112,7 +113,8 @@ class Config:
 
 def load(file: Path) -> Config:
     root = Setting.load(file).allowing("broker", "lease", "shared_executor", "defaults", "vehicles",
-                                       "stations", "orders", "instant_actions", "ttl", "values")
+                                       "stations", "orders", "instant_actions", "ttl", "values",
+                                       "fleet")
     check_names(root["orders"], root["instant_actions"], root["values"])
     lease = parse_lease(root["lease"], _SHARED_LEASE if root["shared_executor"] else 2.0)
     vehicles = _vehicles(root["vehicles"], root["defaults"].allowing(*_VEHICLE_SETTINGS))
@@ -133,7 +135,7 @@ def load(file: Path) -> Config:
         _broker(root["broker"], min(vehicles)), lease, shared, vehicles, stations,
         {name: _order(entry, stations, lease) for name, entry in root["orders"].entries().items()},
         {name: _instant(entry, lease) for name, entry in root["instant_actions"].entries().items()},
-        values)
+        values, parse_fleet(root["fleet"]))
 
 
 def _broker(broker: Setting, first_tree: str) -> BrokerConfig:
