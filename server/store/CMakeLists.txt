@@ -4,7 +4,8 @@ find_package(ZLIB REQUIRED)
 
 add_library(grove_store STATIC backup.cc data_directory.cc database.cc files.cc format.cc
   history_read.cc history_write.cc log_damage.cc loss.cc
-  memory_history.cc receipt.cc sqlite_history.cc sqlite_store.cc
+  memory_history.cc packed_fleets.cc receipt.cc sqlite_history.cc sqlite_store.cc sqlite_tags.cc
+  move/common.cc move/from_postgres.cc move/to_postgres.cc
   postgres/connection.cc postgres/dialer.cc postgres/directory.cc postgres/fleet_store.cc
   postgres/history_cache.cc postgres/history_reader.cc postgres/postgres.cc postgres/rows.cc
   postgres/schema.cc postgres/url.cc postgres/values.cc)

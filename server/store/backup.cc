@@ -9,10 +9,17 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "server/status_macros.h"
+#include "server/store/data_directory.h"
 #include "server/store/loss.h"
+#include "server/store/packed_fleets.h"
 
 namespace grove::store {
 namespace {
+
+void RemoveDraft(const std::filesystem::path& draft) {
+  unlink(draft.c_str());
+  unlink((draft.string() + "-journal").c_str());
+}
 
 absl::Status CopyDatabase(const DataFiles& files, const std::filesystem::path& draft) {
   const Receipt receipt = ReadReceipt(files.receipt);
@@ -21,6 +28,7 @@ absl::Status CopyDatabase(const DataFiles& files, const std::filesystem::path& d
     GROVE_RETURN_IF_ERROR(CheckFilesForLoss(files, receipt));
   }
   if (StampOf(files.database).value_or(Stamp{}).bytes == 0) {
+    GROVE_RETURN_IF_ERROR(CheckFilesForLoss(files, receipt));
     return absl::NotFoundError(
         fmt::format("there is no database in {}: check --data-dir", files.directory.string()));
   }
@@ -31,9 +39,29 @@ absl::Status CopyDatabase(const DataFiles& files, const std::filesystem::path& d
   // One read transaction. SQLite's backup API would begin again at each of the server's commits.
   GROVE_ASSIGN_OR_RETURN(const Database::Statement vacuum, source.Prepare("VACUUM INTO ?1"));
   sqlite3_bind_text(vacuum.get(), 1, draft.c_str(), -1, SQLITE_STATIC);
-  if (sqlite3_step(vacuum.get()) == SQLITE_DONE) return Sync(draft);
+  if (sqlite3_step(vacuum.get()) == SQLITE_DONE) return absl::OkStatus();
   return absl::UnavailableError(fmt::format("cannot copy {} to {}: {}", source.path(),
                                             draft.string(), sqlite3_errmsg(source.handle())));
+}
+
+absl::Status PackNamedFleets(const DataFiles& files, const std::filesystem::path& draft) {
+  if (StampOf(files.unpacked_fleets)) {
+    return absl::FailedPreconditionError(fmt::format(
+        "a backup is being restored in {}: let a server start there", files.directory.string()));
+  }
+  GROVE_ASSIGN_OR_RETURN(const std::vector<std::string> names, FleetsIn(files.directory));
+  GROVE_ASSIGN_OR_RETURN(Database backup, Database::Open(draft, Database::Mode::kWrite));
+  GROVE_RETURN_IF_ERROR(backup.Execute("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF"));
+  const std::filesystem::path copy = draft.string() + "-fleet";
+  for (const std::string& name : names) {
+    if (name == kDefaultFleet) continue;
+    const absl::Cleanup remove_copy = [&] { RemoveDraft(copy); };
+    const absl::Status copied = CopyDatabase({FleetDirectory(files.directory, name)}, copy);
+    if (absl::IsNotFound(copied)) continue;  // It is only being made.
+    GROVE_RETURN_IF_ERROR(copied);
+    GROVE_RETURN_IF_ERROR(PackFleet(backup, name, copy));
+  }
+  return absl::OkStatus();
 }
 
 bool RenameWithoutReplacing(const char* from, const char* to) {
@@ -53,11 +81,12 @@ absl::Status BackUp(const std::filesystem::path& directory,
   const std::filesystem::path draft =
       std::filesystem::path(".") / fmt::format("{}.partial-{}", destination.string(), getpid());
   GROVE_RETURN_IF_ERROR(File::Open(draft, O_WRONLY | O_CREAT | O_EXCL).status());
-  const absl::Cleanup remove_draft = [&] {
-    unlink(draft.c_str());
-    unlink((draft.string() + "-journal").c_str());
-  };
-  GROVE_RETURN_IF_ERROR(CopyDatabase({directory}, draft));
+  const absl::Cleanup remove_draft = [&] { RemoveDraft(draft); };
+  const DataFiles files = {directory};
+  GROVE_RETURN_IF_ERROR(CheckNotMoved(files));
+  GROVE_RETURN_IF_ERROR(CopyDatabase(files, draft));
+  GROVE_RETURN_IF_ERROR(PackNamedFleets(files, draft));
+  GROVE_RETURN_IF_ERROR(Sync(draft));
   if (!RenameWithoutReplacing(draft.c_str(), destination.c_str())) {
     return FileError("create", destination);
   }

@@ -42,6 +42,11 @@ absl::StatusOr<Database::Statement> Database::Prepare(const std::string& sql) {
   return Statement(statement);
 }
 
+absl::Status Database::Run(const Statement& statement) const {
+  sqlite3_step(statement.get());
+  return sqlite3_reset(statement.get()) == SQLITE_OK ? absl::OkStatus() : Failure();
+}
+
 absl::StatusOr<std::string> Database::Text(const std::string& sql) {
   GROVE_ASSIGN_OR_RETURN(const Statement statement, Prepare(sql));
   if (sqlite3_step(statement.get()) != SQLITE_ROW) return Failure();

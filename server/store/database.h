@@ -32,6 +32,8 @@ class Database {
 
   absl::Status Execute(const std::string& sql);
   absl::StatusOr<Statement> Prepare(const std::string& sql);
+  // Steps it once, and resets it.
+  absl::Status Run(const Statement& statement) const;
   // The first column of the first row.
   absl::StatusOr<std::string> Text(const std::string& sql);
   absl::StatusOr<int64_t> Number(const std::string& sql);

@@ -36,6 +36,32 @@ absl::Status Sync(const std::filesystem::path& path) {
   return FileError("sync", path);
 }
 
+absl::Status SyncWithAncestors(const std::filesystem::path& directory) {
+  // An ancestor that cannot be read is not new.
+  std::error_code error;
+  for (auto path = std::filesystem::canonical(directory, error); path.has_relative_path();
+       path = path.parent_path()) {
+    Sync(path.parent_path()).IgnoreError();
+  }
+  return Sync(directory);
+}
+
+absl::Status MakeDirectories(const std::filesystem::path& directory) {
+  std::error_code error;
+  std::filesystem::create_directories(directory, error);
+  if (!error) return absl::OkStatus();
+  return absl::FailedPreconditionError(
+      fmt::format("cannot create the data directory {}: {}", directory.string(), error.message()));
+}
+
+absl::Status RemoveAll(const std::filesystem::path& path) {
+  std::error_code error;
+  std::filesystem::remove_all(path, error);
+  if (!error) return absl::OkStatus();
+  return absl::UnavailableError(
+      fmt::format("cannot remove {}: {}", path.string(), error.message()));
+}
+
 absl::StatusOr<File> LockDirectory(const std::filesystem::path& directory) {
   GROVE_ASSIGN_OR_RETURN(File lock, File::Open(directory, O_RDONLY | O_DIRECTORY));
   if (flock(lock.descriptor(), LOCK_EX | LOCK_NB) == 0) return lock;

@@ -19,6 +19,11 @@ struct DataFiles {
   std::filesystem::path journal = directory / "grove.db-journal";
   std::filesystem::path receipt = directory / "grove.receipt";
   std::filesystem::path fleets = directory / "fleets";
+  std::filesystem::path unpacked_fleets = directory / "fleets.new";
+  // The marks of a move, with any of which the directory is not served.
+  std::filesystem::path moving_in = directory / "grove.moving-in";
+  std::filesystem::path moving_out = directory / "grove.moving-out";
+  std::filesystem::path moved = directory / "grove.moved";
 };
 
 // An open file or directory. Closing one drops the locks that this process's SQLite has on it.
@@ -46,6 +51,12 @@ absl::Status FileError(std::string_view verb, const std::filesystem::path& path)
 
 // After OK, a file's content or a directory's names survive a power cut.
 absl::Status Sync(const std::filesystem::path& path);
+
+// For a directory that may be new.
+absl::Status SyncWithAncestors(const std::filesystem::path& directory);
+
+absl::Status MakeDirectories(const std::filesystem::path& directory);
+absl::Status RemoveAll(const std::filesystem::path& path);
 
 // Keeps other servers out while the result lives. It leaves the database free for a backup to read.
 absl::StatusOr<File> LockDirectory(const std::filesystem::path& directory);

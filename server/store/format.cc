@@ -34,6 +34,8 @@ std::vector<std::string> Migrations() {
           " (position INTEGER PRIMARY KEY, value BLOB NOT NULL, checksum INTEGER NOT NULL);"
           "CREATE TABLE history_tags"
           " (tag BLOB, position INTEGER, PRIMARY KEY (tag, position)) WITHOUT ROWID;"
+          "CREATE TABLE recent_tags"
+          " (tag BLOB, position INTEGER, PRIMARY KEY (tag, position)) WITHOUT ROWID;"
           "CREATE TABLE position (database_id INTEGER NOT NULL, commits INTEGER NOT NULL);"
           "INSERT INTO position VALUES (random() | 1, 1);",
   };
@@ -74,6 +76,21 @@ absl::Status ScanTable(Database& database, Table table, Store::Visitor visit) {
   return step == SQLITE_DONE ? absl::OkStatus() : database.Failure();
 }
 
+absl::StatusOr<Database::Statement> PreparePut(Database& database, Table table) {
+  return database.Prepare(
+      fmt::format("INSERT INTO {} VALUES (?1, ?2, ?3) ON CONFLICT (key) DO UPDATE SET value = ?2, "
+                  "checksum = ?3",
+                  kTableNames[static_cast<size_t>(table)]));
+}
+
+absl::Status PutRow(Database& database, const Database::Statement& put, std::string_view key,
+                    std::string_view value) {
+  sqlite3_bind_text64(put.get(), 1, key.data(), key.size(), SQLITE_STATIC, SQLITE_UTF8);
+  sqlite3_bind_blob64(put.get(), 2, value.data(), value.size(), SQLITE_STATIC);
+  sqlite3_bind_int64(put.get(), 3, Checksum(key, value));
+  return database.Run(put);
+}
+
 absl::Status CheckFormat(Database& database) {
   GROVE_ASSIGN_OR_RETURN(const int64_t application, database.Number("PRAGMA application_id"));
   GROVE_ASSIGN_OR_RETURN(const int64_t format, database.Number("PRAGMA user_version"));
@@ -100,7 +117,7 @@ absl::Status CheckRows(Database& database) {
   }
   if (!database.HasTable("history")) return absl::OkStatus();
   GROVE_RETURN_IF_ERROR(CheckStructure(database, "1"));
-  return CheckHistoryRows(database);
+  return ScanHistory(database, [](auto, auto) { return absl::OkStatus(); });
 }
 
 absl::Status Migrate(Database& database) {
@@ -108,12 +125,13 @@ absl::Status Migrate(Database& database) {
   GROVE_ASSIGN_OR_RETURN(const int64_t format, database.Number("PRAGMA user_version"));
   if (format == std::ssize(steps)) return absl::OkStatus();
   GROVE_RETURN_IF_ERROR(CheckRows(database));
-  std::string sql = fmt::format("BEGIN; PRAGMA application_id = {}; PRAGMA user_version = {};",
-                                kApplicationId, steps.size());
+  std::string sql =
+      fmt::format("SAVEPOINT migration; PRAGMA application_id = {}; PRAGMA user_version = {};",
+                  kApplicationId, steps.size());
   for (auto step = steps.begin() + format; step != steps.end(); ++step) sql += *step;
   GROVE_RETURN_IF_ERROR(database.Execute(sql));
   if (format == 1) GROVE_RETURN_IF_ERROR(CopyRunsToHistory(database));
-  return database.Execute("COMMIT");
+  return database.Execute("RELEASE migration");
 }
 
 absl::StatusOr<Position> ReadPosition(Database& database) {

@@ -7,6 +7,7 @@
 #include "absl/strings/numbers.h"
 #include "server/status_macros.h"
 #include "server/store/format.h"
+#include "server/store/sqlite_tags.h"
 
 namespace grove::store {
 namespace {
@@ -19,7 +20,7 @@ absl::Status DamagedHistory(const Database& database) {
   return database.Damaged("a row of `history` fails its checksum");
 }
 
-// In each statement ?1 is a position, and ?2 a tag or a row.
+// In each statement ?1 is a position, and ?2 a row.
 class SqliteRows final : public HistoryRows {
  public:
   explicit SqliteRows(Database& database) : database_(database) {}
@@ -30,18 +31,11 @@ class SqliteRows final : public HistoryRows {
         {&put_, "REPLACE INTO history VALUES (?1, ?2, ?3)"},
         {&erase_, "DELETE FROM history WHERE position = ?1"},
         {&up_, "SELECT position FROM history WHERE position >= ?1 ORDER BY 1 LIMIT 1"},
-        {&down_, "SELECT position FROM history WHERE position <= ?1 ORDER BY 1 DESC LIMIT 1"},
-        {&tag_, "INSERT OR IGNORE INTO history_tags VALUES (?2, ?1)"},
-        {&untag_, "DELETE FROM history_tags WHERE tag = ?2 AND position = ?1"},
-        {&tag_up_,
-         "SELECT position FROM history_tags WHERE tag = ?2 AND position >= ?1 ORDER BY 1 LIMIT 1"},
-        {&tag_down_,
-         "SELECT position FROM history_tags WHERE tag = ?2 AND position <= ?1 "
-         "ORDER BY 1 DESC LIMIT 1"}};
+        {&down_, "SELECT position FROM history WHERE position <= ?1 ORDER BY 1 DESC LIMIT 1"}};
     for (const auto& [statement, sql] : statements) {
       GROVE_ASSIGN_OR_RETURN(*statement, database_.Prepare(sql));
     }
-    return absl::OkStatus();
+    return tags_.Prepare();
   }
 
   absl::StatusOr<std::optional<std::string>> Get(HistoryPosition position) override {
@@ -60,10 +54,10 @@ class SqliteRows final : public HistoryRows {
 
   absl::StatusOr<HistoryPosition> Seek(const std::string& tag, HistoryPosition from,
                                        Direction direction) override {
-    const bool up = direction == Direction::kUp;
-    const Database::Statement& seek = tag.empty() ? (up ? up_ : down_) : (up ? tag_up_ : tag_down_);
+    if (!tag.empty()) return tags_.Seek(tag, from, direction);
+    const Database::Statement& seek = direction == Direction::kUp ? up_ : down_;
     const HistoryPosition found =
-        Step(seek, from, tag.empty() ? nullptr : &tag) ? sqlite3_column_int64(seek.get(), 0) : 0;
+        Step(seek, from, nullptr) ? sqlite3_column_int64(seek.get(), 0) : 0;
     GROVE_RETURN_IF_ERROR(Reset(seek));
     return found;
   }
@@ -78,9 +72,7 @@ class SqliteRows final : public HistoryRows {
   }
 
   absl::Status SetTag(const std::string& tag, HistoryPosition position, bool present) override {
-    const Database::Statement& statement = present ? tag_ : untag_;
-    Step(statement, position, &tag);
-    return Reset(statement);
+    return present ? tags_.Add(tag, position) : tags_.Remove(tag, position);
   }
 
  private:
@@ -99,7 +91,8 @@ class SqliteRows final : public HistoryRows {
   }
 
   Database& database_;
-  Database::Statement get_, put_, erase_, up_, down_, tag_, untag_, tag_up_, tag_down_;
+  Database::Statement get_, put_, erase_, up_, down_;
+  SqliteTags tags_{database_};
 };
 
 class SqliteHistoryReader final : public HistoryReader {
@@ -148,15 +141,18 @@ absl::StatusOr<std::unique_ptr<HistoryReader>> OpenSqliteHistory(
   return reader;
 }
 
-absl::Status CheckHistoryRows(Database& database) {
-  GROVE_ASSIGN_OR_RETURN(const Database::Statement rows,
-                         database.Prepare("SELECT position, value, checksum FROM history"));
+absl::Status ScanHistory(Database& database, HistoryVisitor visit) {
+  GROVE_ASSIGN_OR_RETURN(
+      const Database::Statement rows,
+      database.Prepare("SELECT position, value, checksum FROM history ORDER BY 1"));
   int step = SQLITE_OK;
   while ((step = sqlite3_step(rows.get())) == SQLITE_ROW) {
-    if (HistoryChecksum(sqlite3_column_int64(rows.get(), 0), Column(rows, 1)) !=
-        sqlite3_column_int64(rows.get(), 2)) {
+    const int64_t position = sqlite3_column_int64(rows.get(), 0);
+    const std::string_view row = Column(rows, 1);
+    if (HistoryChecksum(position, row) != sqlite3_column_int64(rows.get(), 2)) {
       return DamagedHistory(database);
     }
+    GROVE_RETURN_IF_ERROR(visit(position, row));
   }
   return step == SQLITE_DONE ? absl::OkStatus() : database.Failure();
 }

@@ -6,10 +6,11 @@
 
 #include <array>
 #include <cstdio>
-#include <system_error>
 
 #include "server/status_macros.h"
+#include "server/store/data_directory.h"
 #include "server/store/loss.h"
+#include "server/store/packed_fleets.h"
 #include "server/store/sqlite_history.h"
 
 namespace grove::store {
@@ -32,13 +33,7 @@ absl::Status CreateDatabase(const DataFiles& files) {
   if (rename(draft.c_str(), files.database.c_str()) != 0) {
     return FileError("create", files.database);
   }
-  // The directory may be new too. An ancestor that cannot be read is not.
-  std::error_code error;
-  for (auto path = std::filesystem::canonical(files.directory, error); path.has_relative_path();
-       path = path.parent_path()) {
-    Sync(path.parent_path()).IgnoreError();
-  }
-  return absl::OkStatus();
+  return SyncWithAncestors(files.directory);
 }
 
 // A file that only this store should change.
@@ -78,13 +73,9 @@ class SqliteStore final : public Store {
   }
 
   absl::Status Open() {
-    std::error_code error;
-    std::filesystem::create_directories(files_.directory, error);
-    if (error) {
-      return absl::FailedPreconditionError(fmt::format("cannot create the data directory {}: {}",
-                                                       files_.directory.string(), error.message()));
-    }
+    GROVE_RETURN_IF_ERROR(MakeDirectories(files_.directory));
     GROVE_ASSIGN_OR_RETURN(lock_, LockDirectory(files_.directory));
+    GROVE_RETURN_IF_ERROR(CheckNotMoved(files_));
     receipt_ = ReadReceipt(files_.receipt);
     GROVE_RETURN_IF_ERROR(CheckFilesForLoss(files_, receipt_));
     GROVE_RETURN_IF_ERROR(OpenDatabase());
@@ -123,14 +114,14 @@ class SqliteStore final : public Store {
     GROVE_ASSIGN_OR_RETURN(database_, Database::Open(files_.database, Database::Mode::kWrite));
     // In WAL mode this is FULL. Outside it, it also syncs the journal's removal.
     GROVE_RETURN_IF_ERROR(database_.Execute("PRAGMA synchronous = EXTRA"));
-    // 16 MiB. A commit changes two pages of the history's index for each tree in it, and pages that
-    // do not fit are written to the log more than once.
+    // 16 MiB. Pages that do not fit are written to the log more than once.
     GROVE_RETURN_IF_ERROR(database_.Execute("PRAGMA cache_size = -16384"));
     GROVE_ASSIGN_OR_RETURN(const int64_t pages, database_.Number("PRAGMA page_count"));
     GROVE_RETURN_IF_ERROR(CheckDatabaseForLoss(files_, receipt_, database_));
     const bool creation_was_undone = had_journal && pages == 0;
     if (!creation_was_undone) GROVE_RETURN_IF_ERROR(CheckFormat(database_));
     GROVE_RETURN_IF_ERROR(Migrate(database_));
+    GROVE_RETURN_IF_ERROR(UnpackFleets(database_, files_));
     GROVE_RETURN_IF_ERROR(database_.Execute("PRAGMA journal_mode = WAL"));
     // In place of SQLite's checkpoints, which do not say when they are done.
     sqlite3_wal_hook(
@@ -146,10 +137,7 @@ class SqliteStore final : public Store {
   absl::Status PrepareStatements() {
     for (size_t i = 0; i < kTableNames.size(); ++i) {
       const char* name = kTableNames[i];
-      GROVE_ASSIGN_OR_RETURN(puts_[i], database_.Prepare(fmt::format(
-                                           "INSERT INTO {} VALUES (?1, ?2, ?3) ON CONFLICT (key) "
-                                           "DO UPDATE SET value = ?2, checksum = ?3",
-                                           name)));
+      GROVE_ASSIGN_OR_RETURN(puts_[i], PreparePut(database_, static_cast<Table>(i)));
       GROVE_ASSIGN_OR_RETURN(deletes_[i],
                              database_.Prepare(fmt::format("DELETE FROM {} WHERE key = ?1", name)));
     }
@@ -174,29 +162,22 @@ class SqliteStore final : public Store {
     GROVE_RETURN_IF_ERROR(WriteHistory(*history_, batch));
     for (const Change& change : batch) {
       if (change.table == Table::kHistory) continue;
-      sqlite3_stmt* statement =
-          (change.value ? puts_ : deletes_)[static_cast<size_t>(change.table)].get();
-      sqlite3_bind_text64(statement, 1, change.key.data(), change.key.size(), SQLITE_STATIC,
-                          SQLITE_UTF8);
+      const auto table = static_cast<size_t>(change.table);
       if (change.value) {
-        sqlite3_bind_blob64(statement, 2, change.value->data(), change.value->size(),
-                            SQLITE_STATIC);
-        sqlite3_bind_int64(statement, 3, Checksum(change.key, *change.value));
+        GROVE_RETURN_IF_ERROR(PutRow(database_, puts_[table], change.key, *change.value));
+      } else {
+        sqlite3_bind_text64(deletes_[table].get(), 1, change.key.data(), change.key.size(),
+                            SQLITE_STATIC, SQLITE_UTF8);
+        GROVE_RETURN_IF_ERROR(database_.Run(deletes_[table]));
       }
-      GROVE_RETURN_IF_ERROR(Run(statement));
     }
     sqlite3_bind_int64(count_.get(), 1, receipt_.position.commits + 1);
-    GROVE_RETURN_IF_ERROR(Run(count_.get()));
+    GROVE_RETURN_IF_ERROR(database_.Run(count_));
     GROVE_RETURN_IF_ERROR(database_.Execute("COMMIT"));
     ++receipt_.position.commits;
     if (log_pages_ >= kCheckpointPages) Checkpoint();
     if (!WriteReceipt(receipt_file_, receipt_)) return FileError("write", files_.receipt);
     return absl::OkStatus();
-  }
-
-  absl::Status Run(sqlite3_stmt* statement) {
-    sqlite3_step(statement);
-    return sqlite3_reset(statement) == SQLITE_OK ? absl::OkStatus() : database_.Failure();
   }
 
   // One that fails, or that a backup holds back, is tried again after the next commit.

@@ -22,7 +22,7 @@ END $$;
 -- A NULL value deletes its row. Rows are found by subqueries, since the plan of a join would depend
 -- on what the tables held when it was made.
 CREATE FUNCTION grove.write(
-  f integer, kinds bigint[], keys bytea[], state_values bytea[],
+  f bigint, kinds bigint[], keys bytea[], state_values bytea[],
   new_places bigint[], new_times bigint[], new_values bytea[],
   old_places bigint[], old_times bigint[], old_values bytea[],
   gone_tags bytea[], gone_tag_places bigint[], new_tags bytea[], new_tag_places bigint[])
