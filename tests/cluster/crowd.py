@@ -126,7 +126,8 @@ class Clerk:
 
 
 class Crowd:
-    def __init__(self, controller, robots):
+    def __init__(self, controller, robots, answer_timeout):
+        self.answer_timeout = answer_timeout
         self.controller = controller
         self.robots = robots
         self.clerk = Clerk(controller)
@@ -137,7 +138,8 @@ class Crowd:
             await self.controller.load_tree(name, COUNTER, values={"count": 0})
         for robot in self.robots:
             await self.controller.load_tree(robot.name, TREE, values={"n": 0},
-                                            labels={"kind": "robot"})
+                                            labels={"kind": "robot"},
+                                            answer_timeout=self.answer_timeout)
             await self.controller.run(robot.name, "shift")
         async with asyncio.TaskGroup() as group:
             tasks = [group.create_task(each) for each in

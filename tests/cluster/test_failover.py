@@ -7,7 +7,8 @@ import trials
 
 
 def attempt(trial, lease):
-    return asyncio.run(trials.run(trial, 1, robots=4, lease=lease, owner_lease_ms=3000))
+    return asyncio.run(trials.run(trial, 1, robots=4, lease=lease, owner_lease_ms=3000,
+                                  answer_timeout=30))
 
 
 class FailoverTest(unittest.TestCase):

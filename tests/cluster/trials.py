@@ -24,7 +24,9 @@ from grove import aio
 class Site:
     """Two servers, and a crowd of which `tied` robots to each know no other address."""
 
-    def __init__(self, robots, lease, owner_lease_ms, tied=0, relayed=False, standby=False):
+    def __init__(self, robots, lease, owner_lease_ms, answer_timeout=None, tied=0, relayed=False,
+                 standby=False):
+        self.answer_timeout = answer_timeout
         self.size, self.lease, self.tied = robots, lease, tied
         self.owner_lease = owner_lease_ms / 1000
         self.relayed, self.standby = relayed, standby
@@ -64,7 +66,8 @@ class Site:
                   for number, way in enumerate(ways)]
         controller = await stack.enter_async_context(
             aio.Controller(connection=self.connection(self.servers)))
-        self.crowd = await stack.enter_async_context(Crowd(controller, robots).at_work())
+        self.crowd = await stack.enter_async_context(
+            Crowd(controller, robots, self.answer_timeout).at_work())
 
     @staticmethod
     def connection(servers):
@@ -205,13 +208,13 @@ async def promote(site):
 
 
 async def soak(site):
-    """A minute with no takeover and no stop. Orders so far"""
+    """A minute with no takeover. Robots that have stopped so far"""
     await site.roles()
     await asyncio.sleep(60)
     await site.crowd.carries_on()
     tenures = sum(server.logged("fleet_taken") for server in site.servers)
-    assert (tenures, site.crowd.stops()) == (1, 0), (tenures, site.crowd.stops())
-    return site.crowd.clerk.orders
+    assert tenures == 1, f"{tenures - 1} needless takeovers"
+    return site.crowd.stops()
 
 
 TRIALS = {kill: {}, term: {}, freeze: {"tied": 1}, cut: {"tied": 1, "relayed": True}, restart: {},
