@@ -13,7 +13,7 @@ target_link_libraries(grove_cluster PUBLIC absl::statusor)
 
 # What the gRPC and HTTP sides share.
 add_library(grove_access STATIC address.cc keyring.cc tokens.cc)
-target_link_libraries(grove_access PUBLIC grove_fleet PRIVATE OpenSSL::SSL)
+target_link_libraries(grove_access PUBLIC grove_fleet PRIVATE grove_store OpenSSL::SSL)
 set_target_properties(grove_access PROPERTIES UNITY_BUILD ON)
 
 add_subdirectory(http)

@@ -11,6 +11,7 @@
 #include "server/server.h"
 #include "server/status_macros.h"
 #include "server/store/backup.h"
+#include "server/store/move.h"
 
 namespace grove::server {
 namespace {
@@ -50,6 +51,15 @@ absl::Status Serve(const Options& options, const sigset_t& signals) {
   return absl::OkStatus();
 }
 
+absl::Status Move(const Options& options) {
+  GROVE_ASSIGN_OR_RETURN(const std::string summary,
+                         options.move == Options::Move::kToStore
+                             ? store::MoveToPostgres(options.data_dir, options.store)
+                             : store::MoveFromPostgres(options.store, options.data_dir));
+  fmt::print("{}\n", summary);
+  return absl::OkStatus();
+}
+
 int ExitCode(const absl::Status& status) {
   if (status.ok()) return 0;
   fmt::print(stderr, "grove-server: {}\n", std::string(status.message()));
@@ -61,6 +71,7 @@ int Main(const Options& options) {
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
   if (!options.backup.empty()) return ExitCode(store::BackUp(options.data_dir, options.backup));
+  if (options.move != Options::Move::kNone) return ExitCode(Move(options));
 
   // Before any thread starts, so that all inherit it.
   sigset_t signals;

@@ -10,6 +10,7 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "server/fleet/base/sha256.h"
+#include "server/store/data_directory.h"
 
 namespace grove::server {
 namespace {
@@ -22,7 +23,7 @@ absl::StatusOr<Identity> ParseIdentity(const std::vector<std::string>& words) {
   const size_t at = words[0].find('@');
   const std::string role = words[0].substr(0, at);
   if (at != std::string::npos) identity.fleets = absl::StrSplit(words[0].substr(at + 1), ',');
-  if (!std::ranges::all_of(identity.fleets, IsFleetName)) {
+  if (!std::ranges::all_of(identity.fleets, store::IsFleetName)) {
     return absl::InvalidArgumentError("after @ come the names of fleets, with commas between");
   }
   if (role == "robot") {
@@ -56,12 +57,6 @@ absl::StatusOr<Identity> ParseIdentity(const std::vector<std::string>& words) {
 }
 
 }  // namespace
-
-bool IsFleetName(std::string_view name) {
-  constexpr size_t kLongest = 63;
-  return !name.empty() && name.size() <= kLongest && name[0] != '-' && name[0] != '_' &&
-         name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-_") == std::string_view::npos;
-}
 
 bool Identity::MayUse(const std::string& fleet) const {
   return fleets.empty() || std::ranges::find(fleets, fleet) != fleets.end();

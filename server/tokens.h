@@ -16,9 +16,6 @@ enum class Role { kController, kRobot, kViewer };
 // What a call needs. A controller may do everything.
 enum class Access { kPublic, kRead, kRobot, kControl };
 
-// 1 to 63 of a-z, 0-9, `-` and `_`, beginning with a letter or a digit.
-bool IsFleetName(std::string_view name);
-
 struct Identity {
   bool MayUse(const std::string& fleet) const;
 

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "server/rpc/wire.h"
+#include "server/store/data_directory.h"
 
 namespace grove::rpc {
 namespace {
@@ -28,7 +29,7 @@ Procedure Describe(const google::protobuf::MethodDescriptor& descriptor, FleetMe
 }
 
 absl::Status CheckFleet(const CallInfo& call) {
-  if (!server::IsFleetName(call.fleet)) {
+  if (!store::IsFleetName(call.fleet)) {
     return absl::InvalidArgumentError(
         "a fleet's name is 1 to 63 of a-z, 0-9, - and _, and begins with a letter or a digit");
   }

@@ -85,7 +85,7 @@ class MembershipTest(ClusterTest):
         server = self.join()
         controller = self.controller(server)
         robot = Driver(self, self.connection(server)).begin(controller)
-        self.postgres.sql("UPDATE grove.fleets SET commits = 0")
+        self.postgres.sql("UPDATE grove.fleets SET commits = commits - 1")
         controller.set_blackboard("r1", {"path": "a"})
         self.assertEqual(robot.next(), "halt")
         self.assertEqual([hold.hold_id for hold in controller.list_holds()], ["store-went-back"])
