@@ -3,6 +3,7 @@ add_library(grove_engine STATIC
   internal/blackboard.cc
   internal/code.cc
   internal/convert.cc
+  internal/debugger.cc
   internal/expiry.cc
   internal/machine.cc
   internal/machine_halt.cc

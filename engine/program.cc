@@ -1,6 +1,7 @@
 #include "grove/engine/program.h"
 
 #include <algorithm>
+#include <set>
 
 #include "grove/engine/internal/code.h"
 #include "grove/engine/internal/text.h"
@@ -21,8 +22,45 @@ NodeInfo Program::node(NodeId id) const {
           .file = definition.file,
           .line = definition.line,
           .parent = node.parent == nullptr ? kNoNode : node.parent->id,
+          .subtree = node.scope,
           .leaf = node.leaf,
           .attributes = definition.attributes};
+}
+
+std::vector<Binding> Program::BindingsOf(NodeId id, size_t most) const {
+  const internal::Node& node = code_->nodes[id];
+  const internal::Definition& definition = *node.definition;
+  std::vector<Binding> bindings;
+  const auto add = [&](std::string_view attribute, internal::Address address) {
+    if (bindings.size() < most) bindings.push_back({attribute, address.key, address.scope});
+  };
+  const auto add_key = [&](std::string_view attribute, internal::KeyIndex key) {
+    if (key != internal::kNoKey) add(attribute, code_->slots[node.slots[key]].address);
+  };
+  const auto add_script = [&](std::string_view attribute, const internal::Script* script) {
+    if (script == nullptr) return;
+    std::set<internal::KeyIndex> keys(script->reads.begin(), script->reads.end());
+    for (const internal::Instruction& each : script->code) {
+      if (each.op == internal::Op::kDefine || each.op == internal::Op::kAssign) {
+        keys.insert(each.target);
+      }
+    }
+    for (const internal::KeyIndex key : keys) add_key(attribute, key);
+  };
+  for (const internal::Port& port : definition.ports) {
+    add_key(port.name, port.key);
+    add_key(port.name, port.named_key);
+    add_script(port.name, port.script.get());
+  }
+  for (size_t hook = 0; hook < definition.hooks.size(); ++hook) {
+    add_script(internal::kHookNames[hook], definition.hooks[hook].get());
+  }
+  if (definition.scope == nullptr) return bindings;
+  for (const auto& remap : definition.scope->remaps) {
+    if (bindings.size() == most) break;
+    add(remap.first, code_->Locate(id, remap.first));
+  }
+  return bindings;
 }
 
 std::span<const LeafInfo> Program::leaves() const { return code_->leaves; }

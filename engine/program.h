@@ -22,9 +22,17 @@ struct NodeInfo {
   std::string_view file;
   int line = 0;
   NodeId parent = kNoNode;
-  LeafId leaf = kNoLeaf;  // Set for a custom leaf.
+  NodeId subtree = kNoNode;  // The nearest SubTree above it.
+  LeafId leaf = kNoLeaf;     // Set for a custom leaf.
   // Ports and pre- and postconditions, as written.
   std::span<const std::pair<std::string, std::string>> attributes;
+};
+
+// A blackboard entry that one of a node's attributes names, after every remapping.
+struct Binding {
+  std::string_view attribute;
+  std::string_view key;
+  NodeId scope = kNoNode;  // The node that owns it; kNoNode for the root.
 };
 
 struct LeafInfo {
@@ -50,6 +58,8 @@ class Program {
   std::string_view main_tree() const;
   NodeId node_count() const;
   NodeInfo node(NodeId id) const;
+  // At most `most`. The views live as long as the Program.
+  std::vector<Binding> BindingsOf(NodeId id, size_t most) const;
   // Indexed by LeafId.
   std::span<const LeafInfo> leaves() const;
 

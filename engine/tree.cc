@@ -48,6 +48,9 @@ void Tree::Forget() { machine_->Forget(); }
 Time Tree::next_deadline() const { return machine_->next_deadline(); }
 void Tree::FireTimers(Time now, Host& host) { machine_->FireTimers(now, host); }
 
+const Debugging* Tree::debugging() const { return machine_->debugging(); }
+void Tree::Debug(Debugging debugging) { machine_->Debug(std::move(debugging)); }
+
 const Unknown& Tree::unknown() const { return machine_->unknown(); }
 const Fault& Tree::fault() const { return machine_->fault(); }
 NodeId Tree::last_failure() const { return machine_->last_failure(); }

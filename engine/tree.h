@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "grove/engine/debugging.h"
 #include "grove/engine/program.h"
 #include "grove/engine/snapshot.h"
 #include "grove/engine/types.h"
@@ -95,6 +96,7 @@ struct TickResult {
     kWaiting,   // For the answer of Tree::waiting_at().
     kUnknown,   // See Tree::unknown(). `status` is kRunning.
     kFault,     // See Tree::fault(). The tree has been halted and `status` is kFailure.
+    kStopped,   // See Tree::debugging(). `status` is kRunning.
   };
   End end = End::kFinished;
   NodeStatus status = NodeStatus::kRunning;
@@ -155,6 +157,11 @@ class Tree {
   // child, which drops any waiting tick. The next tick reports a fault in that halt, even after
   // Save and Restore.
   void FireTimers(Time now, Host& host);
+
+  // Null until Debug is called. It is no part of a Snapshot.
+  const Debugging* debugging() const;
+  // A tree that cannot stop ticks as quickly as one that was never debugged.
+  void Debug(Debugging debugging);
 
   // Of the last tick that ended so.
   const Unknown& unknown() const;

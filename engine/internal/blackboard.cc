@@ -38,7 +38,7 @@ void Blackboard::SetState(Slot& slot, bool has_value, bool expired) {
   slot.expired = expired;
   slot.fresh = has_value && !expired;
   slot.verdict = NodeStatus::kIdle;
-  if (slot.condition && slot.fresh && IsNumeric(slot.value)) {
+  if (slot.condition && slot.fresh && IsNumeric(slot.value) && !verdicts_hidden_) {
     slot.verdict = slot.value.boolean() ? NodeStatus::kSuccess : NodeStatus::kFailure;
   }
 }
@@ -61,6 +61,11 @@ void Blackboard::MakeCondition(SlotId slot) {
   Slot& entry = slots_[slot];
   entry.condition = true;
   SetState(entry, entry.has_value, entry.expired);
+}
+
+void Blackboard::HideVerdicts(bool hidden) {
+  verdicts_hidden_ = hidden;
+  for (Slot& slot : slots_) SetState(slot, slot.has_value, slot.expired);
 }
 
 void Blackboard::Stage(SlotId slot, Value value) {

@@ -53,6 +53,8 @@ class Blackboard {
   void Unset(SlotId slot);
   void Expire(SlotId slot);
   void MakeCondition(SlotId slot);
+  // With no verdicts, no node takes a shortcut past a condition.
+  void HideVerdicts(bool hidden);
 
   // Writes that can be taken back, for a script. `staged` lists each slot once, as it was before.
   void Stage(SlotId slot, Value value);
@@ -73,6 +75,7 @@ class Blackboard {
   uint64_t tick_ = 1;
   uint64_t last_finished_tick_ = 1;
   uint32_t expired_count_ = 0;
+  bool verdicts_hidden_ = false;
   const Code* code_;
   std::vector<std::pair<SlotId, Slot>> staged_;
   std::unique_ptr<Added> added_;

@@ -30,6 +30,7 @@ inline Step Machine::Start(const Node& node) {
 }
 
 // Goes on from the `step` that `from` took, until `top` has a status. IDLE if it stopped short.
+template <bool kCanStop>
 NodeStatus Machine::Run(const Node& top, const Node& from, Step step) {
   State* const states = states_.data();
   const Node* node = &from;
@@ -39,7 +40,7 @@ NodeStatus Machine::Run(const Node& top, const Node& from, Step step) {
     while (step.child != nullptr) {
       node = step.child;
       child = nullptr;
-      step = Start(*node);
+      step = kCanStop && !debugger_->Admits(*node) ? kStop : Start(*node);
     }
     const NodeStatus status = step.status;
     if (status == kRunning) {
@@ -126,7 +127,8 @@ TickResult Machine::Tick(Time now, Host& host, bool exactly_once) {
   if (faulted_) return ConcludeFault();
   yielded_ = false;
   last_effect_ = kNoNode;
-  return Traverse(root_, Enter(root_));
+  if (can_stop_) return TraverseWithStops(root_, Enter(root_));
+  return Traverse<false>(root_, Enter(root_));
 }
 
 TickResult Machine::Continue(Time now, Host& host) {
@@ -135,15 +137,35 @@ TickResult Machine::Continue(Time now, Host& host) {
     return {.end = TickResult::End::kWaiting};
   Prepare(now, host);
   const Node& leaf = *std::exchange(waiting_at_, nullptr);
-  return Traverse(leaf, leaf.tick(*this, leaf));
+  const Step step = leaf.tick(*this, leaf);
+  return can_stop_ ? TraverseWithStops(leaf, step) : Traverse<false>(leaf, step);
 }
 
+void Machine::TickWhileHalting(const Node& node) { Run<false>(node, node, Enter(node)); }
+
+void Machine::Debug(Debugging debugging) {
+  if (debugger_ == nullptr) debugger_ = std::make_unique<Debugger>(*this);
+  can_stop_ = debugging.can_stop();
+  board_.HideVerdicts(can_stop_);
+  debugger_->Set(std::move(debugging));
+}
+
+TickResult Machine::TraverseWithStops(const Node& from, Step step) {
+  TickResult result = Traverse<true>(from, step);
+  if (debugger_->TakeStop() && result.end == TickResult::End::kUnknown) {
+    result.end = TickResult::End::kStopped;
+  }
+  if (result.end == TickResult::End::kFinished) debugger_->Finished();
+  return result;
+}
+
+template <bool kCanStop>
 inline TickResult Machine::Traverse(const Node& from, Step step) {
-  NodeStatus status = Run(root_, from, step);
+  NodeStatus status = Run<kCanStop>(root_, from, step);
   while (yielded_ && status == kRunning && !faulted_ && --traversals_left_ > 0 && !must_yield()) {
     yielded_ = false;
     last_effect_ = kNoNode;
-    status = Run(root_, root_, Enter(root_));
+    status = Run<kCanStop>(root_, root_, Enter(root_));
   }
   if (faulted_) return ConcludeFault();
   if (status == kIdle) {

@@ -8,6 +8,7 @@
 
 #include "grove/engine/internal/blackboard.h"
 #include "grove/engine/internal/code.h"
+#include "grove/engine/internal/debugger.h"
 #include "grove/engine/internal/work.h"
 #include "grove/engine/script/shortcut.h"
 #include "grove/engine/tree.h"
@@ -56,6 +57,8 @@ class Machine {
   void HaltTree(Time now, Host& host);
   void Forget();
   void FireTimers(Time now, Host& host);
+  void Debug(Debugging debugging);
+  const Debugging* debugging() const { return debugger_ ? &debugger_->state() : nullptr; }
   const Node* waiting_at() const { return waiting_at_; }
   Time next_deadline() const { return next_deadline_; }
   const Unknown& unknown() const { return unknown_; }
@@ -211,8 +214,11 @@ class Machine {
 
   // In machine.cc.
   void Prepare(Time now, Host& host);
+  template <bool kCanStop>
   TickResult Traverse(const Node& from, Step step);
+  template <bool kCanStop>
   NodeStatus Run(const Node& top, const Node& from, Step step);
+  [[gnu::cold]] TickResult TraverseWithStops(const Node& from, Step step);
   Step Start(const Node& node);
   Step StartWithPreconditions(const Node& node);
   void End(const Node& node, NodeStatus status, const Node& by);
@@ -273,6 +279,7 @@ class Machine {
   bool run_finished_ = false;
   bool faulted_ = false;  // `fault_` has yet to be reported.
   bool ignoring_faults_ = false;
+  bool can_stop_ = false;                             // Whether `debugger_` follows the ticks.
   std::vector<std::pair<NodeId, Progress>> journal_;  // As each edited node was before this tick.
   std::vector<Value> registers_;
 
@@ -283,6 +290,7 @@ class Machine {
   DropCause drop_cause_;
   Unknown unknown_;
   Fault fault_;
+  std::unique_ptr<Debugger> debugger_;
 };
 
 }  // namespace grove::engine::internal

@@ -67,6 +67,7 @@ void Machine::KeepPlaceAfterStop(const Node& top, const Node& at, bool started) 
     Edit(*node).status = kRunning;
     if (host_ != nullptr) Show(*node, kRunning);
   }
+  if (can_stop_ && !halting()) debugger_->CutShort(at);
 }
 
 void Machine::DropTick() {
@@ -147,7 +148,11 @@ void Machine::HaltAndReset(const Node& node, DropCause::Kind kind, const Node& b
     return;
   }
   if (halt_depth_++ == 0) {
-    drop_cause_ = {kind, kind == DropCause::Kind::kPreempted ? BeneathDecorators(by) : by.id};
+    drop_cause_ = {kind, by.id};
+    if (kind == DropCause::Kind::kPreempted) {
+      const bool failed = shown(by.id) == kFailure && by.Contains(last_failure_);
+      drop_cause_.node = BeneathDecorators(failed ? code_.nodes[last_failure_] : by);
+    }
   }
   if (node.kind->halt != nullptr) node.kind->halt(*this, node);
   ResetChildren(node, by);
@@ -156,8 +161,6 @@ void Machine::HaltAndReset(const Node& node, DropCause::Kind kind, const Node& b
   RunPostcondition(node, kOnHalted);
   if (--halt_depth_ == 0 && faulted_) work_left_ = -1;
 }
-
-void Machine::TickWhileHalting(const Node& node) { Run(node, node, Enter(node)); }
 
 void Machine::HaltEverything(DropCause cause) {
   work_left_ = kMaxTickWork;
@@ -168,6 +171,7 @@ void Machine::HaltEverything(DropCause cause) {
   Reset(root_, root_);
   --halt_depth_;
   ignoring_faults_ = false;
+  if (can_stop_) debugger_->Finished();
   for (NodeId id = 0; id < states_.size(); ++id) {
     if (HasProgress(id)) Clear(code_.nodes[id], Memory::kUntilHalt);
   }

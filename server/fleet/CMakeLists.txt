@@ -40,6 +40,7 @@ grove_fleet_sources(station
   station/execution_rows.cc
   station/journal.cc
   station/mission.cc
+  station/mission_debugging.cc
   station/mission_host.cc
   station/mission_rows.cc
   station/mission_runs.cc
@@ -60,6 +61,7 @@ grove_fleet_sources(recorder
   station/course.cc
   station/recorder.cc)
 grove_fleet_sources(api
+  api/debugging.cc
   api/describe.cc
   api/feeds.cc
   api/history.cc
@@ -75,6 +77,7 @@ grove_fleet_sources(api
   api/robot_messages.cc
   api/robots.cc
   api/runs.cc
+  api/statistics.cc
   api/stop.cc
   api/sweep.cc
   api/tick.cc

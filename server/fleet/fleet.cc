@@ -1,5 +1,6 @@
 #include "server/fleet/fleet.h"
 
+#include "server/fleet/api/debugging.h"
 #include "server/fleet/api/describe.h"
 #include "server/fleet/api/feeds.h"
 #include "server/fleet/api/history.h"
@@ -13,6 +14,7 @@
 #include "server/fleet/api/restore.h"
 #include "server/fleet/api/robots.h"
 #include "server/fleet/api/runs.h"
+#include "server/fleet/api/statistics.h"
 #include "server/fleet/api/stop.h"
 #include "server/fleet/api/tick.h"
 
@@ -176,6 +178,31 @@ absl::Status Fleet::SetResource(const v1::SetResourceRequest& request, const Cal
 absl::Status Fleet::Release(const v1::ReleaseRequest& request, const Caller& caller,
                             const Reply<v1::Resource>& reply) {
   return api::Release(*state_, request, caller, reply);
+}
+
+absl::Status Fleet::SetBreakpoint(const v1::BreakpointRequest& request, const Caller& caller,
+                                  const Reply<v1::Debugging>& reply) {
+  return api::SetBreakpoint(*state_, request, caller, reply);
+}
+
+absl::Status Fleet::ClearBreakpoint(const v1::BreakpointRequest& request, const Caller& caller,
+                                    const Reply<v1::Debugging>& reply) {
+  return api::ClearBreakpoint(*state_, request, caller, reply);
+}
+
+absl::Status Fleet::Continue(const v1::ContinueRequest& request, const Caller& caller,
+                             const Reply<v1::Debugging>& reply) {
+  return api::Continue(*state_, request, caller, reply);
+}
+
+absl::Status Fleet::GetOutcomes(const v1::GetOutcomesRequest& request, const Caller& caller,
+                                const Reply<v1::GetOutcomesResponse>& reply) {
+  return api::GetOutcomes(*state_, request, caller, reply);
+}
+
+absl::StatusOr<v1::ListBreakpointsResponse> Fleet::ListBreakpoints(
+    const v1::ListBreakpointsRequest& request) const {
+  return api::ListBreakpoints(*state_, request);
 }
 
 absl::StatusOr<v1::ListResourcesResponse> Fleet::ListResources(

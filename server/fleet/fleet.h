@@ -96,6 +96,14 @@ class Fleet {
                            const Reply<v1::Resource>& reply);
   absl::Status Release(const v1::ReleaseRequest& request, const Caller& caller,
                        const Reply<v1::Resource>& reply);
+  absl::Status SetBreakpoint(const v1::BreakpointRequest& request, const Caller& caller,
+                             const Reply<v1::Debugging>& reply);
+  absl::Status ClearBreakpoint(const v1::BreakpointRequest& request, const Caller& caller,
+                               const Reply<v1::Debugging>& reply);
+  absl::Status Continue(const v1::ContinueRequest& request, const Caller& caller,
+                        const Reply<v1::Debugging>& reply);
+  absl::Status GetOutcomes(const v1::GetOutcomesRequest& request, const Caller& caller,
+                           const Reply<v1::GetOutcomesResponse>& reply);
   // The ListRuns call. The method of that name sees only the last --max-runs, and takes no filter.
   absl::Status SearchRuns(const v1::ListRunsRequest& request, const Caller& caller,
                           const Reply<v1::ListRunsResponse>& reply);
@@ -118,6 +126,8 @@ class Fleet {
   absl::StatusOr<v1::ListRevisionsResponse> ListRevisions(
       const v1::ListRevisionsRequest& request) const;
   absl::StatusOr<v1::Revision> GetRevision(const v1::GetRevisionRequest& request) const;
+  absl::StatusOr<v1::ListBreakpointsResponse> ListBreakpoints(
+      const v1::ListBreakpointsRequest& request) const;
 
   // Watch. Pull after opening, and after each message has been written, until there is none.
   // One whose cursor has been pruned is ended by Environment::Close.

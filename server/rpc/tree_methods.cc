@@ -147,15 +147,7 @@ class WatchStream final : public StreamHandler {
 }  // namespace
 
 FleetMethods TreeMethods() {
-  const FleetMethod later = {.unary = [](Backend&, const CallInfo&, Payload&) {
-    return absl::UnimplementedError("not served yet");
-  }};
   return {
-      {"GetOutcomes", later},
-      {"SetBreakpoint", later},
-      {"ClearBreakpoint", later},
-      {"ListBreakpoints", later},
-      {"Continue", later},
       {"LoadTree", FleetMethod{Method{.max_request_bytes = kLargestRequest}, ServeLoad}},
       {"ValidateTree",
        FleetMethod{Method{.access = Access::kRead, .max_request_bytes = kLargestRequest},
@@ -179,6 +171,11 @@ FleetMethods TreeMethods() {
       {"GetRevision", Query(&Fleet::GetRevision)},
       {"ListRuns", Command(&Fleet::SearchRuns, {.access = Access::kRead})},
       {"ListEvents", Command(&Fleet::ListEvents, {.access = Access::kRead})},
+      {"GetOutcomes", Command(&Fleet::GetOutcomes, {.access = Access::kRead})},
+      {"SetBreakpoint", Command(&Fleet::SetBreakpoint)},
+      {"ClearBreakpoint", Command(&Fleet::ClearBreakpoint)},
+      {"Continue", Command(&Fleet::Continue)},
+      {"ListBreakpoints", Query(&Fleet::ListBreakpoints)},
       {"GetTree", Query(&Fleet::GetTree)},
       {"GetBlackboard", Query(&Fleet::GetBlackboard)},
       {"ListTrees", Query(&Fleet::ListTrees)},

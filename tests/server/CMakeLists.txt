@@ -16,3 +16,6 @@ set_target_properties(grove_fleet_test PROPERTIES UNITY_BUILD ON UNITY_BUILD_BAT
 
 grove_test(grove_recorder_test SOURCES fleet_rig.cc recorder_test.cc
   LIBS grove_access grove_cli_export grove_store)
+
+grove_test(grove_debugging_test SOURCES debugging_test.cc explaining_test.cc fleet_rig.cc
+  LIBS grove_fleet grove_store)

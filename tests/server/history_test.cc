@@ -86,8 +86,9 @@ TEST_F(HistoryTest, EventsOutliveReplaceUnloadAndRestart) {
                     Event::RUN_ENDED};
   EXPECT_THAT(KindsOf(List("tree_id:'t',run_id:'order',page_size:3")),
               testing::ElementsAreArray(run));
-  EXPECT_THAT(KindsOf(List("selector:'site=south'")), ElementsAre(Event::LOADED, Event::UNLOADED));
-  EXPECT_EQ(List().size(), 7U);
+  EXPECT_THAT(KindsOf(List("selector:'site=south'")),
+              ElementsAre(Event::LOADED, Event::COMMAND, Event::UNLOADED));
+  EXPECT_EQ(List().size(), 8U);
 }
 
 TEST_F(HistoryTest, SinceAndUntilNarrowTheList) {

@@ -123,7 +123,7 @@ void Historian::CheckAgainstLog() const {
   for (const v1::Event& event : whole_.events) {
     if (IsFoldable(event)) {
       foldable += std::max(event.count(), 1U);
-    } else {
+    } else if (event.kind() != v1::Event::COMMAND) {  // Only the history has those.
       kept[event.tree_id()].push_back(WithoutCursor(event));
     }
   }

@@ -1,6 +1,6 @@
 #include "server/fleet/api/feeds.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <span>
 #include <utility>
@@ -21,6 +21,21 @@ absl::Status CheckRoomInAll(const State& state, std::span<Station* const> statio
         room.code(), fmt::format("tree {}: {}", Quote(station->id()), std::string(room.message())));
   }
   return absl::OkStatus();
+}
+
+// For people: the first few keys, each with its value if that is a plain one.
+std::string ExplainWrites(const Writes& writes) {
+  constexpr size_t kEnough = 512;
+  std::string text;
+  for (const Write& write : writes) {
+    if (text.size() > kEnough) return text + ", ...";
+    text += (text.empty() ? "" : ", ") + write.key;
+    const Value& value = write.value;
+    if (value.kind() == Value::Kind::kBool) text += value.boolean() ? "=true" : "=false";
+    if (value.kind() == Value::Kind::kNumber) text += fmt::format("={}", value.number());
+    if (value.kind() == Value::Kind::kText) text += "=" + Quote(value.text());
+  }
+  return text;
 }
 
 // Those of a repeated reading that no one else has overtaken.
@@ -105,8 +120,14 @@ absl::Status SetBlackboard(State& state, const v1::SetBlackboardRequest& request
 
   v1::SetBlackboardResponse response;
   Ticket ticket = 0;
+  const std::string detail = request.reason().empty() ? "" : ExplainWrites(writes);
+  const auto write_to = [&](Station& station) {
+    Station::Edit edit(station);
+    if (!request.reason().empty()) edit.Record({"SetBlackboard", caller, request.reason()}, detail);
+    return edit.mission().Write(writes);
+  };
   for (Station* station : stations) {
-    const bool erased = Station::Edit(*station).mission().Write(writes).erased;
+    const bool erased = write_to(*station).erased;
     if (!request.has_ttl() || erased) ticket = std::max(ticket, station->ticket());
     response.add_tree_ids(station->id());
   }

@@ -1,6 +1,6 @@
 #include "server/fleet/api/history.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <map>
 
@@ -22,6 +22,7 @@ absl::StatusOr<HistoryQuery> QueryOf(const Request& request, HistoryQuery::Kind 
       .kind = kind, .tree_id = target.tree_id, .labels = std::move(target.selector.terms)};
   GROVE_ASSIGN_OR_RETURN(query.limit, PageSize(request.page_size()));
   if (request.has_since()) query.since_ns = store::UnixNanoseconds(request.since());
+  if (request.has_until()) query.until_ns = store::UnixNanoseconds(request.until());
   return query;
 }
 
@@ -72,7 +73,8 @@ struct RunPlace {
 bool HasWhatIsAsked(const v1::RunRecord& run, const HistoryQuery& query) {
   return (query.state == v1::RunRecord::STATE_UNSPECIFIED || query.state == run.state()) &&
          (query.revision.empty() || query.revision == run.revision()) &&
-         (!query.since_ns || store::GivenAt(run) >= *query.since_ns);
+         (!query.since_ns || store::GivenAt(run) >= *query.since_ns) &&
+         (!query.until_ns || store::GivenAt(run) < *query.until_ns);
 }
 
 // A loaded tree's own records, which may be ahead of the history or outlast it, among `older`.
@@ -142,7 +144,6 @@ absl::Status ListEvents(State& state, const v1::ListEventsRequest& request, cons
   GROVE_ASSIGN_OR_RETURN(query.after, chronicle.ParseCursor(request.cursor()));
   if (!request.run_id().empty()) GROVE_RETURN_IF_ERROR(CheckName("run_id", request.run_id()));
   query.run_id = request.run_id();
-  if (request.has_until()) query.until_ns = store::UnixNanoseconds(request.until());
   state.commons.archive.Read(Lane::kList, caller.id, std::move(query),
                              [&chronicle, reply](absl::StatusOr<HistoryPage> page) {
                                if (!page.ok()) return reply(page.status());

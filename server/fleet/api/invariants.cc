@@ -1,6 +1,8 @@
 #include "server/fleet/api/invariants.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
+
+#include <tuple>
 
 #include "google/protobuf/io/coded_stream.h"
 #include "google/protobuf/io/zero_copy_stream_impl_lite.h"
@@ -38,6 +40,9 @@ const char* FlawOf(const Station& station, const Execution& execution) {
     return "a node awaits two executions";
   }
   if (station.paused() && execution.in<phase::Started>()) return "an action runs under a Pause";
+  if (mission != nullptr && mission->stopped() && execution.in<phase::Started>()) {
+    return "an action runs at a breakpoint";
+  }
   return nullptr;
 }
 
@@ -81,6 +86,7 @@ std::string Essence(stored::Station row, bool has_run) {
     for (stored::Provenance& provenance : *mission.mutable_provenance()) {
       provenance.clear_written_at();
       provenance.clear_node();
+      provenance.clear_expired_at();
       provenance.set_writer(provenance.writer().empty() ? "" : "a client");
     }
     mission.clear_failed_nodes();
@@ -94,7 +100,7 @@ std::string Essence(stored::Station row, bool has_run) {
     google::protobuf::io::StringOutputStream stream(&bytes);
     google::protobuf::io::CodedOutputStream coded(&stream);
     coded.SetSerializationDeterministic(true);
-    row.SerializeToCodedStream(&coded);
+    std::ignore = row.SerializeToCodedStream(&coded);
   }
   return bytes;
 }

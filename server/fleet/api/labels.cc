@@ -1,6 +1,6 @@
 #include "server/fleet/api/labels.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <set>
 

@@ -1,7 +1,8 @@
 #include "server/fleet/api/load.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
+#include "server/fleet/api/describe.h"
 #include "server/fleet/api/sweep.h"
 #include "server/fleet/base/text.h"
 #include "server/fleet/definitions/digest.h"
@@ -256,7 +257,11 @@ absl::StatusOr<v1::ListRevisionsResponse> ListRevisions(const State& state,
 absl::StatusOr<v1::Revision> GetRevision(const State& state,
                                          const v1::GetRevisionRequest& request) {
   GROVE_ASSIGN_OR_RETURN(const auto source, state.commons.revisions.Find(request.revision()));
-  return state.commons.revisions.Describe(*source, true);
+  v1::Revision out = state.commons.revisions.Describe(*source, !request.has_first_node());
+  if (!request.has_first_node()) return out;
+  out.set_node_count(source->program->node_count());
+  ListNodes(*source->program, nullptr, request.first_node(), *out.mutable_nodes());
+  return out;
 }
 
 absl::StatusOr<v1::ValidateTreeResponse> ValidateTree(const v1::ValidateTreeRequest& request) {

@@ -7,7 +7,13 @@
 namespace grove::fleet::api {
 namespace {
 
-constexpr size_t kLookedAtPerTurn = 1000;
+constexpr size_t kLookedAtPerTurn = 250;
+
+bool StillTellsOf(const Mission& mission, const v1::RunRecord& run) {
+  return mission.status() != NodeStatus::kIdle ||
+         (run.state() == v1::RunRecord::HALTED &&
+          run.revision() == mission.definition().source->revision());
+}
 
 }  // namespace
 
@@ -20,7 +26,14 @@ absl::StatusOr<bool> Survey(const State& state, const std::string& selector, std
     if (next == candidates.end()) return false;
     const Station& station = Stations::Of(**next);
     if (!parsed.Matches(station.labels())) continue;
-    found.push_back({station.id(), station.state(), station.obstacles().kinds});
+    found.push_back({station.id(), station.state(), station.obstacles().kinds,
+                     station.obstacles().urgency, static_cast<uint32_t>(station.queue().size())});
+    if (const Mission* mission = station.mission()) {
+      found.back().revision = mission->definition().source->revision();
+    }
+    if (const Replacement* replacement = station.replacement()) {
+      found.back().pending_revision = replacement->definition.source->revision();
+    }
   }
   after = (*std::prev(next))->id();
   return true;
@@ -29,11 +42,12 @@ absl::StatusOr<bool> Survey(const State& state, const std::string& selector, std
 absl::StatusOr<TreeGlimpse> Glimpse(const State& state, const std::string& tree_id,
                                     bool with_statuses) {
   GROVE_ASSIGN_OR_RETURN(const Station* station, state.stations.FindListed(tree_id));
-  TreeGlimpse glimpse{.run = station->runs().latest(),
-                      .events = station->journal().trail().Recent()};
+  TreeGlimpse glimpse{.events = station->journal().trail().Recent()};
   Summarize(*station, glimpse.tree);
   const Mission* mission = station->mission();
   if (mission == nullptr) return glimpse;
+  if (StillTellsOf(*mission, station->runs().latest())) glimpse.run = station->runs().latest();
+  ListHaltedNodes(*station, glimpse.tree);
   glimpse.digest = mission->definition().source->digest;
   if (with_statuses) glimpse.statuses.resize(glimpse.tree.node_count());
   for (NodeId node = 0; node < glimpse.statuses.size(); ++node) {

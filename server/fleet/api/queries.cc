@@ -1,6 +1,6 @@
 #include "server/fleet/api/queries.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <set>
 #include <tuple>
@@ -13,8 +13,6 @@
 namespace grove::fleet::api {
 namespace {
 
-// A page ends early rather than keep the event loop long.
-constexpr size_t kLookedAtPerPage = 20'000;
 constexpr size_t kAlwaysShownBytes = 64;
 
 void DescribeEntry(const State& state, const Mission& mission, SlotId slot, size_t& room,
@@ -27,6 +25,7 @@ void DescribeEntry(const State& state, const Mission& mission, SlotId slot, size
   entry.set_key(std::string(mission.tree().slot_key(slot)));
   if (scope != kNoNode) entry.set_subtree_node_id(scope);
   entry.set_expired(latest.expired);
+  entry.set_fallback(!latest.expired && provenance.expiry == Provenance::Expiry::kLapsed);
   if (latest.value != nullptr && latest.value->byte_size() > std::max(room, kAlwaysShownBytes)) {
     entry.set_too_large(true);
   } else if (latest.value != nullptr) {
@@ -88,26 +87,17 @@ absl::StatusOr<v1::ListTreesResponse> ListTrees(const State& state,
                                                 const v1::ListTreesRequest& request) {
   GROVE_ASSIGN_OR_RETURN(const Selector selector,
                          Selector::Parse(request.selector().empty() ? "*" : request.selector()));
-  GROVE_ASSIGN_OR_RETURN(size_t room, PageSize(request.page_size()));
-  GROVE_ASSIGN_OR_RETURN(const std::string after, ParsePageToken(request.page_token()));
   v1::ListTreesResponse response;
-  const TreeSet& candidates = state.commons.listed.Candidates(selector);
-  size_t looked = 0;
-  size_t bytes = 0;
-  for (auto next = candidates.upper_bound(after); next != candidates.end(); ++next) {
-    if (room == 0 || ++looked > kLookedAtPerPage || bytes > kBytesPerPage) {
-      response.set_next_page_token(PageToken((*std::prev(next))->id()));
-      break;
+  const auto add = [&](const Station& station) -> size_t {
+    if (request.state() != v1::Tree::STATE_UNSPECIFIED && request.state() != station.state()) {
+      return 0;
     }
-    const Station& station = Stations::Of(**next);
-    if (request.state() != v1::Tree::STATE_UNSPECIFIED && request.state() != station.state())
-      continue;
-    if (!selector.Matches(station.labels())) continue;
     v1::Tree& tree = *response.add_trees();
     Summarize(station, tree);
-    bytes += tree.ByteSizeLong();
-    --room;
-  }
+    return tree.ByteSizeLong();
+  };
+  GROVE_ASSIGN_OR_RETURN(*response.mutable_next_page_token(),
+                         FillPage(state, selector, request.page_size(), request.page_token(), add));
   return response;
 }
 

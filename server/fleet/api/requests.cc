@@ -1,6 +1,6 @@
 #include "server/fleet/api/requests.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "absl/strings/escaping.h"
 #include "grove/wire/durations.h"
@@ -41,6 +41,25 @@ absl::StatusOr<std::string> ParsePageToken(const std::string& token) {
   if (token.empty()) return text;
   if (!absl::WebSafeBase64Unescape(token, &text) || !text.starts_with('>')) return BadPageToken();
   return text.substr(1);
+}
+
+absl::StatusOr<std::string> FillPage(const State& state, const Selector& selector,
+                                     int32_t page_size, const std::string& page_token,
+                                     absl::FunctionRef<size_t(const Station&)> add) {
+  GROVE_ASSIGN_OR_RETURN(size_t room, PageSize(page_size));
+  GROVE_ASSIGN_OR_RETURN(const std::string after, ParsePageToken(page_token));
+  const TreeSet& candidates = state.commons.listed.Candidates(selector);
+  size_t looked = 0;
+  size_t bytes = 0;
+  for (auto next = candidates.upper_bound(after); next != candidates.end(); ++next) {
+    if (room == 0 || ++looked > kLookedAtPerPage || bytes > kBytesPerPage) {
+      return PageToken((*std::prev(next))->id());
+    }
+    const size_t added = selector.Matches((*next)->labels()) ? add(Stations::Of(**next)) : 0;
+    bytes += added;
+    if (added > 0) --room;
+  }
+  return "";
 }
 
 absl::Status NoSuchRun(const std::string& tree_id, const std::string& run_id) {

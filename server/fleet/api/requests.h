@@ -24,12 +24,20 @@ absl::StatusOr<Duration> WaitDuration(bool present, const google::protobuf::Dura
 
 // A page ends early rather than pass what a client will receive.
 inline constexpr size_t kBytesPerPage = size_t{1} << 20;
+// Or rather than keep the event loop long.
+inline constexpr size_t kLookedAtPerPage = 20'000;
 
 absl::StatusOr<size_t> PageSize(int32_t page_size);
 std::string PageToken(const std::string& last);
 // What the page before ended with; empty for the first page.
 absl::StatusOr<std::string> ParsePageToken(const std::string& token);
 absl::Status BadPageToken();
+
+// Gives `add` the listed trees that match, by ID, for one page. It returns how many bytes it has
+// added for a tree, or 0 if it has left that out. Returns the next page's token.
+absl::StatusOr<std::string> FillPage(const State& state, const Selector& selector,
+                                     int32_t page_size, const std::string& page_token,
+                                     absl::FunctionRef<size_t(const Station&)> add);
 
 // `run_id` is empty for the latest.
 absl::Status NoSuchRun(const std::string& tree_id, const std::string& run_id);

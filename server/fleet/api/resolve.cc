@@ -16,7 +16,7 @@ std::vector<std::string> Decisions(const Station& station, const std::string& le
 }
 
 absl::Status ResolveAll(State& state, const v1::ResolveRequest& request, const PortValues& outputs,
-                        const Reply<v1::ResolveResponse>& reply) {
+                        const Command& command, const Reply<v1::ResolveResponse>& reply) {
   if (!request.tree_id().empty() || !request.execution_id().empty()) {
     return absl::InvalidArgumentError("with a selector, give no tree_id or execution_id");
   }
@@ -34,10 +34,10 @@ absl::Status ResolveAll(State& state, const v1::ResolveRequest& request, const P
   const auto response = std::make_shared<v1::ResolveResponse>();
   EditInSlices(
       state, IdsOf(stations),
-      [response, outputs, outcome = request.outcome(), decisions = std::move(decisions)](
+      [response, outputs, command, outcome = request.outcome(), decisions = std::move(decisions)](
           size_t index, const Station& station, Station::Edit& edit) {
         for (const std::string& id : decisions[index]) {
-          if (!edit.Resolve(id, outcome, outputs).ok()) continue;
+          if (!edit.Resolve(id, outcome, outputs, command).ok()) continue;
           v1::ResolveResponse::Settled& settled = *response->add_settled();
           settled.set_tree_id(station.id());
           settled.set_execution_id(id);
@@ -59,14 +59,15 @@ absl::Status Resolve(State& state, const v1::ResolveRequest& request, const Call
   }
   GROVE_ASSIGN_OR_RETURN(PortValues outputs, ParseValues("outputs", request.outputs(),
                                                          state.context.limits, caller.parsed));
-  if (!request.selector().empty()) return ResolveAll(state, request, outputs, reply);
+  const Command command("Resolve", caller, request.reason());
+  if (!request.selector().empty()) return ResolveAll(state, request, outputs, command, reply);
   if (!request.leaf().empty()) return absl::InvalidArgumentError("leaf requires a selector");
   GROVE_ASSIGN_OR_RETURN(Station * station, state.stations.FindListed(request.tree_id()));
   GROVE_RETURN_IF_ERROR(state.commons.ledger.health());
   v1::ResolveResponse response;
   GROVE_ASSIGN_OR_RETURN(*response.mutable_execution_id(),
                          Station::Edit(*station).Resolve(request.execution_id(), request.outcome(),
-                                                         std::move(outputs)));
+                                                         std::move(outputs), command));
   ReplyWhenStored(state, station->ticket(), std::move(response), reply);
   return absl::OkStatus();
 }

@@ -1,6 +1,6 @@
 #include "server/fleet/api/resources.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "server/fleet/base/text.h"
 
@@ -20,7 +20,7 @@ v1::Resource DescribeResource(const State& state, const std::string& name) {
       if (into.size() == kClaimsShown) return;
       v1::Resource::Claim& claim = *into.Add();
       claim.set_tree_id(entry.second.tree_id);
-      *claim.mutable_since() = state.context.Wall(entry.second.since);
+      *claim.mutable_since() = state.context.WallOfPast(entry.second.since);
       const Claims::Claim* own = state.stations.Find(claim.tree_id())->claims().Find(name);
       claim.set_kept(own != nullptr && own->number == entry.first && own->users.empty());
     }
@@ -84,7 +84,7 @@ absl::Status SetResource(State& state, const v1::SetResourceRequest& request,
   return absl::OkStatus();
 }
 
-absl::Status Release(State& state, const v1::ReleaseRequest& request, const Caller& /*caller*/,
+absl::Status Release(State& state, const v1::ReleaseRequest& request, const Caller& caller,
                      const Reply<v1::Resource>& reply) {
   GROVE_ASSIGN_OR_RETURN(Station * station, FindHolder(state, request));
   GROVE_RETURN_IF_ERROR(state.commons.ledger.health());
@@ -95,7 +95,9 @@ absl::Status Release(State& state, const v1::ReleaseRequest& request, const Call
           fmt::format("a <Reserve> of tree {} is using {}; Halt the run first",
                       Quote(station->id()), Quote(request.resource())));
     }
-    Station::Edit(*station).Release(request.resource());
+    Station::Edit edit(*station);
+    edit.Record({"Release", caller, request.reason()}, request.resource());
+    edit.Release(request.resource());
   }
   state.commons.ledger.After(
       station->ticket(), [&state, name = request.resource(), reply](const absl::Status& stored) {

@@ -13,13 +13,20 @@ namespace {
 using store::Table;
 using RunsByTree = absl::flat_hash_map<std::string, std::vector<RunLog::Run>>;
 
+// A wait that has outlasted more restarts than this loses the downtime of the earlier ones.
+constexpr size_t kErasKept = 8;
+
 absl::Status RestoreClock(Context& context, store::Store& store, Duration unix_time) {
   GROVE_RETURN_IF_ERROR(ScanRows<stored::Clock>(
       store, Table::kClock, [&](const std::string& /*key*/, const stored::Clock& row) {
         context.now = context.started = TimeOfStored(row.now_at());
-        if (row.unix_ns() != 0) {
-          context.downtime = std::max(Duration::zero(), unix_time - Duration(row.unix_ns()));
+        if (row.unix_ns() == 0) return absl::OkStatus();
+        context.downtime = std::max(Duration::zero(), unix_time - Duration(row.unix_ns()));
+        for (const stored::Clock::Era& era : row.eras()) {
+          context.eras.push_back({TimeOfStored(era.end_at()), Duration(era.wall_offset_ns())});
         }
+        if (context.eras.size() >= kErasKept) context.eras.erase(context.eras.begin());
+        context.eras.push_back({context.now, Duration(row.unix_ns() - row.now_at())});
         return absl::OkStatus();
       }));
   context.wall_offset = unix_time - context.now.time_since_epoch();

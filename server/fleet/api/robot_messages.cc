@@ -1,6 +1,6 @@
 #include "server/fleet/api/robot_messages.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "server/fleet/api/requests.h"
 #include "server/fleet/base/text.h"

@@ -1,6 +1,6 @@
 #include "server/fleet/api/robots.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <map>
 #include <utility>

@@ -1,6 +1,6 @@
 #include "server/fleet/api/runs.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "grove/engine/orders.h"
 #include "server/fleet/api/history.h"

@@ -1,6 +1,6 @@
 #include "server/fleet/api/stop.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "server/fleet/api/sweep.h"
 #include "server/fleet/base/text.h"
@@ -124,8 +124,14 @@ absl::Status Halt(State& state, const v1::HaltRequest& request, const Caller& ca
   }
   const std::string reason = request.reason().empty() ? "Halt was called" : Cut(request.reason());
   std::make_shared<Stop>(state, caller.id, wait, IdsMatching(state, target), reply)
-      ->Begin(0, [reason, run_id = request.run_id()](const Station&, Station::Edit& edit) {
-        return edit.Halt(run_id, reason);
+      ->Begin(0, [reason, run_id = request.run_id(),
+                  command = Command("Halt", caller, request.reason())](const Station& station,
+                                                                       Station::Edit& edit) {
+        const v1::RunRecord* run = station.runs().Find(run_id);
+        if (run_id.empty() || (run != nullptr && !RunLog::IsOver(*run))) {
+          edit.Record(command, run_id.empty() ? "" : "run " + run_id);
+        }
+        return edit.Halt(run_id, reason, command.actor);
       });
   return absl::OkStatus();
 }
@@ -139,8 +145,11 @@ absl::Status UnloadTree(State& state, const v1::UnloadTreeRequest& request, cons
     GROVE_RETURN_IF_ERROR(state.stations.FindListed(request.tree_id()).status());
   }
   std::make_shared<Stop>(state, caller.id, wait, TreeIds{request.tree_id()}, reply)
-      ->Begin(0, [](const Station& station, Station::Edit& edit) {
-        if (station.mission() != nullptr) edit.Unload();
+      ->Begin(0, [command = Command("UnloadTree", caller, {})](const Station& station,
+                                                               Station::Edit& edit) {
+        if (station.mission() == nullptr) return true;
+        edit.Record(command, {});
+        edit.Unload(command.actor);
         return true;
       });
   return absl::OkStatus();
@@ -153,6 +162,7 @@ absl::Status Pause(State& state, const v1::PauseRequest& request, const Caller& 
   GROVE_ASSIGN_OR_RETURN(const Target target, Target::Parse(request.tree_id(), request.selector()));
   GROVE_ASSIGN_OR_RETURN(const Duration wait, ConfirmationWait(request, caller));
   const fleet::Pause* pause = pauses.Find(request.hold_id(), target);
+  std::optional<Command> command;  // A retry is not recorded.
   if (pause == nullptr) {
     if (pauses.all().size() >= state.context.limits.holds) {
       return absl::ResourceExhaustedError(
@@ -161,20 +171,24 @@ absl::Status Pause(State& state, const v1::PauseRequest& request, const Caller& 
     }
     v1::Hold hold;
     hold.set_hold_id(request.hold_id());
-    hold.set_reason(Cut(request.reason()));
+    command.emplace("Pause", caller, request.reason());
+    hold.set_reason(command->reason);
+    hold.set_actor(command->actor);
     *hold.mutable_since() = state.context.Wall(state.context.now);
     pause = &pauses.Add(std::move(hold), target);
   }
   // It already bars every Start. The edits halt what runs.
   std::make_shared<Stop>(state, caller.id, wait, IdsCovered(state, {pause, 1}), reply)
-      ->Begin(pauses.ticket(), [](const Station&, Station::Edit& edit) {
-        edit.Show();
-        return true;
-      });
+      ->Begin(pauses.ticket(),
+              [command, detail = "hold " + request.hold_id()](const Station&, Station::Edit& edit) {
+                if (command) edit.Record(*command, detail);
+                edit.Show();
+                return true;
+              });
   return absl::OkStatus();
 }
 
-absl::Status Resume(State& state, const v1::ResumeRequest& request, const Caller& /*caller*/,
+absl::Status Resume(State& state, const v1::ResumeRequest& request, const Caller& caller,
                     const Reply<v1::ResumeResponse>& reply) {
   Pauses& pauses = state.commons.pauses;
   GROVE_RETURN_IF_ERROR(CheckName("hold_id", request.hold_id()));
@@ -191,7 +205,12 @@ absl::Status Resume(State& state, const v1::ResumeRequest& request, const Caller
   }
   const auto covered = std::make_shared<const TreeIds>(IdsCovered(state, lifted));
   EditInSlices(
-      state, covered, [](size_t, const Station&, Station::Edit& edit) { edit.Show(); },
+      state, covered,
+      [command = Command("Resume", caller, request.reason()), detail = "hold " + request.hold_id()](
+          size_t, const Station&, Station::Edit& edit) {
+        edit.Record(command, detail);
+        edit.Show();
+      },
       [&state, covered, reply, lifted_at = pauses.ticket()](Ticket edits) {
         v1::ResumeResponse response;
         for (const std::string& id : *covered) {

@@ -1,6 +1,6 @@
 #include "server/fleet/api/tick.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <memory>
 

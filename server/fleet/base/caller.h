@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "server/fleet/base/text.h"
 #include "server/fleet/base/types.h"
 
 namespace grove::fleet {
@@ -32,6 +33,16 @@ struct Caller {
   // How long a reply may be put off and still arrive before the call's deadline.
   Duration patience = Duration::max();
   const ParsedValues* parsed = nullptr;  // Lasts no longer than the request.
+};
+
+// A call that the history records: who asked for what, and why.
+struct Command {
+  Command(const char* method, const Caller& caller, std::string_view reason)
+      : method(method), actor(caller.principal->name), reason(Cut(reason)) {}
+
+  const char* method;
+  std::string actor;
+  std::string reason;
 };
 
 }  // namespace grove::fleet

@@ -1,6 +1,8 @@
 #include "server/fleet/base/context.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
+
+#include <algorithm>
 
 #include "google/protobuf/util/time_util.h"
 
@@ -14,6 +16,11 @@ std::string Context::NewId() {
 google::protobuf::Timestamp Context::Wall(Time time) const {
   return google::protobuf::util::TimeUtil::NanosecondsToTimestamp(
       (time.time_since_epoch() + wall_offset).count());
+}
+
+google::protobuf::Timestamp Context::WallOfPast(Time time) const {
+  const auto era = std::ranges::find_if(eras, [&](const Era& each) { return time <= each.end; });
+  return Wall(era == eras.end() ? time : time - std::max(wall_offset - era->wall_offset, {}));
 }
 
 void Context::InSlices(std::function<bool()> step) {

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <string>
+#include <vector>
 
 #include "google/protobuf/timestamp.pb.h"
 #include "server/fleet/base/alarms.h"
@@ -21,10 +22,18 @@ class Context {
 
   std::string NewId();
   google::protobuf::Timestamp Wall(Time time) const;
+  // The same for a time that was stored, so that a restart does not change it.
+  google::protobuf::Timestamp WallOfPast(Time time) const;
   Duration ReadStopwatch() { return stopwatch = environment.Stopwatch(); }
 
   // Calls `step` until it returns false, for one slice now and one on each later turn.
   void InSlices(std::function<bool()> step);
+
+  // An earlier server's time on the service clock.
+  struct Era {
+    Time end;
+    Duration wall_offset = {};
+  };
 
   Environment& environment;
   const Limits limits;
@@ -33,6 +42,7 @@ class Context {
   Duration downtime = {};     // For how long it stood still before `started`.
   Duration wall_offset = {};  // From the service clock to Unix time.
   Duration stopwatch = {};    // As last read.
+  std::vector<Era> eras;      // The last few, oldest first.
   Stats stats;
   AlarmClock alarms;
   Waits waits{alarms};

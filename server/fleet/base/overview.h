@@ -12,14 +12,19 @@ struct TreeBrief {
   std::string id;
   v1::Tree::State state = v1::Tree::STATE_UNSPECIFIED;
   uint32_t reasons = 0;  // A bit for each v1::WaitingFor::Kind.
+  uint32_t urgency = 0;  // Of the first of them.
+  uint32_t queued = 0;   // Runs.
+  std::string revision;
+  std::string pending_revision;
 };
 
 struct TreeGlimpse {
   v1::Tree tree;  // With no nodes or events.
-  v1::RunRecord run;
+  v1::RunRecord
+      run;  // The latest, unless it is over and the tree has been reset or replaced since.
   std::string digest;               // Of its source.
   std::string statuses;             // For each node, the digit of its v1::NodeStatus.
-  std::vector<std::string> events;  // Serialized.
+  std::vector<std::string> events;  // Serialized, with the COMMAND events.
 };
 
 // How many of each the fleet keeps in memory.

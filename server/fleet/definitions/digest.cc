@@ -1,6 +1,6 @@
 #include "server/fleet/definitions/digest.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "server/fleet/base/sha256.h"
 

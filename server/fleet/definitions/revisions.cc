@@ -1,6 +1,8 @@
 #include "server/fleet/definitions/revisions.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
+
+#include <tuple>
 
 #include "server/fleet/base/text.h"
 #include "server/store/stored.pb.h"
@@ -19,6 +21,10 @@ void Revisions::Note(const std::shared_ptr<const Source>& source) {
 
 void Revisions::CountTree(const Source& source, int change) {
   by_revision_.at(source.revision()).trees += change;
+}
+
+void Revisions::CountPending(const Source& source, int change) {
+  by_revision_.at(source.revision()).pending += change;
 }
 
 absl::StatusOr<std::shared_ptr<const Source>> Revisions::Find(const std::string& revision) const {
@@ -44,9 +50,10 @@ v1::Revision Revisions::Describe(const Source& source, bool with_text) const {
   out.set_main_tree(Cut(source.program->main_tree()));
   out.set_file_name(source.file_name);
   out.set_tree_count(by_revision_.at(out.revision()).trees);
+  out.set_pending_tree_count(by_revision_.at(out.revision()).pending);
   if (!with_text) return out;
   stored::Source row;
-  row.ParseFromString(source.row);
+  std::ignore = row.ParseFromString(source.row);
   out.set_xml(std::move(*row.mutable_xml()));
   out.mutable_files()->swap(*row.mutable_files());
   return out;

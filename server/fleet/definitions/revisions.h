@@ -15,6 +15,8 @@ class Revisions {
   void Note(const std::shared_ptr<const Source>& source);
   // A tree has begun or ceased to have it.
   void CountTree(const Source& source, int change);
+  // The same, for a tree that is to take it when its run has ended.
+  void CountPending(const Source& source, int change);
 
   // NotFound if no station holds it, or it does not compile.
   absl::StatusOr<std::shared_ptr<const Source>> Find(const std::string& revision) const;
@@ -26,6 +28,7 @@ class Revisions {
   struct Entry {
     std::weak_ptr<const Source> source;
     int trees = 0;
+    int pending = 0;
   };
 
   std::map<std::string, Entry> by_revision_;

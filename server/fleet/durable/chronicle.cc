@@ -1,8 +1,9 @@
 #include "server/fleet/durable/chronicle.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <charconv>
+#include <tuple>
 
 #include "server/fleet/durable/scan.h"
 #include "server/status_macros.h"
@@ -118,7 +119,7 @@ bool Chronicle::AppendRun(const std::shared_ptr<Outbox>& outbox, stored::History
   } else {
     // The store never sees the earlier record, so this one takes its place.
     stored::HistoryEntry old;
-    old.ParseFromString(*earlier->change.value);
+    std::ignore = old.ParseFromString(*earlier->change.value);
     old.mutable_run()->Swap(entry.mutable_run());
     Discount(*outbox, WaitingBytes(earlier->change));
     earlier->ended = store::HasEnded(old.run());

@@ -1,6 +1,6 @@
 #include "server/fleet/durable/ledger.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "server/store/stored.pb.h"
 
@@ -75,6 +75,11 @@ store::Batch Ledger::Gather() {
   stored::Clock clock;
   clock.set_now_at(context_.now.time_since_epoch().count());
   clock.set_unix_ns(clock.now_at() + context_.wall_offset.count());
+  for (const Context::Era& era : context_.eras) {
+    stored::Clock::Era& out = *clock.add_eras();
+    out.set_end_at(era.end.time_since_epoch().count());
+    out.set_wall_offset_ns(era.wall_offset.count());
+  }
   batch.push_back({store::Table::kClock, "", clock.SerializeAsString()});
   clock_due_ = false;
   return batch;

@@ -145,6 +145,7 @@ absl::Status Pauses::Restore(store::Store& store) {
         pause.hold.set_tree_id(row.tree_id());
         pause.hold.set_selector(row.selector());
         pause.hold.set_reason(row.reason());
+        pause.hold.set_actor(row.actor());
         *pause.hold.mutable_since() = row.since();
         last_number_ = std::max(last_number_, row.number());
         with_rows_.insert(key);
@@ -171,6 +172,7 @@ void Pauses::Save(store::Batch& batch) {
     row.set_tree_id(hold.tree_id());
     row.set_selector(hold.selector());
     row.set_reason(hold.reason());
+    row.set_actor(hold.actor());
     *row.mutable_since() = hold.since();
     row.set_number(found->second.number);
     change.value = row.SerializeAsString();

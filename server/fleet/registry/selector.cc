@@ -1,6 +1,6 @@
 #include "server/fleet/registry/selector.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_join.h"

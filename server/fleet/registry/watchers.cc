@@ -1,6 +1,6 @@
 #include "server/fleet/registry/watchers.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <utility>
 

@@ -1,6 +1,6 @@
 #include "server/fleet/station/claims.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

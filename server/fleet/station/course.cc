@@ -1,6 +1,6 @@
 #include "server/fleet/station/course.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
@@ -8,6 +8,9 @@
 #include <map>
 #include <nlohmann/json.hpp>
 #include <set>
+#include <utility>
+
+#include "server/fleet/values/convert.h"
 
 namespace grove::fleet::course {
 namespace {
@@ -23,6 +26,10 @@ constexpr std::array kKindNames = {"none", "condition", "action", "instant", "qu
 constexpr std::array kTickNames = {"root", "once", "continue", "drop", "timers"};
 
 const char* NameOf(LeafKind kind) { return kKindNames.at(static_cast<size_t>(kind)); }
+
+std::string Dump(const Json& json) {
+  return json.dump(-1, ' ', false, Json::error_handler_t::replace);
+}
 
 // The JSON of one step.
 class Draft {
@@ -80,6 +87,7 @@ class Draft {
       json_["tick"] = kTickNames.at(static_cast<size_t>(operation.kind));
     }
     if (!operation.result) return;
+    if (operation.result->end == End::kStopped) Doubt("it stopped at a breakpoint");
     if (operation.result->end == End::kFault) {
       json_["expect"]["fault"] = true;
     } else if (operation.result->end == End::kWaiting) {
@@ -91,8 +99,10 @@ class Draft {
 
   std::string Finish() && {
     if (!doubts_.empty()) json_["inexact"] = doubts_;
-    return json_.dump(-1, ' ', false, Json::error_handler_t::replace);
+    return Dump(json_);
   }
+
+  std::string TextOf(const Value& value) { return Dump(Keep("", value)); }
 
  private:
   Json Progress(const engine::Snapshot::Node& node, Time now) {
@@ -200,6 +210,24 @@ std::optional<std::string> StepWriter::ToJson(const Step& step) {
     draft["resources"][std::string(resource)] = free ? "free" : "busy";
   }
   return std::move(draft).Finish();
+}
+
+void StepWriter::NoteChanges(std::span<const SlotId> written, v1::Event::Changes& out) {
+  shown_.resize(tree_.program().node_count());
+  for (NodeId node = 0; node < shown_.size() && out.node_ids().size() < int{kMostParts}; ++node) {
+    const NodeStatus status = tree_.shown(node);
+    if (std::exchange(shown_[node], static_cast<char>(status)) == static_cast<char>(status))
+      continue;
+    out.add_node_ids(node);
+    out.add_statuses(ToProto(status));
+  }
+  Draft draft(tree_);
+  for (const SlotId slot : written) {
+    v1::Event::Changes::Write& write = *out.add_writes();
+    write.set_key(std::string(tree_.slot_key(slot)));
+    if (tree_.slot_scope(slot) != kNoNode) write.set_subtree_node_id(tree_.slot_scope(slot));
+    if (const Value* value = tree_.Get(slot)) write.set_json(draft.TextOf(*value));
+  }
 }
 
 std::string StepWriter::Cut(uint32_t number) { return Json{{"n", number}, {"cut", true}}.dump(); }

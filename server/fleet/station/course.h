@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "grove/engine/tree.h"
+#include "grove/v1/state.pb.h"
 #include "server/fleet/base/types.h"
 
 // What goes into and comes out of a tree during a run, and how that is written as steps of a
@@ -67,6 +68,8 @@ class StepWriter {
 
   // Nothing if it has too many parts to be written quickly.
   std::optional<std::string> ToJson(const Step& step);
+  // How the tree's statuses differ from those that it last noted, and what `written` hold.
+  void NoteChanges(std::span<const SlotId> written, v1::Event::Changes& out);
   // In place of the step of that number, and all after it.
   static std::string Cut(uint32_t number);
 
@@ -74,6 +77,7 @@ class StepWriter {
   const engine::Tree& tree_;
   std::vector<std::optional<LeafKind>> offers_;  // By leaf.
   std::vector<Grant> grants_;
+  std::string shown_;  // For each node, its NodeStatus.
 };
 
 }  // namespace grove::fleet::course

@@ -113,6 +113,7 @@ struct Record {
   v1::NodeStatus status = v1::NODE_STATUS_UNSPECIFIED;
   int32_t code = 0;
   Duration took = {};
+  NodeId cause = kNoNode;  // For HALT_SENT.
 };
 struct CountConfirmation {
   Duration took;

@@ -65,6 +65,8 @@ struct Stopping {
   std::optional<StreamId> tried_on;  // The stream that has had the Halt; 0 if there was none.
   // Its executor has been away since, so any Halt that it has had is an earlier, forgotten one.
   bool halt_unsent = false;
+  NodeId displaced_by = kNoNode;
+  Time lost_at = kNever;  // When its executor's lease ran out, unless that has come back since.
 };
 // Was cut short, and waits for Resolve.
 struct Interrupted {
@@ -90,7 +92,8 @@ struct Awaited {
 };
 // The tree has moved on. It is then Stopping, or else keeps its node from starting.
 struct Abandoned {
-  NodeId node = kNoNode;  // kNoNode once its run is over.
+  NodeId node = kNoNode;    // kNoNode once its run is over.
+  NodeId former = kNoNode;  // Then the same, for events, until the tree is replaced.
 };
 // An instant action of a `catch_on_halt` branch, which is owed though no tick waits for it.
 struct CleanUp {

@@ -37,7 +37,13 @@ Execution::Phase RestorePhase(const stored::Execution& row, RowReader& values,
   StopCause cause = StopCause::kTreeMovedOn;
   if (row.interrupted() || row.has_node() || row.detached()) cause = StopCause::kInterruption;
   if (row.halt_was_forgotten()) cause = StopCause::kForgottenHalt;
-  return phase::Stopping{std::move(placement), cause, row.reason(), {}, row.halt_unsent()};
+  return phase::Stopping{std::move(placement),
+                         cause,
+                         row.reason(),
+                         {},
+                         row.halt_unsent(),
+                         kNoNode,
+                         row.has_lost_at() ? TimeOfStored(row.lost_at()) : kNever};
 }
 
 }  // namespace
@@ -81,6 +87,7 @@ void SaveExecution(const Execution& execution, const engine::Program* program, R
     row.set_interrupted(stopping->cause == StopCause::kInterruption);
     row.set_halt_was_forgotten(stopping->cause == StopCause::kForgottenHalt);
     row.set_halt_unsent(stopping->halt_unsent);
+    if (stopping->lost_at != kNever) row.set_lost_at(ToStored(stopping->lost_at));
   } else if (const auto* interrupted = std::get_if<phase::Interrupted>(&execution.phase)) {
     row.set_phase(stored::Execution::INTERRUPTED);
     row.set_reason(interrupted->reason);

@@ -21,6 +21,19 @@ void Journal::Record(v1::Event::Kind kind, std::string message, const engine::Pr
   Record(kind, std::move(event));
 }
 
+void Journal::Record(const Command& command, std::string_view detail) {
+  v1::Event event;
+  event.set_method(command.method);
+  event.set_actor(command.actor);
+  event.set_reason(command.reason);
+  std::string message = command.method;
+  if (!detail.empty()) message += " (" + Cut(detail) + ")";
+  if (!command.actor.empty()) message += " by " + command.actor;
+  if (!command.reason.empty()) message += ": " + command.reason;
+  event.set_message(std::move(message));
+  Record(v1::Event::COMMAND, std::move(event));
+}
+
 void Journal::RecordNodeStatus(const engine::Program& program, NodeId node, NodeStatus status) {
   if (!commons_.watchers.FollowsNodes(tree_)) return;
   v1::Event event;
@@ -44,11 +57,13 @@ std::string Journal::QueueRun(v1::RunRecord record) {
   return run_id;
 }
 
-void Journal::CancelRun(const std::string& run_id, const std::string& reason) {
+void Journal::CancelRun(const std::string& run_id, const std::string& reason,
+                        const std::string& actor) {
   v1::RunRecord end;
   end.set_run_id(run_id);
   end.set_state(v1::RunRecord::CANCELLED);
   end.set_reason(reason);
+  end.set_ended_by(actor);
   *end.mutable_end_time() = commons_.context.Wall(commons_.context.now);
   RecordEnd(Keep(runs_.Put(end), false));
 }

@@ -26,13 +26,15 @@ class Journal {
   void Record(v1::Event::Kind kind, v1::Event event = {});
   void Record(v1::Event::Kind kind, std::string message, const engine::Program& program,
               NodeId node);
+  void Record(const Command& command, std::string_view detail);
   void RecordNodeStatus(const engine::Program& program, NodeId node, NodeStatus status);
 
   // Every change to a run's record is one of these. Each adds the time to what it is given.
   //
   // Returns the run's ID, which is made up if `record` has none.
   std::string QueueRun(v1::RunRecord record);
-  void CancelRun(const std::string& run_id, const std::string& reason);
+  void CancelRun(const std::string& run_id, const std::string& reason,
+                 const std::string& actor = {});
   // A new run, or the queued one with that ID.
   void BeginRun(v1::RunRecord record);
   // `end` has the state, and what else there is to say.

@@ -100,7 +100,7 @@ void Mission::SetPaused(bool paused) {
 }
 
 void Mission::SetHeld(bool held) {
-  if (definition_.freeze_timers_when_held) StopClock(held || paused_);
+  StopClock(paused_ || stopped() || (held && definition_.freeze_timers_when_held));
 }
 
 void Mission::StopClock(bool stopped) {
@@ -162,6 +162,10 @@ Mission::Summary Mission::Summarize() const {
 }
 
 bool Mission::TakeChanged() {
+  if (debug_ != nullptr && debug_->taken != debugging()) {
+    debug_->taken = debugging();
+    tree_changed_ = true;
+  }
   const Summary summary = Summarize();
   if (!tree_changed_ && summary == summary_) return false;
   summary_ = summary;

@@ -27,7 +27,16 @@ class Mission final : private engine::Host {
     SlotId slot = kNoSlot;
     std::string key;
     Time since;
-    bool after_restart = false;  // It is something that had not come back yet.
+    bool after_restart = false;               // It is something that had not come back yet.
+    std::unique_ptr<Unknown> before_restart;  // In the grace after one, to keep its age.
+  };
+
+  // An action that was halted, and has not started since.
+  struct HaltMark {
+    NodeId node = kNoNode;
+    NodeId cause = kNoNode;
+    Time time;
+    std::string reason;
   };
 
   // A caller of Tick. `done` gets the run as it stands when the tick ends or is dropped.
@@ -59,6 +68,12 @@ class Mission final : private engine::Host {
   const Unknown* unknown() const { return unknown_.get(); }
   bool HasArrived(const Unknown& unknown) const;
   Time next_deadline() const;
+  const engine::Debugging& debugging() const;
+  // Whether it has stopped at a breakpoint or after a step, and since when.
+  bool stopped() const { return stopped_since() != kNever; }
+  Time stopped_since() const { return debug_ != nullptr ? debug_->stopped_since : kNever; }
+  // Oldest first.
+  const std::vector<HaltMark>& halted() const { return halted_; }
 
   // From clients.
   Blackboard::Effect Write(const Writes& writes);
@@ -71,17 +86,22 @@ class Mission final : private engine::Host {
   // True once, if the last run ended in a tick that no caller of Tick saw.
   bool TakeOwedOutcome();
   void OweOutcome() { drive_ = drive::OutcomeOwed{}; }
-  // `state` is HALTED or REPLACED.
-  void Halt(v1::RunRecord::State state, const std::string& reason,
-            const std::string& preempted_by = {});
+  // `end` is HALTED or REPLACED, with what else the run's record is to say.
+  void Halt(v1::RunRecord end, const std::string& reason);
   void SetPaused(bool paused);
   void SetHeld(bool held);
+  // `nodes` are sorted.
+  void SetBreakpoints(std::vector<NodeId> nodes);
+  void Continue(bool step);
+  void InheritDebugging(const Mission& old);
 
   // From the reconciler.
   void Finish(NodeId node, Outcome outcome);
   void KeepRunning(NodeId node);
   void WriteOutputs(NodeId node, const PortValues& outputs);
   void Fault(NodeId node, const std::string& message);
+  void MarkHalted(NodeId node, const std::string& reason, NodeId cause);
+  void UnmarkHalted(NodeId node);
   // The Start of the leaf at which the tick waits has left.
   void NoteStart(LeafKind kind);
   // Asks for a tick: Wake only if the server ticks the run, TickSoon even if a controller does.
@@ -115,6 +135,10 @@ class Mission final : private engine::Host {
   struct Hidden {
     std::string key;
     std::optional<fleet::Write> value;
+  };
+  struct DebugNotes {
+    Time stopped_since = kNever;
+    engine::Debugging taken;  // As of the last TakeChanged.
   };
   // All that is stored of it beside the tree and its values, in a form that is cheap to compare.
   struct Summary {
@@ -174,6 +198,11 @@ class Mission final : private engine::Host {
   void EndRun(v1::RunRecord end, const std::string& reason);
   void RemoveInputs();
 
+  // In mission_debugging.cc.
+  void Debug(engine::Debugging debugging);
+  void SaveDebugging(stored::Debugger& row) const;
+  void RestoreDebugging(const stored::Debugger& row);
+
   // In mission_rows.cc.
   void SaveRun(RowWriter& values, stored::Mission& row) const;
   void RestoreInputs(const stored::Mission& row, RowReader& values);
@@ -186,7 +215,7 @@ class Mission final : private engine::Host {
   Summary Summarize() const;
   bool frozen() const { return frozen_at_ != kNever; }
   Time Now() const { return commons_.context.now; }
-  // Stands still under Pause and, if the definition says so, any hold.
+  // Stands still under Pause, at a breakpoint and, if the definition says so, any hold.
   Time TreeNow() const { return std::min(Now(), frozen_at_) - paused_for_; }
 
   Commons& commons_;
@@ -207,6 +236,8 @@ class Mission final : private engine::Host {
   std::vector<LeafError> errors_;
   std::unique_ptr<engine::Trail> trail_;
   std::vector<Hidden> hidden_;
+  std::vector<HaltMark> halted_;
+  std::unique_ptr<DebugNotes> debug_;         // Null until it is debugged.
   const std::string* halt_reason_ = nullptr;  // During HaltTree.
 
   Duration paused_for_ = {};

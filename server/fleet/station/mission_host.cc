@@ -1,6 +1,6 @@
 // The part of a mission that the engine calls during a tick.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "server/fleet/base/text.h"
 #include "server/fleet/station/mission.h"
@@ -95,6 +95,7 @@ LeafKind Mission::KindOfCleanUp(NodeId node, engine::LeafId leaf) {
 }
 
 void Mission::Want(NodeId node, LeafKind kind) {
+  UnmarkHalted(node);
   reconciler_.Want({.role = role::Awaited{node},
                     .phase = phase::Pending{{.inputs = tree_.Inputs(node)}},
                     .since = Now(),
@@ -170,8 +171,10 @@ void Mission::Drop(NodeId node, engine::DropCause cause) {
     trail_->NoteDrop(node, cause);
   }
   if (recorder_) recorder_->Dropped(node);
-  reconciler_.Drop(node, halt_reason_ != nullptr ? *halt_reason_ : ExplainDrop(tree_, node, cause),
-                   Now());
+  const std::string reason =
+      halt_reason_ != nullptr ? *halt_reason_ : ExplainDrop(tree_, node, cause);
+  MarkHalted(node, reason, cause.node);
+  reconciler_.Drop(node, reason, Now(), cause.node);
 }
 
 void Mission::Wrote(SlotId slot, NodeId node) {

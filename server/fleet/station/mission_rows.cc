@@ -1,6 +1,6 @@
 // How a mission becomes part of a stored row, and comes back from one.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "server/fleet/base/text.h"
 #include "server/fleet/station/mission.h"
@@ -29,6 +29,8 @@ void SaveValues(const Mission& mission, engine::Snapshot& snapshot, RowWriter& v
                 stored::Mission& row) {
   const engine::Tree& tree = mission.tree();
   std::erase_if(snapshot.entries, [](const auto& entry) { return entry.scope.empty(); });
+  std::vector<engine::Unknown> holding = tree.ExpiredInputs();
+  if (mission.unknown() != nullptr) holding.push_back({.slot = mission.unknown()->slot});
   for (SlotId slot = 0; slot < tree.slot_count(); ++slot) {
     if (tree.slot_scope(slot) != kNoNode) continue;
     const Blackboard::Entry latest = mission.blackboard().Latest(slot);
@@ -39,6 +41,10 @@ void SaveValues(const Mission& mission, engine::Snapshot& snapshot, RowWriter& v
     if (!provenance.has_ttl() && !latest.expired) entry.value = *latest.value;
     stored::Provenance& out = *row.add_provenance();
     SaveProvenance(entry.key, provenance, values, out);
+    if (latest.expired && provenance.expiry == Provenance::Expiry::kLapsed &&
+        std::ranges::count(holding, slot, &engine::Unknown::slot) > 0) {
+      out.set_expired_at(ToStored(provenance.expires));
+    }
     if (provenance.node != kNoNode) out.set_node(mission.program().PathOf(provenance.node));
   }
 }
@@ -46,7 +52,10 @@ void SaveValues(const Mission& mission, engine::Snapshot& snapshot, RowWriter& v
 Provenance RestoreProvenance(const stored::Provenance& row, RowReader& values, Time grace_until) {
   Provenance provenance{.written = TimeOfStored(row.written_at()),
                         .seeded = row.seeded() || !row.writer().empty()};
-  if (row.has_ttl()) {
+  if (row.has_expired_at()) {
+    provenance.expires = TimeOfStored(row.expired_at());
+    provenance.expiry = Provenance::Expiry::kLapsed;
+  } else if (row.has_ttl()) {
     provenance.expires = grace_until;
     provenance.expiry = Provenance::Expiry::kAwaited;
   }
@@ -70,7 +79,11 @@ void Mission::Save(RowWriter& values, stored::Mission& row) const {
 
   row.set_status(ToProto(status_));
   if (server_ticked()) row.set_period_ns(std::get<drive::ByServer>(drive_).period.count());
-  row.set_tick_timed_out(std::holds_alternative<drive::TimedOut>(drive_));
+  if (const auto* timed_out = std::get_if<drive::TimedOut>(&drive_)) {
+    row.set_tick_timed_out(true);
+    row.set_tick_timed_out_at(ToStored(timed_out->since));
+  }
+  if (debug_ != nullptr) SaveDebugging(*row.mutable_debugger());
   row.set_end_unreported(std::holds_alternative<drive::OutcomeOwed>(drive_));
   row.set_paused_ns(paused_for_.count());
   if (frozen()) row.set_frozen_at(ToStored(frozen_at_));
@@ -159,6 +172,7 @@ absl::Status Mission::Restore(const stored::Mission& row, RowReader& values, Dur
   }
 
   RestoreInputs(row, values);
+  if (row.has_debugger()) RestoreDebugging(row.debugger());
 
   status_ = FromProto(row.status());
   if (!journal_.runs().active()) {
@@ -166,7 +180,8 @@ absl::Status Mission::Restore(const stored::Mission& row, RowReader& values, Dur
   } else if (row.period_ns() != 0) {
     drive_ = drive::ByServer{Duration(row.period_ns())};
   } else if (row.tick_timed_out()) {
-    drive_ = drive::TimedOut{Now()};
+    drive_ = drive::TimedOut{row.tick_timed_out_at() != 0 ? TimeOfStored(row.tick_timed_out_at())
+                                                          : Now()};
   } else {
     drive_ = drive::ByHand{std::max(Now(), grace_until_ - definition_.tick_timeout)};
   }

@@ -1,6 +1,6 @@
 // The part of a mission that begins and ends runs.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <utility>
 
@@ -90,14 +90,10 @@ void Mission::HaltTree(const std::string& reason) {
   NoteDeadline();
 }
 
-void Mission::Halt(v1::RunRecord::State state, const std::string& reason,
-                   const std::string& preempted_by) {
+void Mission::Halt(v1::RunRecord end, const std::string& reason) {
   HaltTree(reason);
   if (has_run()) {
-    v1::RunRecord end;
-    end.set_state(state);
-    if (state == v1::RunRecord::HALTED) end.set_reason(reason);
-    end.set_preempted_by(preempted_by);
+    if (end.state() == v1::RunRecord::HALTED) end.set_reason(reason);
     EndRun(std::move(end), reason);
   }
   drive_ = drive::Idle{};

@@ -1,6 +1,6 @@
 // The part of a mission that runs, carries on and drops ticks.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <utility>
 
@@ -156,6 +156,9 @@ void Mission::Conclude(Recorder::Operation operation, const engine::TickResult& 
       Fault(unknown.node, fmt::format("the tree has more actions at once than --max-actions, {}",
                                       commons_.context.limits.actions));
     }
+  } else if (result.end == End::kStopped) {
+    unknown_ = nullptr;
+    debug_->stopped_since = std::min(debug_->stopped_since, Now());
   } else if (result.status == NodeStatus::kRunning) {
     unknown_ = nullptr;
     reconciler_.TickFinished();
@@ -176,10 +179,17 @@ void Mission::CheckNodeBytes(NodeId node) {
 }
 
 void Mission::MeetUnknown(v1::WaitingFor::Kind kind, NodeId node, SlotId slot) {
-  if (unknown_ == nullptr || unknown_->kind != kind || unknown_->node != node ||
-      unknown_->slot != slot) {
+  const auto is_same = [&](const std::unique_ptr<Unknown>& other) {
+    return other != nullptr && other->kind == kind && other->node == node && other->slot == slot;
+  };
+  if (!is_same(unknown_)) {
+    std::unique_ptr<Unknown> earlier = in_grace() ? std::move(unknown_) : nullptr;
+    if (earlier != nullptr && earlier->before_restart != nullptr) {
+      earlier = std::move(earlier->before_restart);
+    }
     unknown_ = std::make_unique<Unknown>(
-        Unknown{kind, node, slot, slot == kNoSlot ? "" : std::string(tree_.slot_key(slot)), Now()});
+        Unknown{kind, node, slot, slot == kNoSlot ? "" : std::string(tree_.slot_key(slot)),
+                is_same(earlier) ? earlier->since : Now(), false, std::move(earlier)});
   }
   unknown_->after_restart = in_grace() && (kind != v1::WaitingFor::EXPIRED_VALUE ||
                                            blackboard_.provenance(slot).awaited());

@@ -1,6 +1,6 @@
 #include "server/fleet/station/obstacles.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "absl/strings/str_join.h"
 #include "server/fleet/base/text.h"
@@ -22,6 +22,9 @@ uint8_t Excused(uint8_t restraints, bool excused) {
   return excused ? restraints & (kBarsActions | kBarsPrompts | kBarsInstants) : restraints;
 }
 
+// The start itself is also the last moment of the server before.
+Time JustAfterStart(const Context& context) { return context.started + Duration(1); }
+
 Obstacle OwedBy(const Execution& execution) {
   const auto* clean_up = std::get_if<role::CleanUp>(&execution.role);
   return {.kind = WaitingFor::HALT_CONFIRMATION,
@@ -36,8 +39,12 @@ void VisitExecution(const Station& station, const Execution& execution, Visit vi
   };
   const Commons& commons = station.commons();
   const Executor* executor = execution.executor();
-  if (executor != nullptr && executor->lost()) {
-    report(WaitingFor::LOST_EXECUTOR, kHoldsAll, executor->heard + executor->service.lease);
+  const auto* stopping = std::get_if<phase::Stopping>(&execution.phase);
+  // One that was lost before a restart is still so, though it is expected back.
+  const Time lost_at = stopping != nullptr && !executor->connected() ? stopping->lost_at : kNever;
+  if (executor != nullptr && (executor->lost() || lost_at != kNever)) {
+    report(WaitingFor::LOST_EXECUTOR, kHoldsAll,
+           std::min(lost_at, executor->heard + executor->service.lease));
   }
   if (execution.in<phase::Interrupted>()) {
     // One that the tree has moved on from holds it only once it comes back to that node.
@@ -71,7 +78,10 @@ void VisitExecution(const Station& station, const Execution& execution, Visit vi
 void VisitMission(const Station& station, const Mission& mission, Visit visit) {
   const Context& context = station.commons().context;
   if (!mission.definition().source->flaw.empty()) {
-    return visit({WaitingFor::STORAGE, kHoldsAll, context.started});
+    return visit({WaitingFor::STORAGE, kHoldsAll, JustAfterStart(context)});
+  }
+  if (mission.stopped()) {
+    visit({WaitingFor::BREAKPOINT, kHoldsAll, mission.stopped_since(), mission.debugging().place});
   }
   if (!mission.has_run()) return;
   if (const auto* timed_out = std::get_if<drive::TimedOut>(&mission.drive())) {
@@ -82,9 +92,10 @@ void VisitMission(const Station& station, const Mission& mission, Visit visit) {
   const Mission::Unknown* unknown = mission.unknown();
   for (const engine::Unknown& input : tree.ExpiredInputs()) {
     const Provenance& provenance = mission.blackboard().provenance(input.slot);
-    visit({WaitingFor::EXPIRED_VALUE, Excused(kHoldsAll, provenance.awaited()),
-           provenance.awaited() ? provenance.written : std::min(provenance.expires, context.now),
-           input.node, tree.slot_key(input.slot)});
+    visit(
+        {WaitingFor::EXPIRED_VALUE, Excused(kHoldsAll, provenance.awaited()),
+         provenance.awaited() ? JustAfterStart(context) : std::min(provenance.expires, context.now),
+         input.node, tree.slot_key(input.slot)});
     if (unknown != nullptr && unknown->slot == input.slot) unknown = nullptr;
   }
   if (unknown == nullptr) return;
@@ -138,9 +149,77 @@ bool IsOverdue(const Station& station, const Obstacle& obstacle) {
          obstacle.execution->due() <= station.commons().context.now;
 }
 
+bool IsOffline(const Station& station, const Obstacle& obstacle) {
+  if (obstacle.execution == nullptr || obstacle.execution->executor_id().empty()) return false;
+  const Executor* executor = obstacle.execution->executor();
+  if (obstacle.kind != WaitingFor::NO_EXECUTOR) {
+    return obstacle.execution->unsent() == nullptr && executor != nullptr && !executor->connected();
+  }
+  if (executor == nullptr) {
+    executor = station.commons().executors.Find(obstacle.execution->executor_id());
+  }
+  return executor == nullptr || !executor->connected();
+}
+
+bool CleanUpIsHeld(const Station& station) {
+  return station.paused() || (station.mission() != nullptr && station.mission()->stopped());
+}
+
+bool IsInCycle(const Station& station) {
+  return !station.commons().resources.CycleOf(station.id()).empty();
+}
+
+uint32_t UrgencyOfOwed(const Station& station, const Obstacle& obstacle) {
+  if (obstacle.execution->unsent() != nullptr) {
+    return IsOverdue(station, obstacle) && !CleanUpIsHeld(station) ? 200 : 30;
+  }
+  if (IsOffline(station, obstacle)) return 380;
+  return IsOverdue(station, obstacle) ? 370 : 300;
+}
+
+// The bands are those of v1::WaitingFor::urgency.
+uint32_t UrgencyOf(const Station& station, const Obstacle& obstacle) {
+  switch (obstacle.kind) {
+    case WaitingFor::LOST_EXECUTOR:
+      return 390;
+    case WaitingFor::HALT_CONFIRMATION:
+      return UrgencyOfOwed(station, obstacle);
+    case WaitingFor::STORAGE:
+      return 290;
+    case WaitingFor::NO_EXECUTOR:
+      return IsOffline(station, obstacle) ? 280 : 270;
+    case WaitingFor::NO_ANSWER:
+      return 260;
+    case WaitingFor::RESOURCE:
+      return IsInCycle(station) ? 250 : 20;
+    case WaitingFor::EXPIRED_VALUE:
+      return 240;
+    case WaitingFor::MISSING_VALUE:
+      return 230;
+    case WaitingFor::TICK_TIMEOUT:
+      return 220;
+    case WaitingFor::DECISION:
+      return 210;
+    case WaitingFor::PAUSE:
+      return 120;
+    case WaitingFor::BREAKPOINT:
+      return 110;
+    default:
+      return 10;
+  }
+}
+
+std::vector<Obstacle> RankedObstacles(const Station& station, int pauses) {
+  std::vector<Obstacle> ranked;
+  ForEachObstacle(station, pauses, [&](const Obstacle& obstacle) {
+    ranked.emplace_back(obstacle).urgency = UrgencyOf(station, obstacle);
+  });
+  std::ranges::stable_sort(ranked, std::greater(), &Obstacle::urgency);
+  return ranked;
+}
+
 bool MakesHeld(const Station& station, const Obstacle& obstacle) {
-  if (obstacle.kind == WaitingFor::RESOURCE)
-    return !station.commons().resources.CycleOf(station.id()).empty();
+  if (obstacle.kind == WaitingFor::RESOURCE) return IsInCycle(station);
   return obstacle.restraints != 0 || obstacle.kind == WaitingFor::STORAGE ||
          IsOverdue(station, obstacle);
 }
@@ -156,8 +235,9 @@ std::string ExplainOwed(const Station& station, const Execution& execution,
     return fmt::format("executor {} has not finished the clean-up {}{}", wait.executor(),
                        wait.node(), overdue);
   }
+  const char* held = station.paused() ? ", and waits for Resume" : ", and waits for Continue";
   return fmt::format("the clean-up {} has not begun{}", wait.node(),
-                     station.paused() ? ", and waits for Resume" : overdue);
+                     CleanUpIsHeld(station) ? held : overdue);
 }
 
 void DescribeResourceWait(const Station& station, WaitingFor& wait) {
@@ -201,6 +281,10 @@ std::string Explain(const Station& station, const Obstacle& obstacle, const Wait
     case WaitingFor::PAUSE:
       return fmt::format("paused by {}{}{}", wait.hold_id(),
                          obstacle.pause->reason().empty() ? "" : ": ", obstacle.pause->reason());
+    case WaitingFor::BREAKPOINT:
+      if (obstacle.node == kNoNode) return "stopped for debugging; Continue it";
+      return Cut(fmt::format("stopped before {} ({}); Continue or step it", node,
+                             station.mission()->program().PlaceOf(obstacle.node)));
     case WaitingFor::TICK_TIMEOUT:
       return "no Tick came within tick_timeout";
     case WaitingFor::DECISION:
@@ -234,14 +318,19 @@ WaitingFor Describe(const Station& station, const Obstacle& obstacle) {
     wait.set_execution_id(execution->id());
     wait.set_overdue(IsOverdue(station, obstacle));
     wait.set_clean_up(execution->cleans_up());
+    wait.set_offline(IsOffline(station, obstacle));
   }
   wait.set_resource(std::string(obstacle.resource));
   if (obstacle.kind == WaitingFor::RESOURCE) DescribeResourceWait(station, wait);
-  if (obstacle.pause != nullptr) wait.set_hold_id(obstacle.pause->hold_id());
+  if (obstacle.pause != nullptr) {
+    wait.set_hold_id(obstacle.pause->hold_id());
+    wait.set_actor(obstacle.pause->actor());
+  }
   *wait.mutable_since() = obstacle.pause != nullptr
                               ? obstacle.pause->since()
-                              : station.commons().context.Wall(obstacle.since);
-  wait.set_message(Explain(station, obstacle, wait));
+                              : station.commons().context.WallOfPast(obstacle.since);
+  wait.set_urgency(UrgencyOf(station, obstacle));
+  wait.set_message((wait.offline() ? "robot offline: " : "") + Explain(station, obstacle, wait));
   return wait;
 }
 
@@ -252,8 +341,14 @@ ObstacleSum SumObstacles(const Station& station) {
   ForEachObstacle(station, 0, [&](const Obstacle& obstacle) {
     sum.restraints |= obstacle.restraints;
     sum.kinds |= 1U << obstacle.kind;
-    sum.digest = 31 * sum.digest + std::hash<std::string_view>()(obstacle.key) + obstacle.node +
-                 size_t{2} * obstacle.kind + (IsOverdue(station, obstacle) ? 1 : 0);
+    const uint32_t urgency = UrgencyOf(station, obstacle);
+    const auto key = static_cast<uint32_t>(std::hash<std::string_view>()(obstacle.key));
+    sum.urgency = std::max(sum.urgency, urgency);
+    sum.digest = 31 * sum.digest + key + obstacle.node + 2 * urgency +
+                 (IsOverdue(station, obstacle) ? 1 : 0);
+    if (obstacle.kind == WaitingFor::EXPIRED_VALUE && (obstacle.restraints & kHaltsActions) != 0) {
+      sum.expiry_digest += key;
+    }
     if (MakesHeld(station, obstacle)) sum.held_kinds |= 1U << obstacle.kind;
   });
   return sum;
@@ -263,20 +358,20 @@ std::string ExplainObstacles(const Station& station, uint8_t restraint) {
   constexpr int kPauses = 4;
   constexpr size_t kEnough = 512;
   std::string text;
-  ForEachObstacle(station, kPauses, [&](const Obstacle& obstacle) {
+  for (const Obstacle& obstacle : RankedObstacles(station, kPauses)) {
     const bool counts =
         restraint == 0 ? MakesHeld(station, obstacle) : (obstacle.restraints & restraint) != 0;
-    if (!counts || text.size() > kEnough) return;
+    if (!counts || text.size() > kEnough) continue;
     text += (text.empty() ? "" : "; ") + Describe(station, obstacle).message();
-  });
+  }
   return Cut(text);
 }
 
 void ListObstacles(const Station& station, WaitingList& out) {
   constexpr int kMost = 64;
-  ForEachObstacle(station, kMost / 2, [&](const Obstacle& obstacle) {
+  for (const Obstacle& obstacle : RankedObstacles(station, kMost / 2)) {
     if (out.size() < kMost) *out.Add() = Describe(station, obstacle);
-  });
+  }
 }
 
 void ListOwed(const Station& station, WaitingList& out) {

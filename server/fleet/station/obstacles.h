@@ -24,13 +24,16 @@ struct Obstacle {
   const Execution* execution = nullptr;
   const v1::Hold* pause = nullptr;
   std::string_view resource;
+  uint32_t urgency = 0;  // See v1::WaitingFor.
 };
 
 struct ObstacleSum {
   uint8_t restraints = 0;
-  uint32_t kinds = 0;       // A bit for each v1::WaitingFor::Kind.
-  uint32_t held_kinds = 0;  // The same, of those that make the tree HELD.
-  size_t digest = 0;        // Changes when one obstacle of several of a kind comes or goes.
+  uint32_t kinds = 0;          // A bit for each v1::WaitingFor::Kind.
+  uint32_t held_kinds = 0;     // The same, of those that make the tree HELD.
+  uint32_t urgency = 0;        // The highest.
+  uint32_t digest = 0;         // Changes when one obstacle of several of a kind comes or goes.
+  uint32_t expiry_digest = 0;  // The same, of the values whose ttl has passed.
 };
 
 ObstacleSum SumObstacles(const Station& station);
@@ -40,7 +43,7 @@ std::string ExplainObstacles(const Station& station, uint8_t restraint = 0);
 
 using WaitingList = google::protobuf::RepeatedPtrField<v1::WaitingFor>;
 
-// All of them, within a bound, or only the stops and clean-ups that it owes.
+// The most urgent first, within a bound, or only the stops and clean-ups that it owes.
 void ListObstacles(const Station& station, WaitingList& out);
 void ListOwed(const Station& station, WaitingList& out);
 

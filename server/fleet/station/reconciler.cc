@@ -66,13 +66,15 @@ void Reconciler::Ask(NodeId node, std::string leaf, std::string run_id) {
   question_ = std::make_unique<Question>(Question{node, std::move(leaf), std::move(run_id)});
 }
 
-void Reconciler::Drop(NodeId node, const std::string& reason, Time now) {
+void Reconciler::Drop(NodeId node, const std::string& reason, Time now, NodeId cause) {
   const auto execution = std::ranges::find(executions_, node, &Execution::awaited_node);
   if (execution == executions_.end()) return;  // It had finished.
   if (execution->unsent() != nullptr) return End(execution);
   execution->role = role::Abandoned{node};
   effects_.emplace_back(effect::Store{});
-  if (execution->in<phase::Started>()) Stop(*execution, StopCause::kTreeMovedOn, reason, now);
+  if (!execution->in<phase::Started>()) return;
+  Stop(*execution, StopCause::kTreeMovedOn, reason, now);
+  std::get<phase::Stopping>(execution->phase).displaced_by = cause;
 }
 
 void Reconciler::EndRun(const std::string& reason, Time now) {
@@ -84,9 +86,15 @@ void Reconciler::EndRun(const std::string& reason, Time now) {
   for (auto next = executions_.begin(); next != executions_.end();) {
     const Iterator execution = next++;
     if (execution->abandoned_node() == kNoNode) continue;
-    execution->role = role::Abandoned{};
+    execution->role = role::Abandoned{.former = execution->abandoned_node()};
     effects_.emplace_back(effect::Store{});
     if (!execution->in<phase::Stopping>()) End(execution);
+  }
+}
+
+void Reconciler::ForgetNodes() {
+  for (Execution& execution : executions_) {
+    if (auto* abandoned = std::get_if<role::Abandoned>(&execution.role)) *abandoned = {};
   }
 }
 
@@ -149,7 +157,9 @@ void Reconciler::End(Iterator execution) {
 
 effect::Record& Reconciler::Record(v1::Event::Kind kind, const Execution& execution,
                                    std::string message) {
-  const NodeId node = std::min(execution.awaited_node(), execution.abandoned_node());
+  const auto* abandoned = std::get_if<role::Abandoned>(&execution.role);
+  const NodeId node = abandoned != nullptr ? std::min(abandoned->node, abandoned->former)
+                                           : execution.awaited_node();
   return std::get<effect::Record>(effects_.emplace_back(effect::Record{
       kind, execution.id(), node, execution.leaf, execution.run_id, std::move(message)}));
 }

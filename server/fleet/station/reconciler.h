@@ -48,9 +48,11 @@ class Reconciler {
   // From the tree. `wanted` needs its role, leaf, run, kind and time.
   void Want(Execution wanted);
   void Ask(NodeId node, std::string leaf, std::string run_id);
-  void Drop(NodeId node, const std::string& reason, Time now);
+  void Drop(NodeId node, const std::string& reason, Time now, NodeId cause = kNoNode);
   // Drops all that the tree still waits for, and forgets what only that run had to remember.
   void EndRun(const std::string& reason, Time now);
+  // The tree is gone, and its node numbers mean nothing.
+  void ForgetNodes();
   // Forgets the irreversible executions whose results the tree no longer has waiting.
   void ResultsTaken(absl::FunctionRef<bool(NodeId)> is_waiting);
   void TickBegan();

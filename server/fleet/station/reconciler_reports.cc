@@ -1,6 +1,6 @@
 // The part of the reconciler that takes what executors and people say of executions.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
@@ -36,6 +36,9 @@ void Reconciler::OnHello(const Executor& executor, std::span<const Report> repor
     if (auto* started = std::get_if<phase::Started>(&execution->phase)) {
       started->inputs.clear();  // An Update may have been lost.
       inputs_changed_ = true;
+    } else if (auto* stopping = std::get_if<phase::Stopping>(&execution->phase)) {
+      if (std::exchange(stopping->lost_at, kNever) != kNever)
+        effects_.emplace_back(effect::Store{});
     }
     if (std::ranges::count(reports, execution->id(), &Report::id) == 0) {
       OnUnlisted(execution, situation);
@@ -232,6 +235,10 @@ void Reconciler::OnLeaseLost(const Executor& executor, Time now) {
     } else if (execution.in<phase::Started>()) {
       Stop(execution, StopCause::kInterruption,
            fmt::format("the lease of executor {} ran out", executor.id), now);
+    }
+    if (auto* stopping = std::get_if<phase::Stopping>(&execution.phase)) {
+      stopping->lost_at = std::min(stopping->lost_at, now);
+      effects_.emplace_back(effect::Store{});
     }
   }
 }

@@ -1,6 +1,6 @@
 // The part of the reconciler that sends: Halts, then Starts, then Updates.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
@@ -108,7 +108,9 @@ void Reconciler::SendHalts(const Situation& situation) {
         effects_.emplace_back(effect::SendHalt{&executor, execution.id(), stopping->reason});
         if (std::exchange(stopping->halt_unsent, false)) effects_.emplace_back(effect::Store{});
       }
-      if (!tried) Record(v1::Event::HALT_SENT, execution, stopping->reason);
+      if (!tried) {
+        Record(v1::Event::HALT_SENT, execution, stopping->reason).cause = stopping->displaced_by;
+      }
     }
     if (execution.due() <= overdue_until_ || execution.due() > situation.now) continue;
     Record(v1::Event::HALT_OVERDUE, execution,

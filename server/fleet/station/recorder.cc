@@ -99,6 +99,11 @@ void Recorder::Dropped(NodeId node) {
 }
 
 void Recorder::NodeWrote(SlotId slot) {
+  constexpr size_t kMostWritesShown = 256;
+  const auto place = std::ranges::lower_bound(written_, slot);
+  if ((place == written_.end() || *place != slot) && written_.size() < kMostWritesShown) {
+    written_.insert(place, slot);
+  }
   if (tree_.WasRead(slot)) return;
   unrecorded_.erase(slot);
   if (!undecided_) return;
@@ -112,7 +117,8 @@ bool Recorder::Matters(const engine::TickResult& result) {
   using End = engine::TickResult::End;
   const bool matters = tick_matters_ || result.moved || origin_ != nullptr;
   if (result.end == End::kWaiting) return matters;
-  const NodeId stopped_at = result.end == End::kUnknown ? tree_.unknown().node : kNoNode;
+  NodeId stopped_at = result.end == End::kUnknown ? tree_.unknown().node : kNoNode;
+  if (result.end == End::kStopped) stopped_at = tree_.debugging()->place;
   return std::exchange(stopped_at_, stopped_at) != stopped_at || matters ||
          result.status != NodeStatus::kRunning;
 }
@@ -163,7 +169,7 @@ void Recorder::Flush(bool ends_run) {
     if (const auto* write = std::get_if<course::Write>(&*item)) {
       (was_read(write->slot) ? writes.emplace_back() : unrecorded_[write->slot]) = *write;
     } else if (std::holds_alternative<course::Operation>(*item)) {
-      Record(writes, {first, item + 1});
+      Record(writes, {first, item + 1}, item + 1 == items_.end());
       writes.clear();
       first = item + 1;
     }
@@ -174,14 +180,17 @@ void Recorder::Flush(bool ends_run) {
   if (cut()) unrecorded_ = {};
 }
 
-void Recorder::Record(std::span<const course::Write> writes, std::span<const course::Item> items) {
+void Recorder::Record(std::span<const course::Write> writes, std::span<const course::Item> items,
+                      bool is_latest) {
   const Time now = std::max(std::get<course::Operation>(items.back()).now, last_step_at_);
   const Duration advance = now - std::exchange(last_step_at_, now);
   std::optional<std::string> json =
       writer_.ToJson({++steps_, advance, origin_.get(), writes, items});
   origin_ = nullptr;
-  bytes_ = json ? bytes_ + json->size() : most_bytes_;
   v1::Event event;
+  if (is_latest) writer_.NoteChanges(std::exchange(written_, {}), *event.mutable_changes());
+  bytes_ = json ? bytes_ + json->size() + event.ByteSizeLong() : most_bytes_;
+  if (cut()) event.clear_changes();
   event.set_step(cut() ? course::StepWriter::Cut(steps_) : *std::move(json));
   journal_.Record(v1::Event::STEP, std::move(event));
 }

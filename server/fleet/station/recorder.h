@@ -54,7 +54,9 @@ class Recorder final : public Blackboard::Observer {
   void Discard();
   // The end of a run reads its outputs.
   void Flush(bool ends_run);
-  void Record(std::span<const course::Write> writes, std::span<const course::Item> items);
+  // `is_latest` if the tree is as this step left it.
+  void Record(std::span<const course::Write> writes, std::span<const course::Item> items,
+              bool is_latest);
 
   Journal& journal_;
   const engine::Tree& tree_;
@@ -66,9 +68,10 @@ class Recorder final : public Blackboard::Observer {
   absl::flat_hash_map<SlotId, course::Write> unrecorded_;
   // Since the last step. It holds an Operation only while a tick waits that may yet prove steady.
   std::vector<course::Item> items_;
-  bool undecided_ = false;  // Whether it does.
+  std::vector<SlotId> written_;  // By nodes since the last step, sorted.
+  bool undecided_ = false;       // Whether `items_` holds an Operation.
   bool tick_matters_ = false;
-  NodeId stopped_at_ = kNoNode;  // Where the last tick met something unknown.
+  NodeId stopped_at_ = kNoNode;  // Where the last tick met something unknown, or stopped.
 
   uint32_t steps_ = 0;
   size_t bytes_ = 0;

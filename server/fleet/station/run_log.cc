@@ -1,6 +1,6 @@
 #include "server/fleet/station/run_log.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #include "server/fleet/station/station.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <utility>
 
@@ -93,7 +93,7 @@ void Station::Settle() {
   if (mission_ != nullptr) mission_->CatchUp();
   ObstacleSum obstacles = Reconcile();
   if (replacement_ != nullptr && !mission_->has_run()) {
-    Install(Replacement(std::move(*replacement_)), {});
+    Install(std::move(*ExchangeReplacement(nullptr)), {});
     obstacles = Reconcile();
   }
   if (IsReadyForOrder()) {
@@ -128,13 +128,15 @@ void Station::Publish(const ObstacleSum& obstacles) {
   if (obstacles.held_kinds != 0 || mission_ == nullptr) state = v1::Tree::HELD;
   if (mission_ == nullptr && reconciler_.confirmed()) state = v1::Tree::STATE_UNSPECIFIED;
   const ObstacleSum old = std::exchange(obstacles_, obstacles);
+  const bool was_listed = listed();
+  // So that the wait keeps its age across a restart.
+  if (obstacles.expiry_digest != old.expiry_digest && was_listed) Mark();
   if (state == state_ && obstacles.kinds == old.kinds && obstacles.held_kinds == old.held_kinds) {
     if (obstacles.digest != old.digest) commons_.watchers.OnChange(*this);
     return;
   }
 
   Stats& stats = commons_.context.stats;
-  const bool was_listed = listed();
   if (was_listed) --stats.trees_by_state[state_];
   state_ = state;
   if (listed()) ++stats.trees_by_state[state_];
@@ -174,10 +176,13 @@ void Station::Edit::OnLeaseLost(const Executor& executor) {
 
 absl::StatusOr<std::string> Station::Edit::Resolve(const std::string& execution_id,
                                                    v1::ResolveRequest::Outcome outcome,
-                                                   PortValues outputs) {
+                                                   PortValues outputs, const Command& command) {
   absl::StatusOr<std::string> settled =
       station_.reconciler_.Resolve(execution_id, outcome, std::move(outputs), station_.Assess());
-  if (settled.ok()) return settled;
+  if (settled.ok()) {
+    Record(command, v1::ResolveRequest::Outcome_Name(outcome));
+    return settled;
+  }
   return absl::Status(
       settled.status().code(),
       fmt::format("tree {}: {}", Quote(station_.id()), std::string(settled.status().message())));

@@ -81,6 +81,7 @@ class Station final : public Labelled, public Durable, private Alarm, private Lo
   bool Flush();
   bool CarryOut(Effect& asked);
   void SendStart(const effect::SendStart& asked);
+  void Record(effect::Record& record);
   void TrackExecutors();
 
   // In station_orders.cc.
@@ -88,7 +89,9 @@ class Station final : public Labelled, public Durable, private Alarm, private Lo
   void Install(Replacement replacement, Writes early);
   bool IsReadyForOrder() const;
   void BeginNextOrder();
-  void CancelQueue(const std::string& reason);
+  void CancelQueue(const std::string& reason, const std::string& actor = {});
+  // Returns the one that was waiting. Either may be null.
+  std::unique_ptr<Replacement> ExchangeReplacement(std::unique_ptr<Replacement> replacement);
 
   // In station_rows.cc.
   Sources SourcesInRow() const;
@@ -135,7 +138,7 @@ class Station::Edit {
   // that came before a first tree.
   void Load(Replacement replacement, Writes early);
   // With no `run_id`, halts the run and cancels the queue. Returns false if it names neither.
-  bool Halt(const std::string& run_id, const std::string& reason);
+  bool Halt(const std::string& run_id, const std::string& reason, const std::string& actor);
   // Requires that it is kept and has no user.
   void Release(const std::string& resource) { station_.claims_.Release(resource); }
 
@@ -143,11 +146,16 @@ class Station::Edit {
   Mission& mission() { return *station_.mission_; }
   // Null withdraws the one that is waiting.
   void LoadWhenIdle(std::unique_ptr<Replacement> replacement);
-  void Unload();
+  void Unload(const std::string& actor);
   void SetLabels(Labels labels);
   // Each returns the run's ID. Begin requires that no run is active or queued.
   std::string Begin(const Order& order);
   std::string Queue(Order order, bool preempt);
+
+  // Comes before what the command does. `detail` says what was asked, for people.
+  void Record(const Command& command, std::string_view detail) {
+    station_.journal_.Record(command, detail);
+  }
 
   // Something has come that the tree may be waiting for.
   void Wake();
@@ -158,7 +166,8 @@ class Station::Edit {
   void OnReport(const Executor& executor, const Report& report);
   void OnLeaseLost(const Executor& executor);
   absl::StatusOr<std::string> Resolve(const std::string& execution_id,
-                                      v1::ResolveRequest::Outcome outcome, PortValues outputs);
+                                      v1::ResolveRequest::Outcome outcome, PortValues outputs,
+                                      const Command& command);
 
   // Into a new station. `runs` are oldest first.
   absl::Status Restore(const stored::Station& row, const RestoredSources& sources,

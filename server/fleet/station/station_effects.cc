@@ -64,19 +64,7 @@ bool Station::CarryOut(Effect& asked) {
   } else if (const auto* queue = std::get_if<effect::QueueForRoom>(&asked)) {
     executors.QueueForRoom(*queue->executor, id());
   } else if (auto* record = std::get_if<effect::Record>(&asked)) {
-    v1::Event event;
-    event.set_run_id(std::move(record->run_id));
-    event.set_execution_id(std::move(record->id));
-    event.set_node(record->node == kNoNode ? record->leaf
-                                           : NodeName(mission_->program(), record->node));
-    event.set_leaf(std::move(record->leaf));
-    event.set_code(record->code);
-    if (record->kind == v1::Event::ACTION_FINISHED)
-      *event.mutable_duration() = ToProto(record->took);
-    if (record->node != kNoNode) event.set_node_id(record->node);
-    event.set_status(record->status);
-    event.set_message(std::move(record->message));
-    journal_.Record(record->kind, std::move(event));
+    Record(*record);
   } else if (const auto* confirmation = std::get_if<effect::CountConfirmation>(&asked)) {
     commons_.context.stats.halt_confirmation.Add(confirmation->took);
   } else if (mission_ == nullptr || !mission_->has_run()) {
@@ -100,6 +88,30 @@ bool Station::CarryOut(Effect& asked) {
     mission_->Wake();
   }
   return false;
+}
+
+void Station::Record(effect::Record& record) {
+  v1::Event event;
+  event.set_run_id(std::move(record.run_id));
+  event.set_execution_id(std::move(record.id));
+  event.set_node(record.node == kNoNode ? record.leaf : NodeName(mission_->program(), record.node));
+  event.set_leaf(std::move(record.leaf));
+  event.set_code(record.code);
+  if (record.kind == v1::Event::ACTION_FINISHED) *event.mutable_duration() = ToProto(record.took);
+  if (record.node != kNoNode) event.set_node_id(record.node);
+  if (record.cause != kNoNode) event.set_cause_node_id(record.cause);
+  if (record.kind == v1::Event::ACTION_FINISHED || record.kind == v1::Event::HALT_SENT) {
+    if (const v1::RunRecord* run = runs().Find(event.run_id())) event.set_revision(run->revision());
+  }
+  if (record.node != kNoNode && record.kind == v1::Event::HALT_SENT) {
+    mission_->MarkHalted(record.node, record.message, record.cause);
+  } else if (record.kind == v1::Event::ACTION_STARTED ||
+             record.kind == v1::Event::ACTION_FINISHED) {
+    if (record.node != kNoNode) mission_->UnmarkHalted(record.node);
+  }
+  event.set_status(record.status);
+  event.set_message(std::move(record.message));
+  journal_.Record(record.kind, std::move(event));
 }
 
 void Station::SendStart(const effect::SendStart& asked) {

@@ -14,6 +14,12 @@ namespace {
 // So that a rollback finds what came before, even after a second try.
 constexpr size_t kEarlierSourcesKept = 3;
 
+v1::RunRecord EndOf(v1::RunRecord::State state) {
+  v1::RunRecord end;
+  end.set_state(state);
+  return end;
+}
+
 }  // namespace
 
 void Station::Install(Replacement replacement, Writes early) {
@@ -30,9 +36,11 @@ void Station::Install(Replacement replacement, Writes early) {
     if (earlier_sources_.size() > kEarlierSourcesKept)
       earlier_sources_.erase(earlier_sources_.begin());
   }
-  replacement_ = nullptr;
-  mission_ = std::make_unique<Mission>(commons_, journal_, reconciler_, claims_,
-                                       std::move(replacement.definition));
+  const std::unique_ptr<Mission> replaced =
+      std::exchange(mission_, std::make_unique<Mission>(commons_, journal_, reconciler_, claims_,
+                                                        std::move(replacement.definition)));
+  if (replaced != nullptr) mission_->InheritDebugging(*replaced);
+  reconciler_.ForgetNodes();
   if (owed_outcome) mission_->OweOutcome();
   Relabel(replacement.labels.value_or(labels_));
   mission_->Write(CarryOver(
@@ -41,8 +49,8 @@ void Station::Install(Replacement replacement, Writes early) {
 }
 
 bool Station::IsReadyForOrder() const {
-  return !queue_.empty() && !mission_->has_run() && !paused_ && reconciler_.confirmed() &&
-         mission_->definition().source->flaw.empty();
+  return !queue_.empty() && !mission_->has_run() && !paused_ && !mission_->stopped() &&
+         reconciler_.confirmed() && mission_->definition().source->flaw.empty();
 }
 
 void Station::BeginNextOrder() {
@@ -57,15 +65,29 @@ void Station::BeginNextOrder() {
   mission_->BeginOrder(order, std::move(record));
 }
 
-void Station::CancelQueue(const std::string& reason) {
-  for (const Order& order : std::exchange(queue_, {})) journal_.CancelRun(order.run_id, reason);
+void Station::CancelQueue(const std::string& reason, const std::string& actor) {
+  for (const Order& order : std::exchange(queue_, {})) {
+    journal_.CancelRun(order.run_id, reason, actor);
+  }
+}
+
+std::unique_ptr<Replacement> Station::ExchangeReplacement(
+    std::unique_ptr<Replacement> replacement) {
+  if (replacement != nullptr) {
+    commons_.revisions.Note(replacement->definition.source);
+    commons_.revisions.CountPending(*replacement->definition.source, 1);
+  }
+  if (replacement_ != nullptr) {
+    commons_.revisions.CountPending(*replacement_->definition.source, -1);
+  }
+  return std::exchange(replacement_, std::move(replacement));
 }
 
 void Station::Edit::Load(Replacement replacement, Writes early) {
   if (station_.mission_ != nullptr) {
-    station_.replacement_ = nullptr;
+    station_.ExchangeReplacement(nullptr);
     station_.CancelQueue("the tree was replaced");
-    mission().Halt(v1::RunRecord::REPLACED, "the tree was replaced");
+    mission().Halt(EndOf(v1::RunRecord::REPLACED), "the tree was replaced");
     station_.Settle();  // Its callers are answered while it still exists.
   }
   station_.Install(std::move(replacement), std::move(early));
@@ -73,18 +95,18 @@ void Station::Edit::Load(Replacement replacement, Writes early) {
 
 void Station::Edit::LoadWhenIdle(std::unique_ptr<Replacement> replacement) {
   if (replacement == nullptr && station_.replacement_ == nullptr) return;
-  if (replacement != nullptr) station_.commons_.revisions.Note(replacement->definition.source);
-  station_.replacement_ = std::move(replacement);
+  station_.ExchangeReplacement(std::move(replacement));
   station_.Mark();
 }
 
-void Station::Edit::Unload() {
+void Station::Edit::Unload(const std::string& actor) {
   station_.claims_.KeepAll();
-  station_.replacement_ = nullptr;
-  Halt("", "the tree was unloaded");
+  station_.ExchangeReplacement(nullptr);
+  Halt("", "the tree was unloaded", actor);
   station_.Settle();
   station_.journal_.Record(v1::Event::UNLOADED);
   station_.mission_ = nullptr;
+  station_.reconciler_.ForgetNodes();
   station_.earlier_sources_.clear();
   station_.journal_.Clear();
   station_.Mark();
@@ -109,7 +131,9 @@ std::string Station::Edit::Begin(const Order& order) {
 std::string Station::Edit::Queue(Order order, bool preempt) {
   std::string run_id = order.run_id = station_.journal_.QueueRun(RecordOf(order));
   if (preempt && mission().has_run() && station_.runs().latest().priority() < order.priority) {
-    mission().Halt(v1::RunRecord::HALTED, "run " + run_id + " took over", run_id);
+    v1::RunRecord end = EndOf(v1::RunRecord::HALTED);
+    end.set_preempted_by(run_id);
+    mission().Halt(std::move(end), "run " + run_id + " took over");
   }
   std::vector<Order>& queue = station_.queue_;
   const auto place =
@@ -118,18 +142,22 @@ std::string Station::Edit::Queue(Order order, bool preempt) {
   return run_id;
 }
 
-bool Station::Edit::Halt(const std::string& run_id, const std::string& reason) {
+bool Station::Edit::Halt(const std::string& run_id, const std::string& reason,
+                         const std::string& actor) {
   if (station_.mission_ == nullptr) return run_id.empty();
   if (run_id.empty()) {
-    station_.CancelQueue(reason);
+    station_.CancelQueue(reason, actor);
   } else if (std::erase_if(station_.queue_,
                            [&](const Order& each) { return each.run_id == run_id; })) {
-    station_.journal_.CancelRun(run_id, reason);
+    station_.journal_.CancelRun(run_id, reason, actor);
     return true;
   } else if (!mission().has_run() || station_.runs().latest().run_id() != run_id) {
     return false;
   }
-  mission().Halt(v1::RunRecord::HALTED, reason);
+  v1::RunRecord end = EndOf(v1::RunRecord::HALTED);
+  end.set_ended_by(actor);
+  mission().Halt(std::move(end), reason);
+  mission().Continue(false);
   return true;
 }
 

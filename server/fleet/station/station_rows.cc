@@ -81,7 +81,7 @@ void Station::Save(store::Batch& batch) {
   store::Change change{store::Table::kTrees, id()};
   if (HasRow()) {
     google::protobuf::Arena arena;
-    auto& row = *google::protobuf::Arena::CreateMessage<stored::Station>(&arena);
+    auto& row = *stored::Station::default_instance().New(&arena);
     FillRow(values, row);
     change.value = row.SerializeAsString();
   }
@@ -127,8 +127,8 @@ absl::Status Station::Edit::Restore(const stored::Station& row, const RestoredSo
       station_.queue_.push_back(RestoreOrder(order, values));
     if (row.has_replacement()) {
       GROVE_ASSIGN_OR_RETURN(auto next, find_source(row.replacement().source()));
-      station_.replacement_ = std::make_unique<Replacement>(
-          RestoreReplacement(row.replacement(), values, std::move(next)));
+      station_.ExchangeReplacement(std::make_unique<Replacement>(
+          RestoreReplacement(row.replacement(), values, std::move(next))));
     }
   }
 

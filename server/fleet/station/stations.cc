@@ -1,6 +1,6 @@
 #include "server/fleet/station/stations.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "server/fleet/base/text.h"
 #include "server/status_macros.h"

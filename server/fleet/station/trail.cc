@@ -1,5 +1,6 @@
 #include "server/fleet/station/trail.h"
 
+#include <tuple>
 #include <utility>
 
 #include "absl/hash/hash.h"
@@ -110,7 +111,7 @@ std::vector<std::string> Trail::Recent() const {
     v1::Event count;
     count.set_count(recent.repeats + 1);
     *count.mutable_last_time() = commons_.context.Wall(recent.last);
-    count.AppendToString(&events.back());
+    std::ignore = count.AppendToString(&events.back());
   }
   return events;
 }
@@ -137,6 +138,7 @@ void Trail::AddEvent(v1::Event event, bool in_run) {
   event.set_cursor(
       commons_.chronicle.CursorOf(folded ? commons_.chronicle.Issue() : Append(event)));
   Remember(event, likeness, folded);
+  if (event.kind() == v1::Event::COMMAND) return;
   event.set_tree_id(tree_.id());
   context.environment.Log(event);
   commons_.watchers.OnEvent(tree_, event);

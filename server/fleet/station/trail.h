@@ -9,7 +9,8 @@
 namespace grove::fleet {
 
 // Where one tree ID's events and run records go: to the history, its watchers, the log, the metrics
-// and GetTree. The first and the last fold a step that keeps repeating into a count.
+// and GetTree. The first and the last fold a step that keeps repeating into a count. A STEP goes to
+// the history alone, and a COMMAND to that and the latest events.
 class Trail {
  public:
   // `owner` is what stores the tree's state, and calls Save.

@@ -1,6 +1,7 @@
 #include "server/fleet/values/convert.h"
 
 #include <algorithm>
+#include <tuple>
 
 #include "google/protobuf/unknown_field_set.h"
 #include "server/fleet/values/encode.h"
@@ -9,6 +10,8 @@ namespace grove::fleet {
 
 static_assert(static_cast<int>(NodeStatus::kSkipped) + v1::IDLE == v1::SKIPPED);
 static_assert(static_cast<int>(LeafKind::kPrompt) == v1::PROMPT);
+static_assert(static_cast<int>(engine::Debugging::Mode::kStopped) + v1::Debugging::FREE ==
+              v1::Debugging::STOPPED);
 
 Value FromProto(const google::protobuf::Value& value) {
   if (value.has_bool_value()) return Value::Bool(value.bool_value());
@@ -34,7 +37,7 @@ void ToProto(const Value& value, google::protobuf::Value& out) {
   constexpr size_t kLargeBytes = 4096;
   if (value.byte_size() > kLargeBytes && value.kind() != Value::Kind::kText) {
     // An unknown field is serialized as it stands, even if it has the number of a known one.
-    out.GetReflection()->MutableUnknownFields(&out)->ParseFromString(Encode(value));
+    std::ignore = out.GetReflection()->MutableUnknownFields(&out)->ParseFromString(Encode(value));
     return;
   }
   switch (value.kind()) {
@@ -66,6 +69,12 @@ NodeStatus FromProto(v1::NodeStatus status) {
 v1::LeafKind ToProto(engine::Declared declared) {
   if (declared == engine::Declared::kAction) return v1::ACTION;
   return declared == engine::Declared::kCondition ? v1::CONDITION : v1::LEAF_KIND_UNSPECIFIED;
+}
+
+engine::Debugging::Mode FromProto(v1::Debugging::State state) {
+  using enum engine::Debugging::Mode;
+  if (state == v1::Debugging::STEPPING) return kStepping;
+  return state == v1::Debugging::STOPPED ? kStopped : kFree;
 }
 
 v1::Diagnostic ToProto(const engine::Diagnostic& diagnostic) {

@@ -2,6 +2,7 @@
 
 #include "google/protobuf/struct.pb.h"
 #include "grove/engine/compile.h"
+#include "grove/engine/debugging.h"
 #include "grove/v1/common.pb.h"
 #include "grove/v1/state.pb.h"
 #include "grove/wire/durations.h"
@@ -27,6 +28,11 @@ inline v1::NodeStatus ToProto(NodeStatus status) {
 inline LeafKind FromProto(v1::LeafKind kind) { return static_cast<LeafKind>(kind); }
 inline v1::LeafKind ToProto(LeafKind kind) { return static_cast<v1::LeafKind>(kind); }
 v1::LeafKind ToProto(engine::Declared declared);
+
+inline v1::Debugging::State ToProto(engine::Debugging::Mode mode) {
+  return static_cast<v1::Debugging::State>(static_cast<int>(mode) + v1::Debugging::FREE);
+}
+engine::Debugging::Mode FromProto(v1::Debugging::State state);
 
 v1::Diagnostic ToProto(const engine::Diagnostic& diagnostic);
 v1::Error ToProto(const absl::Status& status);

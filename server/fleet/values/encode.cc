@@ -2,6 +2,7 @@
 
 #include <bit>
 #include <cstring>
+#include <tuple>
 
 #include "google/protobuf/io/coded_stream.h"
 #include "google/protobuf/struct.pb.h"
@@ -29,8 +30,8 @@ class BackwardEncoder {
         Varint(value.boolean() ? 1 : 0);
         return Varint(Message::kBoolValueFieldNumber << 3 | kVarint);
       case Value::Kind::kNumber:
-        CodedOutputStream::WriteLittleEndian64ToArray(std::bit_cast<uint64_t>(value.number()),
-                                                      Claim(sizeof(uint64_t)));
+        std::ignore = CodedOutputStream::WriteLittleEndian64ToArray(
+            std::bit_cast<uint64_t>(value.number()), Claim(sizeof(uint64_t)));
         return Varint(Message::kNumberValueFieldNumber << 3 | kFixed64);
       case Value::Kind::kText:
         return Text(Message::kStringValueFieldNumber, value.text());
@@ -70,7 +71,8 @@ class BackwardEncoder {
   }
 
   void Varint(uint64_t number) {
-    CodedOutputStream::WriteVarint64ToArray(number, Claim(CodedOutputStream::VarintSize64(number)));
+    std::ignore = CodedOutputStream::WriteVarint64ToArray(
+        number, Claim(CodedOutputStream::VarintSize64(number)));
   }
 
   // Makes a field of all that has been written since the size was `end`.

@@ -1,6 +1,6 @@
 #include "server/fleet/values/writes.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
