@@ -132,6 +132,20 @@ TEST_F(ExecutorSessionTest, TakesALowerEpochOnceTheHigherHasLongBeenSilent) {
   EXPECT_TRUE(session_.connected());
 }
 
+TEST_F(ExecutorSessionTest, SaysThatAHaltWasUnaskedUntilOneIsAskedFor) {
+  Start("a");
+  Receive("halt { execution_id: 'a' unasked: true }");
+  Sent();
+  EXPECT_TRUE(last_report_.halt_unasked());
+  Connect();
+  EXPECT_TRUE(hello_.hello().executions(0).halt_unasked());
+  Halt("a");
+  Receive("halt { execution_id: 'a' unasked: true }");
+  Sent();
+  EXPECT_TRUE(last_report_.halt_requested());
+  EXPECT_FALSE(last_report_.halt_unasked());
+}
+
 TEST_F(ExecutorSessionTest, RunsNoStartThatItReadsAfterItsLease) {
   now_ += 720ms;  // As when the process was frozen: no timer has fired.
   Start("a");

@@ -80,6 +80,16 @@ class ExecutorSessionTest(unittest.TestCase):
             self.connect(now, epoch=6)
             self.assertTrue(self.session.connected)
 
+    def test_a_halt_is_unasked_until_one_is_asked_for(self):
+        self.receive(start={"execution_id": "a"})
+        self.receive(halt={"execution_id": "a", "unasked": True})
+        self.assertTrue(self.reports()[-1].halt_unasked)
+        self.connect(2)
+        self.assertTrue(self.hello.executions[0].halt_unasked)
+        for unasked in (False, True):
+            self.receive(3, halt={"execution_id": "a", "unasked": unasked})
+            self.assertFalse(self.reports(3)[-1].halt_unasked)
+
     def test_a_late_welcome_grants_nothing(self):
         self.session.on_stream_opened(20)
         drain(self.session, 20)

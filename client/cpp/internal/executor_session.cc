@@ -254,6 +254,8 @@ void ExecutorSession::OnHalt(const v1::HaltAction& halt) {
   Record& record = known != records_.end()
                        ? known->second
                        : AddRecord(halt.execution_id(), halt.tree_id(), v1::Report::NOT_STARTED);
+  const bool asked_before = record.report.halt_requested() && !record.report.halt_unasked();
+  record.report.set_halt_unasked(halt.unasked() && !asked_before);
   record.report.set_halt_requested(true);
   Stop(record, halt.reason());
   if (!record.query_at) Send(record);

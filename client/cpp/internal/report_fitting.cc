@@ -22,6 +22,7 @@ v1::Report Placeholder(const v1::Report& report) {
   listed.set_execution_id(report.execution_id());
   listed.set_tree_id(report.tree_id());
   listed.set_halt_requested(report.halt_requested());
+  listed.set_halt_unasked(report.halt_unasked());
   listed.set_answered(report.answered());
   const bool uncut =
       report.state() == v1::Report::RUNNING || report.state() == v1::Report::FINISHED;

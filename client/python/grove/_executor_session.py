@@ -302,6 +302,8 @@ class ExecutorSession:
 
     def _on_halt(self, halt: v1.HaltAction) -> None:
         record = self._records.get(halt.execution_id) or self._add(halt)
+        asked_before = record.report.halt_requested and not record.report.halt_unasked
+        record.report.halt_unasked = halt.unasked and not asked_before
         record.report.halt_requested = True
         self._stop(record, halt.reason)
         if not record.query_at:

@@ -52,7 +52,8 @@ def list_executions(hello: v1.Hello, reports: Sequence[v1.Report], limit: int) -
 def _placeholder(report: v1.Report) -> v1.Report:
     going = report.state in (v1.Report.RUNNING, v1.Report.FINISHED)
     return v1.Report(execution_id=report.execution_id, tree_id=report.tree_id,
-                     halt_requested=report.halt_requested, answered=report.answered,
+                     halt_requested=report.halt_requested, halt_unasked=report.halt_unasked,
+                     answered=report.answered,
                      state=v1.Report.RUNNING if going else v1.Report.STOPPING)
 
 
