@@ -56,6 +56,8 @@ void AddLimits(CLI::App& app, Options& options) {
       size_t{1} << 50);
   add("--max-calls", options.call_limits.calls, "Unary calls in hand");
   add("--max-streams", options.call_limits.streams, "Open streams");
+  add("--max-load", options.call_limits.load_percent,
+      "Percent of the event loop that robots may need before new ones are refused", 100);
   add("--max-queue-bytes", options.call_limits.queue_bytes, "Unread bytes that end a stream");
 }
 

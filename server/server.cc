@@ -1,6 +1,5 @@
 #include "server/server.h"
 
-#include <fmt/format.h>
 #include <grpcpp/server.h>
 #include <pthread.h>
 
@@ -14,6 +13,7 @@
 #include "server/hosting/roster_methods.h"
 #include "server/rpc/credentials.h"
 #include "server/rpc/health.h"
+#include "server/rpc/listener.h"
 #include "server/rpc/reflection.h"
 #include "server/rpc/tuning.h"
 #include "server/views.grpc.pb.h"
@@ -49,6 +49,7 @@ class RunningServer final : public Server {
       forwarder_.CancelAll();
       residents_.Hear({.lease = residents_.news().lease, .has_left = true});
     });
+    listener_.Stop();
     grpc_->Shutdown(std::chrono::system_clock::now() + milliseconds(200));
     AwaitOnLoop([this] { return forwarder_.idle(); }, Clock::time_point::max());
     loop_.Post([this] { loop_.Stop(); });
@@ -58,14 +59,12 @@ class RunningServer final : public Server {
 
   absl::Status Start(const Options& options) {
     GROVE_ASSIGN_OR_RETURN(Address address, Address::Parse(options.listen));
-    rpc::Tune(builder_);
-    builder_.AddListeningPort(options.listen, credentials_, &address.port);
+    rpc::Tune(builder_, rpc::kLargestRequest);
+    GROVE_ASSIGN_OR_RETURN(address.port, listener_.Bind(address, builder_, credentials_));
     RegisterServices();
     grpc_ = builder_.BuildAndStart();
-    if (grpc_ == nullptr) {
-      return absl::UnavailableError(fmt::format(
-          "cannot listen on {}: the port is in use, or the host is not this one", options.listen));
-    }
+    if (grpc_ == nullptr) return absl::UnavailableError("gRPC cannot serve on " + options.listen);
+    listener_.Start();
     address_ = address.ToString();
     thread_ = std::thread([this] {
       pthread_setname_np(pthread_self(), "grove-loop");
@@ -149,7 +148,7 @@ class RunningServer final : public Server {
   Clock::time_point AfterEvent() {
     router_.Retry();
     const Clock::time_point fleets = residents_.AfterEvent();
-    return std::min({fleets, router_.next_retry(), board_.CancelStuck()});
+    return std::min({fleets, router_.next_retry(), board_.AfterEvent()});
   }
 
   // Gives up every fleet, and lets callers move to the other servers.
@@ -196,6 +195,7 @@ class RunningServer final : public Server {
   rpc::Router router_{board_, forwarder_, residents_};
   hosting::LocalGateway gateway_{front_, residents_, keyring_};
   std::unique_ptr<grpc::Server> grpc_;
+  rpc::Listener listener_{board_.triage().doorkeeper()};
   std::string address_;
   std::thread thread_;
   bool joined_ = false;

@@ -106,11 +106,8 @@ void Host::BeforeEvent() {
 
 rpc::Clock::time_point Host::AfterEvent() {
   if (phase_ == Phase::kRestoring || phase_ == Phase::kEnded) return rpc::Clock::time_point::max();
-  if (std::shared_ptr<const store::Batch> batch = fleet_.TakeBatch()) {
-    writer_.Post([this, batch = std::move(batch)] {
-      backend_.post([this, status = store_->Commit(*batch)] { Committed(status); });
-    });
-  }
+  const rpc::Clock::time_point now = rpc::Clock::now();
+  const rpc::Clock::time_point commit_at = Commit(now);
   while (const std::shared_ptr<fleet::HistoryReads> reads = fleet_.TakeReads()) {
     HistoryLane& lane = history_[reads->urgent ? 0 : 1];
     lane.worker.Post([this, &lane, reads] {
@@ -121,14 +118,31 @@ rpc::Clock::time_point Host::AfterEvent() {
   event_log_.Flush();
   if (phase_ == Phase::kStopping) {
     if (fleet_.all_stored() || !fleet_.store_health().ok()) Drop(absl::OkStatus());
-    return rpc::Clock::time_point::max();
+    return commit_at;
   }
   const fleet::Time alarm = fleet_.next_alarm();
-  if (alarm == fleet::kNever) return rpc::Clock::time_point::max();
+  if (alarm == fleet::kNever) return commit_at;
   // The loop sleeps on the steady clock, so only a short sleep notices a suspension.
   constexpr fleet::Duration kLongestSleep = std::chrono::milliseconds(250);
   const fleet::Duration left = origin_ + alarm.time_since_epoch() - server::SinceBoot();
-  return rpc::Clock::now() + std::min(left, kLongestSleep);
+  return std::min(commit_at, now + std::min(left, kLongestSleep));
+}
+
+// A commit costs as much CPU as ten messages, however small it is. So in a large fleet the changes
+// after a small one gather for a while.
+rpc::Clock::time_point Host::Commit(rpc::Clock::time_point now) {
+  constexpr size_t kSmallBatch = 64;
+  constexpr auto kGapForEachStream = std::chrono::microseconds(5);
+  constexpr int64_t kStreamsForLongestGap = 2000;
+  if (now < next_commit_) return next_commit_;
+  if (std::shared_ptr<const store::Batch> batch = fleet_.TakeBatch()) {
+    const int64_t streams = std::min<int64_t>(backend_.robot_streams, kStreamsForLongestGap);
+    if (batch->size() < kSmallBatch) next_commit_ = now + kGapForEachStream * streams;
+    writer_.Post([this, batch = std::move(batch)] {
+      backend_.post([this, status = store_->Commit(*batch)] { Committed(status); });
+    });
+  }
+  return rpc::Clock::time_point::max();
 }
 
 void Host::Committed(const absl::Status& status) {

@@ -72,6 +72,8 @@ class Host final : private fleet::Environment, private rpc::Outlet {
   absl::Status Restore();
   void Begin(const absl::Status& restored);
   absl::Status PauseAll();
+  // Returns when to call again.
+  rpc::Clock::time_point Commit(rpc::Clock::time_point now);
   void Committed(const absl::Status& status);
   void Inspect(server::Inspection inspection);
   void Note(server::LogLevel level, std::string_view event, const std::string& message) const;
@@ -94,6 +96,7 @@ class Host final : private fleet::Environment, private rpc::Outlet {
   const Post post_;
   std::atomic<Phase> phase_ = Phase::kRestoring;
   std::unique_ptr<store::Store> store_;
+  rpc::Clock::time_point next_commit_;
   server::EventLog event_log_;
   server::Worker compiler_{"grove-compile", server::Worker::Priority::kBackground};
   fleet::Fleet fleet_;

@@ -52,6 +52,7 @@ absl::StatusOr<std::string> LocalGateway::Metrics(const server::Origin& origin) 
     const cluster::Standing& standing = residents_.news().standing;
     const std::vector<store::ServerRow>& servers = standing.roster.servers;
     figures = {.calls = front_.board.counts(),
+               .overload = front_.board.triage().stats(),
                .serving = residents_.serving(),
                .servers = servers.size(),
                .tenures = residents_.counts().tenures,

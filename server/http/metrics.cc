@@ -157,6 +157,14 @@ void AddServer(const ServerFigures& server, Exposition& out) {
     }
   }
 
+  out.Begin(MetricType::Gauge, "grove_loop_load",
+            "The share of the event loop that the robots need.");
+  out.Add(server.overload.load);
+  out.Begin(MetricType::Counter, "grove_overload_refusals_total",
+            "New robots' streams and reads that were refused for that load.");
+  out.Add(server.overload.refused_robots, {{"kind", "robot"}});
+  out.Add(server.overload.refused_reads, {{"kind", "read"}});
+
   out.Begin(MetricType::Gauge, "grove_serving", "1 while health is SERVING, else 0.");
   out.Add(server.serving ? 1 : 0);
   out.Begin(MetricType::Gauge, "grove_servers", "Servers that share the store.");

@@ -5,12 +5,14 @@
 #include <string>
 
 #include "server/inspector.h"
+#include "server/rpc/overload/overload_stats.h"
 
 namespace grove::server::http {
 
 // What belongs to no one fleet.
 struct ServerFigures {
   RpcCounts calls;
+  rpc::OverloadStats overload;
   bool serving = false;
   size_t servers = 0;
   size_t fleets_here = 0;

@@ -1,11 +1,12 @@
 #include "server/rpc/calls.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <utility>
 
 #include "server/log.h"
 #include "server/rpc/wire.h"
+#include "server/status_macros.h"
 #include "server/store/data_directory.h"
 
 namespace grove::rpc {
@@ -14,6 +15,10 @@ namespace {
 // A message that is read this soon after it was asked for was probably waiting, with more behind
 // it.
 constexpr auto kBacklogGap = std::chrono::milliseconds(20);
+
+// A stream that takes more steps in a second is a flood, which gets only its turn and is no reason
+// to refuse others. A message is two to four.
+constexpr int kStepsOfARobot = 500;
 
 // What a queued message counts for. A large one is sent only when the stream has room for it, so
 // its size says nothing of the reader.
@@ -74,6 +79,7 @@ bool Call::End(const absl::Status& status) {
   Switchboard::Occupancy& occupancy = streams() ? board_.streams_ : board_.unary_calls_;
   --occupancy.all;
   if (info_.identity != nullptr) --occupancy.by_name[info_.identity->principal->name];
+  if (robot_ != nullptr) board_.triage_.RobotLeft(*robot_, status);
   if (route_ != nullptr) ++route_->counts.at(status.raw_code());
   return true;
 }
@@ -88,7 +94,10 @@ absl::Status Call::CheckSize(const grpc::ByteBuffer& request) const {
 void Call::ServeUnary(grpc::ByteBuffer& request) {
   BufferPayload payload(request);
   absl::Status status = CheckSize(request);
+  const bool reads = route_->method.access == server::Access::kRead;
+  const Clock::time_point began = reads ? Clock::now() : Clock::time_point();
   if (status.ok()) status = route_->method.unary(info_, payload);
+  if (reads) board_.triage_.ChargeRead(Clock::now() - began);
   if (!status.ok()) Finish(status);
   request.Clear();
 }
@@ -155,9 +164,30 @@ void StreamCall::Read() {
   if (!open_) return;
   stream_.Read(&incoming_, Begin(kRead));
   read_began_ = Clock::now();
+  if (robot_ != nullptr && read_began_ >= allowance_renewed_ + std::chrono::seconds(1)) {
+    allowance_renewed_ = read_began_;
+    allowance_ = kStepsOfARobot;
+  }
+  CountAsRobotsWork();
+}
+
+void StreamCall::CountAsRobotsWork() {
+  if (allowance_ == 0) return;
+  --allowance_;
+  board_.triage_.MarkRobotTurn();
+}
+
+absl::Status StreamCall::AdmitRobot(Payload& first) {
+  Triage::Robot robot = {route_->method.introduce(first), HostOfPeer(context_.peer())};
+  robot.applicant.name =
+      fmt::format("{}\n{}\n{}", info_.fleet, info_.identity->principal->name, robot.applicant.name);
+  GROVE_RETURN_IF_ERROR(board_.triage_.AdmitRobot(robot));
+  robot_ = std::make_unique<Triage::Robot>(std::move(robot));
+  return absl::OkStatus();
 }
 
 void StreamCall::OnComplete(Operation operation, bool ok) {
+  CountAsRobotsWork();
   if (operation == kRead) {
     OnRead(ok);
   } else if (operation == kDone || (operation == kWrite && !ok)) {
@@ -183,6 +213,7 @@ void StreamCall::OnRead(bool ok) {
   const bool backlog = Clock::now() - read_began_ < kBacklogGap;
   BufferPayload payload(incoming_);
   absl::Status status = CheckSize(incoming_);
+  if (status.ok() && robot_ == nullptr && route_->method.introduce) status = AdmitRobot(payload);
   if (status.ok()) status = handler_->OnMessage(payload);
   if (!status.ok()) return Finish(status);
   if (!route_->descriptor.client_streaming()) return;
@@ -213,8 +244,9 @@ void StreamCall::GoOn() {
 
 void StreamCall::Send(const grpc::ByteBuffer& message) {
   if (!open_) return;
+  CountAsRobotsWork();
+  if (!IsPending(kWrite)) return stream_.Write(message, Begin(kWrite));
   outbox_bytes_ += QueueCost(outbox_.emplace_back(message));
-  Flush();
   if (outbox_bytes_ <= board_.limits_.queue_bytes) return;
   constexpr const char* kReason = "the client has left more than --max-queue-bytes unread";
   server::Log(server::LogLevel::kWarning, "stream_closed",

@@ -56,6 +56,7 @@ class Call {
   CallInfo info_;
   grpc::GenericServerContext context_;
   bool open_ = false;
+  std::unique_ptr<Triage::Robot> robot_;  // Once its first message has been admitted.
 
  private:
   friend class Switchboard;
@@ -121,6 +122,8 @@ class StreamCall final : public Call {
   void OnAccepted() override;
   void OnComplete(Operation operation, bool ok) override;
   void OnRead(bool ok);
+  absl::Status AdmitRobot(Payload& first);
+  void CountAsRobotsWork();
   void Read();
   void GoOnAfterPoll();
   void NoteIfDrained();
@@ -137,6 +140,8 @@ class StreamCall final : public Call {
   std::optional<grpc::Status> ending_;  // To send after the outbox.
   bool drain_awaited_ = false;
   Clock::time_point read_began_;
+  int allowance_ = 0;  // Of steps that count as a robot's load, until it is renewed.
+  Clock::time_point allowance_renewed_;
   std::unique_ptr<StreamHandler> handler_;
 };
 

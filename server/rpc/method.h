@@ -8,6 +8,7 @@
 
 #include "google/protobuf/message_lite.h"
 #include "server/fleet/base/types.h"
+#include "server/rpc/overload/governor.h"
 #include "server/tokens.h"
 
 // What the code that serves an RPC sees of it. All of this is for an event loop's thread.
@@ -121,6 +122,8 @@ struct Method {
   // One of the two. `unary` returns an error, or sees to it that the Outlet answers.
   std::function<absl::Status(const CallInfo&, Payload&)> unary;
   std::function<std::unique_ptr<StreamHandler>(const CallInfo&)> stream;
+  // For a robot's stream: who it is, by its first message.
+  std::function<Governor::Applicant(Payload&)> introduce;
   // For a unary method that may answer late: told of a call that was cancelled before that.
   std::function<void(const CallInfo&)> abandoned;
 };

@@ -1,3 +1,4 @@
+#include <array>
 #include <optional>
 
 #include "server/rpc/services.h"
@@ -10,13 +11,13 @@ template <typename Request>
 class RobotStream : public StreamHandler {
  public:
   RobotStream(Backend& backend, const CallInfo& call)
-      : backend_(backend), caller_{call.id, call.identity->principal} {}
+      : backend_(backend), caller_{call.id, call.identity->principal} {
+    ++backend_.robot_streams;
+  }
+  ~RobotStream() override { --backend_.robot_streams; }
 
   absl::Status OnMessage(Payload& payload) final {
-    if (payload.size() <= kLargestParsedOnLoop) {
-      GROVE_RETURN_IF_ERROR(payload.ParseInto(small_));
-      return Continue();
-    }
+    if (payload.size() <= kLargestParsedOnLoop) return HandleSmall(payload);
     work_ = Work::kAway;
     large_ = std::make_shared<Large>();
     backend_.robots_parser.Post(
@@ -30,12 +31,11 @@ class RobotStream : public StreamHandler {
   Work work() const final { return work_; }
 
   absl::Status Continue() final {
-    if (large_ != nullptr) GROVE_RETURN_IF_ERROR(large_->status);
-    caller_.parsed = large_ != nullptr ? large_->values.get() : nullptr;
-    work_ = Handle(large_ != nullptr ? large_->request : small_);
-    if (work_ != Work::kDone) return absl::OkStatus();
-    if (large_ != nullptr) backend_.robots_parser.Post([done = std::move(large_)] {});
-    small_ = {};
+    GROVE_RETURN_IF_ERROR(large_->status);
+    caller_.parsed = large_->values.get();
+    work_ = Handle(large_->request);
+    caller_.parsed = nullptr;
+    if (work_ == Work::kDone) backend_.robots_parser.Post([done = std::move(large_)] {});
     return absl::OkStatus();
   }
 
@@ -51,9 +51,20 @@ class RobotStream : public StreamHandler {
     absl::Status status;
   };
 
+  absl::Status HandleSmall(Payload& payload) {
+    alignas(std::max_align_t) std::array<char, 4096> block;
+    google::protobuf::Arena arena(block.data(), block.size());
+    Request& request = *Request::default_instance().New(&arena);
+    GROVE_RETURN_IF_ERROR(payload.ParseInto(request));
+    work_ = Handle(request);
+    if (work_ == Work::kDone) return absl::OkStatus();
+    large_ = std::make_shared<Large>();
+    large_->request = request;
+    return absl::OkStatus();
+  }
+
   Work work_ = Work::kDone;
-  Request small_;
-  std::shared_ptr<Large> large_;
+  std::shared_ptr<Large> large_;  // A message that takes more than one turn.
 };
 
 class FeedStream final : public RobotStream<v1::FeedRequest> {
@@ -85,11 +96,36 @@ class ExecuteStream final : public RobotStream<v1::ExecuteRequest> {
   }
 };
 
+using ApplicantKind = Governor::Applicant::Kind;
+
+// A message that does not parse is refused by its handler.
+Governor::Applicant IntroduceFeeder(Payload& first) {
+  v1::FeedRequest request;
+  if (first.size() <= kLargestParsedOnLoop) first.ParseInto(request).IgnoreError();
+  return {request.feeder_id().empty() ? request.process_id() : request.feeder_id(),
+          ApplicantKind::kFeeder};
+}
+
+Governor::Applicant IntroduceExecutor(Payload& first) {
+  // Only executions make a Hello so large.
+  if (first.size() > kLargestParsedOnLoop) return {"", ApplicantKind::kExecutorAtWork};
+  v1::ExecuteRequest request;
+  first.ParseInto(request).IgnoreError();
+  const v1::Hello& hello = request.hello();
+  return {hello.executor_id(),
+          hello.executions().empty() ? ApplicantKind::kExecutor : ApplicantKind::kExecutorAtWork};
+}
+
 }  // namespace
 
 FleetMethods RobotMethods() {
-  const Method method = {.access = server::Access::kRobot, .max_request_bytes = kLargestRequest};
-  return {{"Feed", Streaming<FeedStream>(method)}, {"Execute", Streaming<ExecuteStream>(method)}};
+  const auto traits = [](Governor::Applicant (*introduce)(Payload&)) {
+    return Method{.access = server::Access::kRobot,
+                  .max_request_bytes = kLargestRequest,
+                  .introduce = introduce};
+  };
+  return {{"Feed", Streaming<FeedStream>(traits(IntroduceFeeder))},
+          {"Execute", Streaming<ExecuteStream>(traits(IntroduceExecutor))}};
 }
 
 }  // namespace grove::rpc

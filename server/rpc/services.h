@@ -25,6 +25,7 @@ struct Backend {
   std::function<void(std::function<void()>)> post;
   server::Inspector inspector;
 
+  size_t robot_streams = 0;
   size_t bytes_to_compile = 0;
   size_t views_waiting = 0;
 };

@@ -18,7 +18,11 @@ std::string PathOf(const google::protobuf::MethodDescriptor& method) {
 
 Switchboard::Switchboard(grpc::ServerBuilder& builder, EventLoop& loop, server::Tokens tokens,
                          const server::CallLimits& limits)
-    : builder_(builder), loop_(loop), tokens_(std::move(tokens)), limits_(limits) {
+    : builder_(builder),
+      loop_(loop),
+      tokens_(std::move(tokens)),
+      limits_(limits),
+      triage_(static_cast<double>(limits.load_percent) / 100) {
   builder_.RegisterAsyncGenericService(&stream_service_);
 }
 
@@ -88,7 +92,7 @@ absl::Status Switchboard::Admit(Call& call) {
         call.streams() ? "the server has as many streams open as --max-streams"
                        : "the server has as many calls in hand as --max-calls");
   }
-  return absl::OkStatus();
+  return method.access == server::Access::kRead ? triage_.AdmitRead() : absl::OkStatus();
 }
 
 void Switchboard::SetTokens(server::Tokens tokens) {
@@ -173,11 +177,16 @@ void Switchboard::Recall(CallId id) {
   if (Call* call = Find(id)) call->Recall();
 }
 
-Clock::time_point Switchboard::CancelStuck() {
+Clock::time_point Switchboard::AfterEvent() {
+  const Clock::time_point now = Clock::now();
+  return std::min(CancelStuck(now), triage_.EndTurn(now));
+}
+
+Clock::time_point Switchboard::CancelStuck(Clock::time_point now) {
   for (; !ending_.empty(); ending_.pop_front()) {
     Call* call = Find(ending_.front().second);
     if (call == nullptr) continue;
-    if (ending_.front().first > Clock::now()) return ending_.front().first;
+    if (ending_.front().first > now) return ending_.front().first;
     call->context_.TryCancel();
   }
   return Clock::time_point::max();

@@ -17,6 +17,7 @@
 #include "server/options.h"
 #include "server/rpc/event_loop.h"
 #include "server/rpc/method.h"
+#include "server/rpc/overload/triage.h"
 #include "server/rpc/raw_service.h"
 
 namespace grove::rpc {
@@ -72,8 +73,9 @@ class Switchboard final : public Outlet {
   void FinishCallsOf(Holder holder, const absl::Status& status);
   bool HasUnaryCallsOf(Holder holder) const;
 
-  // Cancels the streams whose peers have not taken their end, and says when to call again.
-  Clock::time_point CancelStuck();
+  // To call after each of the loop's turns. It says by when to call again.
+  Clock::time_point AfterEvent();
+  Triage& triage() { return triage_; }
   const server::RpcCounts& counts() const { return counts_; }
 
  private:
@@ -93,6 +95,8 @@ class Switchboard final : public Outlet {
   void ListenForUnary(Route& route);
   void ListenForStream();
   absl::Status Admit(Call& call);
+  // Cancels the streams whose peers have not taken their end.
+  Clock::time_point CancelStuck(Clock::time_point now);
   Call* Find(CallId id) const;
   Route* FindRoute(const std::string& path) const;
 
@@ -104,6 +108,7 @@ class Switchboard final : public Outlet {
   grpc::AsyncGenericService stream_service_;
   absl::flat_hash_map<std::string, std::unique_ptr<Route>> routes_;  // By path.
   server::RpcCounts counts_;
+  Triage triage_;
   Occupancy unary_calls_;
   Occupancy streams_;
   Phase phase_ = Phase::kOpen;

@@ -9,6 +9,10 @@
 namespace grove::rpc {
 
 absl::Status BufferPayload::ParseInto(google::protobuf::MessageLite& message) {
+  if (grpc::Slice whole; buffer_.TrySingleSlice(&whole).ok()) {
+    const bool parsed = message.ParseFromArray(whole.begin(), static_cast<int>(whole.size()));
+    return parsed ? absl::OkStatus() : MalformedRequest();
+  }
   grpc::ProtoBufferReader reader(&buffer_);
   const bool parsed = reader.status().ok() && message.ParseFromZeroCopyStream(&reader);
   return parsed ? absl::OkStatus() : MalformedRequest();
