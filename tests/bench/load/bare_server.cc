@@ -1,6 +1,6 @@
 // The yardstick: gRPC on one completion queue and one thread, doing no work. It borrows Grove's
 // methods for their shapes: ListHolds is an empty call, BatchTick echoes IDs with a status, and
-// each message on Feed causes one on Execute.
+// each message on Feed causes one on Execute. With --crowd it serves a crowd's robots instead.
 
 #include <grpcpp/server.h>
 #include <grpcpp/server_builder.h>
@@ -9,15 +9,16 @@
 #include <iostream>
 
 #include "absl/synchronization/mutex.h"
-#include "grove/v1/robot_service.grpc.pb.h"
 #include "grove/v1/tree_service.grpc.pb.h"
+#include "server/rpc/tuning.h"
+#include "tests/bench/load/bare_fleet.h"
 
 namespace {
 
 namespace v1 = grove::v1;
 using Trees = v1::TreeService::AsyncService;
 using Robots = v1::RobotService::AsyncService;
-using Tag = std::function<void(bool)>;
+using grove::bench::Tag;
 
 void Answer(const v1::ListHoldsRequest& /*request*/, v1::ListHoldsResponse& /*response*/) {}
 
@@ -78,13 +79,14 @@ class Relay {
 
 }  // namespace
 
-int main() {
+int main(int argc, char** argv) {
   // As in grove-server.
   absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
   Trees trees;
   Robots robots;
   int port = 0;
   grpc::ServerBuilder builder;
+  grove::rpc::Tune(builder, 16 << 20);
   builder.AddListeningPort("127.0.0.1:0", grpc::InsecureServerCredentials(), &port);
   builder.RegisterService(&trees).RegisterService(&robots);
   const auto queue = builder.AddCompletionQueue();
@@ -94,7 +96,13 @@ int main() {
                                                                                    queue.get());
   new Unary<v1::BatchTickRequest, v1::BatchTickResponse, &Trees::RequestBatchTick>(trees,
                                                                                    queue.get());
-  Relay relay(robots, queue.get());
+  grove::bench::BareFleet fleet{robots, queue.get()};
+  if (argc > 1 && argv[1] == std::string_view("--crowd")) {
+    new grove::bench::BareFeeder(fleet);
+    new grove::bench::BareExecutor(fleet);
+  } else {
+    new Relay(robots, queue.get());
+  }
   std::cout << "listening on 127.0.0.1:" << port << std::endl;
 
   void* tag = nullptr;

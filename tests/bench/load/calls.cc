@@ -36,11 +36,11 @@ void MeasureCalls(const Settings& /*settings*/) {
   };
   int next = 0;
   compare(
-      "Server CPU for a Tick, against an empty call", 1.2, 250,
+      "Server CPU for a Tick, against an empty call", 1.1, 250,
       [&] { running(Must(grove.controller().Tick(TreeId(next++ % kTrees)))); },
       [&] { Must(yardstick.ListHolds({})); });
   compare(
-      "Server CPU for a BatchTick of 1,000, against an echo", 3, 25,
+      "Server CPU for a BatchTick of 1,000, against an echo", 2, 25,
       [&] { running(Must(grove.controller().BatchTick(batch)).results().at(kTrees - 1)); },
       [&] { running(Must(yardstick.BatchTick(batch)).results().at(kTrees - 1)); });
 }

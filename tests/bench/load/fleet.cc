@@ -148,16 +148,4 @@ void MeasureFleet(const Settings& settings) {
            growth <= 5);
 }
 
-void FindBreakdown(const Settings& settings) {
-  constexpr int kMostRobots = 5000;
-  int served = 0;
-  int count = settings.robots;
-  for (; count <= kMostRobots && RunFleet(count, 15s).clean(); count += settings.robots / 2)
-    served = count;
-  PrintRow("Largest fleet served for 15 s, with its robots on the same machine",
-           count > kMostRobots ? StrFormat("%d; no more were tried", served)
-                               : StrFormat("%d; breaks down at %d", served, count),
-           StrFormat("at least %d", settings.robots), served >= settings.robots);
-}
-
 }  // namespace grove::bench

@@ -3,6 +3,8 @@
 #include <atomic>
 #include <iostream>
 #include <list>
+#include <random>
+#include <sstream>
 
 #include "tests/bench/load/own_core.h"
 #include "tests/bench/load/probes.h"
@@ -42,8 +44,9 @@ std::vector<double> OfEach(const std::vector<Latencies>& rounds,
   return figures;
 }
 
-void PrintHaltRows(const std::string& when, const std::vector<Latencies>& rounds) {
-  for (const auto& [fraction, limit] : {std::pair(0.5, 1.3), std::pair(0.99, 2.0)}) {
+void PrintHaltRows(const std::string& when, const std::vector<Latencies>& rounds,
+                   double median_limit) {
+  for (const auto& [fraction, limit] : {std::pair(0.5, median_limit), std::pair(0.99, 2.0)}) {
     PrintRatio(StrFormat("Sensor to halt%s, p%g, against a relay", when, fraction * 100),
                OfEach(rounds, &Latencies::to_executor, fraction),
                OfEach(rounds, &Latencies::bare, fraction), limit);
@@ -111,20 +114,44 @@ void MeasureHalts(const Settings& settings) {
   TakeRound(halt, relay, 20);
   std::vector<Latencies> rounds(5);
   for (Latencies& round : rounds) round = TakeRound(halt, relay, settings.halt_samples);
-  PrintHaltRows("", rounds);
+  PrintHaltRows("", rounds, 1.3);
 }
 
 void MeasureIdleHalts(const Settings& settings) {
+  // Each has servers and clients of its own, so that they can be idle at the same time.
+  constexpr int kIdlers = 10;
+  const int each = (settings.idle_samples + kIdlers - 1) / kIdlers;
+  std::list<e2e::Process> idlers;
+  for (int idler = 0; idler < kIdlers; ++idler) {
+    idlers.emplace_back(ChildCommand({"idler", std::to_string(each)})).output().Await("ready");
+  }
+  for (const e2e::Process& idler : idlers) idler.WriteLine("begin");
+  Latencies idle;
+  for (int sample = 1; sample <= each; ++sample) {
+    for (const e2e::Process& idler : idlers) {
+      std::istringstream(idler.output().Await("took ", sample)) >>
+          idle.to_executor.emplace_back() >> idle.to_action.emplace_back() >>
+          idle.bare.emplace_back();
+    }
+  }
+  PrintHaltRows(" after 1 to 3 idle seconds", {idle}, 1.15);
+}
+
+void BeIdler(int samples) {
   const Grove grove;
   HaltProbe halt(grove);
   RelayProbe relay;
   TakeRound(halt, relay, 20);
+  std::cout << "ready" << std::endl;
+  std::cin.get();
+  std::random_device random;
   Latencies idle;
-  for (int sample = 0; sample < settings.idle_samples; ++sample) {
+  for (int sample = 0; sample < samples; ++sample) {
     // Just past the whole second is where a sleeping poller would show.
-    idle.Take(halt, relay, 1030ms + 3900ms * sample / (settings.idle_samples - 1));
+    idle.Take(halt, relay, 1030ms + 1ms * (random() % 2000));
+    std::cout << "took " << idle.to_executor.back() << " " << idle.to_action.back() << " "
+              << idle.bare.back() << std::endl;
   }
-  PrintHaltRows(" after 1 to 5 idle seconds", {idle});
 }
 
 void MeasureNeighbours(const Settings& settings) {
@@ -137,7 +164,8 @@ void MeasureNeighbours(const Settings& settings) {
   Note(
       "the server has its own core, and the neighbour runs at idle priority; the bare relay, "
       "timed in turn with the halts, shows what it does to the machine");
-  for (const char* kind : {"floods", "stops reading", "loads 50,000 nodes"}) {
+  for (const auto& [kind, limit] :
+       {std::pair("floods", 3), {"stops reading", 3}, {"loads 50,000 nodes", 2}}) {
     std::vector<Latencies> quiet(7);
     std::vector<Latencies> noisy(7);
     std::string rate;
@@ -153,7 +181,7 @@ void MeasureNeighbours(const Settings& settings) {
     }
     PrintRatio(StrFormat("Halt p99 while a neighbour %s, against quiet", kind),
                OfEach(noisy, &Latencies::to_executor, 0.99),
-               OfEach(quiet, &Latencies::to_executor, 0.99), 3);
+               OfEach(quiet, &Latencies::to_executor, 0.99), limit);
     Note(StrFormat("%s misdeeds a second; bare relay p99 %.0f us against %.0f us", rate,
                    Median(OfEach(noisy, &Latencies::bare, 0.99)),
                    Median(OfEach(quiet, &Latencies::bare, 0.99))));

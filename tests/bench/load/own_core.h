@@ -3,13 +3,16 @@
 #include <sched.h>
 #include <sys/types.h>
 
+#include <string>
+
 namespace grove::bench {
 
 // Gives a process one core to itself, by keeping this one and its later children to the others for
 // as long as it lives. Throws if there is only one core.
 class OwnCore {
  public:
-  explicit OwnCore(pid_t pid);
+  // With `thread`, only its threads of that name are kept to the core, and the rest go anywhere.
+  explicit OwnCore(pid_t pid, const std::string& thread = "");
   OwnCore(const OwnCore&) = delete;
   ~OwnCore();
 

@@ -1,6 +1,7 @@
 #include <random>
 
 #include "tests/bench/load/light_executor.h"
+#include "tests/bench/load/probes.h"
 #include "tests/bench/load/scenarios.h"
 #include "tests/bench/load/support.h"
 
@@ -106,6 +107,27 @@ void MeasureScale(const Settings& settings) {
   const double per_node = LoadTimePerNode(grove, 5000);
   PrintGrowth("Load time for a node, 50,000 nodes against 5,000", per_node,
               LoadTimePerNode(grove, 50'000));
+}
+
+void MeasureMillion(const Settings& /*settings*/) {
+  constexpr int kTrees = 1'000'000;
+  const Grove grove;
+  HaltProbe probe(grove);
+  const LightExecutor executor(grove.connection(), LightExecutor::Actions::kRunUntilHalted);
+  const double first_kib = ProcessFigure(grove.pid(), "VmRSS");
+  const Time begun = Clock::now();
+  grove.LoadAndRun(0, kTrees, kGuardTree);
+  AwaitThat("every action runs", [&] { return executor.starts() == kTrees; });
+  const Duration taken = Clock::now() - begun;
+  const double bytes = (ProcessFigure(grove.pid(), "VmRSS") - first_kib) * 1024 / kTrees;
+  std::vector<double> halts(200);
+  for (double& halt : halts) halt = probe.Flip(1ms).to_executor;
+  PrintRow("Memory for a running guard tree", StrFormat("%.0f bytes of RSS", bytes),
+           "at most 2,048", bytes <= 2048);
+  PrintRow("Running trees on one server",
+           StrFormat("%d, started in %.0f s; halt p99 among them %.0f us",
+                     executor.starts() - executor.halts(), taken / 1.0s, Percentile(halts, 0.99)),
+           "1,000,000", executor.halts() == 0);
 }
 
 }  // namespace grove::bench

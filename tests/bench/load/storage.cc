@@ -6,8 +6,6 @@
 namespace grove::bench {
 namespace {
 
-constexpr char kRepeatingTree[] = "<Repeat num_cycles='-1'><Action ID='Run'/></Repeat>";
-
 // Its steps all differ, so the history folds none of them.
 std::string VariedTree() {
   std::string steps;
@@ -21,9 +19,9 @@ double HaltP99(HaltProbe& probe, int samples) {
   return Percentile(microseconds, 0.99);
 }
 
-double StartsPerSecond(Grove::Store store, const std::string& program = "",
-                       const std::string& xml = kRepeatingTree) {
-  const Grove grove(store, program);
+}  // namespace
+
+double StartsPerSecond(const Grove& grove, const std::string& xml) {
   grove.LoadAndRun(0, 1000, xml);
   const LightExecutor executor(grove.connection(), LightExecutor::Actions::kSucceedAtOnce);
   std::this_thread::sleep_for(500ms);
@@ -32,8 +30,6 @@ double StartsPerSecond(Grove::Store store, const std::string& program = "",
   std::this_thread::sleep_for(2s);
   return (executor.starts() - before) / ((Clock::now() - begun) / 1.0s);
 }
-
-}  // namespace
 
 void MeasureRecovery(const Settings& /*settings*/) {
   constexpr int kTrees = 10'000;
@@ -64,16 +60,11 @@ void MeasureRecovery(const Settings& /*settings*/) {
 void MeasureStarts(const Settings& /*settings*/) {
   std::vector<double> durable;
   std::vector<double> in_memory;
-  std::vector<double> ratios;
   for (int round = 0; round < 3; ++round) {
-    durable.push_back(StartsPerSecond(Grove::Store::kOn));
-    in_memory.push_back(StartsPerSecond(Grove::Store::kOff));
-    ratios.push_back(durable.back() / in_memory.back());
+    durable.push_back(StartsPerSecond(Grove()));
+    in_memory.push_back(StartsPerSecond(Grove(Grove::Store::kOff)));
   }
-  PrintRow("Durable action starts across 1,000 trees, against in memory",
-           StrFormat("%.2fx (%.0f a second against %.0f)", Median(ratios), Median(durable),
-                     Median(in_memory)),
-           "at least 0.5x", Median(ratios) >= 0.5);
+  PrintRate("Durable action starts across 1,000 trees, against in memory", durable, in_memory, 0.5);
 }
 
 void MeasureAgainstBaseline(const Settings& settings) {
@@ -82,16 +73,12 @@ void MeasureAgainstBaseline(const Settings& settings) {
                                    std::pair("50 different steps", VariedTree())}) {
     std::vector<double> own;
     std::vector<double> baseline;
-    std::vector<double> ratios;
     for (int round = 0; round < 3; ++round) {
-      own.push_back(StartsPerSecond(Grove::Store::kOn, "", xml));
-      baseline.push_back(StartsPerSecond(Grove::Store::kOn, settings.baseline, xml));
-      ratios.push_back(own.back() / baseline.back());
+      own.push_back(StartsPerSecond(Grove(), xml));
+      baseline.push_back(StartsPerSecond(Grove(Grove::Store::kOn, settings.baseline), xml));
     }
-    PrintRow(StrFormat("Durable action starts, %s, against the baseline", steps),
-             StrFormat("%.2fx (%.0f a second against %.0f)", Median(ratios), Median(own),
-                       Median(baseline)),
-             "at least 0.8x", Median(ratios) >= 0.8);
+    PrintRate(StrFormat("Durable action starts, %s, against the baseline", steps), own, baseline,
+              0.8);
   }
 
   const Grove own_server;

@@ -12,13 +12,19 @@ namespace grove::bench {
 namespace {
 
 std::vector<std::string> ServerFlags(Grove::Store store, const e2e::TempDir& dir) {
-  std::vector<std::string> flags = {"--max-trees", "200000"};
+  std::vector<std::string> flags = {"--max-trees", "2000000"};
   if (store == Grove::Store::kOn) {
     flags.insert(flags.end(), {"--data-dir", dir.Path("data")});
   } else {
     flags.emplace_back("--in-memory");
   }
   return flags;
+}
+
+double MedianRatio(const std::vector<double>& own, const std::vector<double>& other) {
+  std::vector<double> ratios(own.size());
+  std::ranges::transform(own, other, ratios.begin(), std::divides());
+  return Median(ratios);
 }
 
 }  // namespace
@@ -31,12 +37,18 @@ void PrintRow(const std::string& measure, const std::string& result, const std::
 
 void PrintRatio(const std::string& measure, const std::vector<double>& grove,
                 const std::vector<double>& bare, double limit) {
-  std::vector<double> ratios(grove.size());
-  std::ranges::transform(grove, bare, ratios.begin(), std::divides());
-  const double ratio = Median(ratios);
+  const double ratio = MedianRatio(grove, bare);
   PrintRow(measure,
            StrFormat("%.2fx (%.0f us against %.0f us)", ratio, Median(grove), Median(bare)),
            StrFormat("at most %gx", limit), ratio <= limit);
+}
+
+void PrintRate(const std::string& measure, const std::vector<double>& own,
+               const std::vector<double>& other, double least) {
+  const double ratio = MedianRatio(own, other);
+  PrintRow(measure,
+           StrFormat("%.2fx (%.0f a second against %.0f)", ratio, Median(own), Median(other)),
+           StrFormat("at least %gx", least), ratio >= least);
 }
 
 void Note(const std::string& text) { std::cerr << "  " << text << std::endl; }
@@ -96,14 +108,17 @@ void ForEachConcurrently(int first, int end, const std::function<void(int)>& wor
 
 std::string TreeId(int number) { return StrFormat("robot-%06d", number); }
 
-e2e::Process StartChild(std::vector<std::string> arguments) {
+std::vector<std::string> ChildCommand(std::vector<std::string> arguments) {
   arguments.insert(arguments.begin(), {std::filesystem::read_symlink("/proc/self/exe"), "--child"});
-  return e2e::Process(std::move(arguments));
+  return arguments;
 }
 
 Grove::Grove(Store store, const std::string& program)
     : server_(ServerFlags(store, dir_), program),
       controller_(Must(Controller::Connect(connection()))) {}
+
+Grove::Grove(const std::string& database_url)
+    : server_({"--store", database_url}), controller_(Must(Controller::Connect(connection()))) {}
 
 void Grove::Load(int first, int end, const std::string& xml) const {
   ForEachConcurrently(first, end, [&](int number) {
@@ -122,6 +137,8 @@ void Grove::LoadAndRun(int first, int end, const std::string& xml) const {
                       [&](int number) { Must(controller_.Run(TreeId(number), "order")); });
 }
 
-Bare::Bare() : process_({GROVE_BARE_SERVER}), address_(process_.output().Await("listening on ")) {}
+Bare::Bare(Serves serves)
+    : process_({GROVE_BARE_SERVER, serves == Serves::kCrowd ? "--crowd" : "--relay"}),
+      address_(process_.output().Await("listening on ")) {}
 
 }  // namespace grove::bench

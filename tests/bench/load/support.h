@@ -25,6 +25,9 @@ void PrintRow(const std::string& measure, const std::string& result, const std::
 // Prints `grove / bare`, whose target is at most `limit`, with the two figures.
 void PrintRatio(const std::string& measure, const std::vector<double>& grove,
                 const std::vector<double>& bare, double limit);
+// The same for figures a second, whose ratio should be at least `least`.
+void PrintRate(const std::string& measure, const std::vector<double>& own,
+               const std::vector<double>& other, double least);
 // Prints to stderr what helps to read a row.
 void Note(const std::string& text);
 
@@ -55,7 +58,10 @@ void ForEachConcurrently(int first, int end, const std::function<void(int)>& wor
 std::string TreeId(int number);
 
 // This program again, as one of the children in scenarios.h.
-e2e::Process StartChild(std::vector<std::string> arguments);
+std::vector<std::string> ChildCommand(std::vector<std::string> arguments);
+inline e2e::Process StartChild(std::vector<std::string> arguments) {
+  return e2e::Process(ChildCommand(std::move(arguments)));
+}
 
 // A grove-server of this run's own, with a controller.
 class Grove {
@@ -63,6 +69,8 @@ class Grove {
   enum class Store { kOn, kOff };
   // `program` is this build's if empty.
   explicit Grove(Store store = Store::kOn, const std::string& program = "");
+  // One of the servers of this PostgreSQL database.
+  explicit Grove(const std::string& database_url);
 
   // Loads trees [first, end) with A and B true. Each hundred shares a `group` label.
   void Load(int first, int end, const std::string& xml) const;
@@ -83,7 +91,8 @@ class Grove {
 // A grove-bare-server of this run's own.
 class Bare {
  public:
-  Bare();
+  enum class Serves { kRelay, kCrowd };
+  explicit Bare(Serves serves = Serves::kRelay);
 
   ConnectionOptions connection() const { return {.address = address_}; }
   pid_t pid() const { return process_.pid(); }
