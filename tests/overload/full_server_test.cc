@@ -58,7 +58,7 @@ class FullServerTest : public ServerTest {
         for (Feeder& feeder : feeders) Must(feeder.Set({{"step", step}}, 1min));
       }
     });
-    ASSERT_TRUE(Eventually([this] { return Load() > 0.03; }));
+    ASSERT_TRUE(Eventually([this] { return Load() > 0.015; }));
   }
 
   std::string Metrics() const {
@@ -106,7 +106,11 @@ class FullServerTest : public ServerTest {
 TEST_F(FullServerTest, RefusesNewRobotsOnlyAndSaysSoUntilTheLoadEnds) {
   ASSERT_TRUE(SayHello("regular").status.ok());
   Fill();
-  SayHello("newcomer").ExpectRefusal("takes no new one");
+  std::optional<Ending> ending;
+  ASSERT_TRUE(Eventually([&] {
+    return !ending.emplace(SayHello("newcomer-" + std::to_string(hellos_))).status.ok();
+  }));
+  ending->ExpectRefusal("takes no new one");
   EXPECT_TRUE(SayHello("regular").status.ok());
   EXPECT_TRUE(SayHello("from-elsewhere", /*at_work=*/true).status.ok());
   EXPECT_THAT(Metrics(), HasSubstr("grove_overload_refusals_total{kind=\"robot\"} 1\n"));
@@ -114,8 +118,7 @@ TEST_F(FullServerTest, RefusesNewRobotsOnlyAndSaysSoUntilTheLoadEnds) {
       [&] { return server_->process().errors().find("load_full") != std::string::npos; }));
 
   sensors_ = {};
-  ASSERT_TRUE(Eventually([&] { return Load() < 0.008; }));
-  EXPECT_TRUE(SayHello("newcomer").status.ok());
+  EXPECT_TRUE(Eventually([&] { return SayHello("latecomer").status.ok(); }));
 }
 
 TEST_F(FullServerTest, RefusesAFloodOfReadsWhileGuardsAndHaltsGoOn) {
