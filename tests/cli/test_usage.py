@@ -9,12 +9,12 @@ class UsageTest(ProgramTest):
         for command in ("load tick run set halt unload pause resume resolve get list watch "
                         "blackboard runs executors holds health check sim mock").split():
             self.assertRegex(self.grove("--help"), rf"\n  {command} ")
-            self.assertIn(f"Usage: grove {command}", self.grove(command, "--help"))
+            self.assertIn(f"grove {command} [OPTIONS]", self.grove(command, "--help"))
             self.assertIn(f"| `{command}", manual)
 
     def test_a_bad_command_line_exits_2_and_names_the_cause(self):
         for arguments, cause in [
-            ([], "Usage"),
+            ([], "grove [OPTIONS]"),
             (["fly"], "fly"),
             (["halt"], "TREE_ID or --selector"),
             (["halt", "r1", "-l", "a=b"], "TREE_ID or --selector"),
