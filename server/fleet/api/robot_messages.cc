@@ -89,6 +89,7 @@ absl::StatusOr<Report> ParseReport(const v1::Report& message, const Caller& call
   Report report{.id = message.execution_id(),
                 .state = message.state(),
                 .halt_requested = message.halt_requested(),
+                .halt_unasked = message.halt_unasked(),
                 .answered = message.answered(),
                 .status = FromProto(message.status()),
                 .outputs = ParseValues("outputs", message.outputs(), limits, caller.parsed),

@@ -19,6 +19,7 @@ enum Restraint : uint8_t {
   kBarsInstants = 4,
   kHaltsInstants = 8,
   kBarsPrompts = 16,  // Those that have not answered, which are halted as instant actions are.
+  kAskedFor = 32,     // With the others: a caller wants this hold.
 };
 
 // What the reconciler may ask of the world, only when it needs to know.
@@ -56,6 +57,7 @@ struct Report {
   std::string id;
   v1::Report::State state = v1::Report::RUNNING;
   bool halt_requested = false;
+  bool halt_unasked = false;
   bool answered = false;
   NodeStatus status = NodeStatus::kFailure;
   absl::StatusOr<PortValues> outputs = PortValues();
@@ -89,6 +91,7 @@ struct SendHalt {
   const Executor* executor;
   std::string id;
   std::string reason;
+  bool unasked = false;
 };
 struct SendAcknowledgement {
   StreamId stream;

@@ -65,6 +65,7 @@ struct Stopping {
   std::optional<StreamId> tried_on;  // The stream that has had the Halt; 0 if there was none.
   // Its executor has been away since, so any Halt that it has had is an earlier, forgotten one.
   bool halt_unsent = false;
+  bool unasked = false;  // See v1::HaltAction. It is not stored.
   NodeId displaced_by = kNoNode;
   Time lost_at = kNever;  // When its executor's lease ran out, unless that has come back since.
 };

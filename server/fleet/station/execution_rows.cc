@@ -42,6 +42,7 @@ Execution::Phase RestorePhase(const stored::Execution& row, RowReader& values,
                          row.reason(),
                          {},
                          row.halt_unsent(),
+                         false,
                          kNoNode,
                          row.has_lost_at() ? TimeOfStored(row.lost_at()) : kNever};
 }

@@ -16,6 +16,7 @@ using Visit = absl::FunctionRef<void(const Obstacle&)>;
 // So do prompt actions, or no tick could end and lift that hold.
 constexpr uint8_t kHoldsActions = kBarsActions | kHaltsActions;
 constexpr uint8_t kHoldsAll = kHoldsActions | kBarsPrompts | kBarsInstants | kHaltsInstants;
+constexpr uint8_t kHoldsOnPurpose = kHoldsAll | kAskedFor;
 
 // In the grace after a restart, what has not come back yet starts nothing and stops nothing.
 uint8_t Excused(uint8_t restraints, bool excused) {
@@ -81,7 +82,8 @@ void VisitMission(const Station& station, const Mission& mission, Visit visit) {
     return visit({WaitingFor::STORAGE, kHoldsAll, JustAfterStart(context)});
   }
   if (mission.stopped()) {
-    visit({WaitingFor::BREAKPOINT, kHoldsAll, mission.stopped_since(), mission.debugging().place});
+    visit({WaitingFor::BREAKPOINT, kHoldsOnPurpose, mission.stopped_since(),
+           mission.debugging().place});
   }
   if (!mission.has_run()) return;
   if (const auto* timed_out = std::get_if<drive::TimedOut>(&mission.drive())) {
@@ -116,11 +118,11 @@ void ForEachObstacle(const Station& station, int pauses, Visit visit) {
   const Mission* mission = station.mission();
   if (station.paused() && (mission != nullptr || !station.reconciler().confirmed())) {
     if (pauses == 0) {
-      note({.kind = WaitingFor::PAUSE, .restraints = kHoldsAll});
+      note({.kind = WaitingFor::PAUSE, .restraints = kHoldsOnPurpose});
     } else {
       station.commons().pauses.AnyCovering(
           station, station.former_labels(), [&](const Pause& pause) {
-            note({.kind = WaitingFor::PAUSE, .restraints = kHoldsAll, .pause = &pause.hold});
+            note({.kind = WaitingFor::PAUSE, .restraints = kHoldsOnPurpose, .pause = &pause.hold});
             return --pauses == 0;
           });
     }

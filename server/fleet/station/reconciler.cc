@@ -72,7 +72,7 @@ void Reconciler::Drop(NodeId node, const std::string& reason, Time now, NodeId c
   if (execution->unsent() != nullptr) return End(execution);
   execution->role = role::Abandoned{node};
   effects_.emplace_back(effect::Store{});
-  if (!execution->in<phase::Started>()) return;
+  if (!execution->in<phase::Started>()) return Insist(*execution);
   Stop(*execution, StopCause::kTreeMovedOn, reason, now);
   std::get<phase::Stopping>(execution->phase).displaced_by = cause;
 }
@@ -140,7 +140,14 @@ void Reconciler::Enter(Execution& execution, Execution::Phase phase, Time now) {
 void Reconciler::Stop(Execution& execution, StopCause cause, std::string reason, Time now) {
   phase::Stopping stopping{*execution.placement(), cause, std::move(reason)};
   stopping.halt_unsent = !execution.executor()->connected();
+  stopping.unasked = cause == StopCause::kInterruption;
   Enter(execution, std::move(stopping), now);
+}
+
+void Reconciler::Insist(Execution& execution) {
+  auto* stopping = std::get_if<phase::Stopping>(&execution.phase);
+  if (stopping == nullptr || !std::exchange(stopping->unasked, false)) return;
+  if (stopping->tried_on) stopping->tried_on = 0;
 }
 
 void Reconciler::Renew(Execution& execution, Time now) {

@@ -92,6 +92,8 @@ class Reconciler {
   void Clear(ClearanceEvent event);
   void Enter(Execution& execution, Execution::Phase phase, Time now);
   void Stop(Execution& execution, StopCause cause, std::string reason, Time now);
+  // If it is stopping unasked, its executor must hear that this is no longer so.
+  static void Insist(Execution& execution);
   // Back to Pending, as a new attempt.
   void Renew(Execution& execution, Time now);
   void End(Iterator execution);

@@ -104,7 +104,14 @@ void Reconciler::OnReport(const Executor& executor, const Report& report,
   if (execution->in<phase::Assigned>()) execution->phase = phase::Started{*execution->placement()};
   const auto* stopping = std::get_if<phase::Stopping>(&execution->phase);
   const bool halt_unsent = stopping == nullptr || stopping->halt_unsent;
-  if (halt_unsent && report.halt_requested) {
+  const bool forgotten = halt_unsent && report.halt_requested;
+  if (forgotten && report.halt_unasked) {
+    // No caller's wish was lost with it, so it is as if its executor had stopped it.
+    Report interrupted = report;
+    interrupted.halt_requested = false;
+    return OnReport(executor, interrupted, situation);
+  }
+  if (forgotten) {
     Stop(*execution, StopCause::kForgottenHalt, "it was halted just before the server restarted",
          situation.now);
   } else if (execution->in<phase::Started>() && report.state == v1::Report::STOPPING) {

@@ -97,6 +97,7 @@ void Reconciler::Restrain(const Situation& situation) {
     if (reason.empty()) reason = situation.lookups.WhyHeld();
     Stop(execution, StopCause::kInterruption, reason, situation.now);
   }
+  if ((situation.restraints & kAskedFor) != 0) std::ranges::for_each(executions_, Insist);
 }
 
 void Reconciler::SendHalts(const Situation& situation) {
@@ -105,7 +106,8 @@ void Reconciler::SendHalts(const Situation& situation) {
       const Executor& executor = *stopping->placement.executor;
       const std::optional<StreamId> tried = std::exchange(stopping->tried_on, executor.stream);
       if (executor.connected() && tried != executor.stream) {
-        effects_.emplace_back(effect::SendHalt{&executor, execution.id(), stopping->reason});
+        effects_.emplace_back(
+            effect::SendHalt{&executor, execution.id(), stopping->reason, stopping->unasked});
         if (std::exchange(stopping->halt_unsent, false)) effects_.emplace_back(effect::Store{});
       }
       if (!tried) {

@@ -51,6 +51,7 @@ bool Station::CarryOut(Effect& asked) {
     message.mutable_halt()->set_execution_id(halt->id);
     message.mutable_halt()->set_tree_id(id());
     message.mutable_halt()->set_reason(halt->reason);
+    message.mutable_halt()->set_unasked(halt->unasked);
     executors.Send(*halt->executor, message);
   } else if (const auto* start = std::get_if<effect::SendStart>(&asked)) {
     SendStart(*start);
