@@ -86,7 +86,7 @@ store::Batch Ledger::Gather() {
 }
 
 void Ledger::Committed(const absl::Status& status) {
-  const bool health_changes = status.ok() != health_.ok();
+  const absl::Status earlier = health_;
   if (status.ok()) {
     if (durable_) context_.stats.commit.Add(context_.now - batch_sent_);
     health_ = absl::OkStatus();
@@ -103,7 +103,7 @@ void Ledger::Committed(const absl::Status& status) {
     RingBy(retry_at_);
   }
   for (Durable* thing : batch_members_) thing->CommitEnded();
-  if (health_changes) {
+  if (health_ != earlier) {
     for (Durable* waiting : std::deque(queue_)) waiting->CommitEnded();
   }
   if (status.ok()) batch_members_.clear();

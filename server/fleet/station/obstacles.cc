@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "absl/hash/hash.h"
 #include "absl/strings/str_join.h"
 #include "server/fleet/base/text.h"
 #include "server/fleet/station/station.h"
@@ -348,6 +349,10 @@ ObstacleSum SumObstacles(const Station& station) {
     sum.urgency = std::max(sum.urgency, urgency);
     sum.digest = 31 * sum.digest + key + obstacle.node + 2 * urgency +
                  (IsOverdue(station, obstacle) ? 1 : 0);
+    if (obstacle.kind == WaitingFor::STORAGE) {
+      sum.digest +=
+          static_cast<uint32_t>(absl::HashOf(station.commons().ledger.health().message()));
+    }
     if (obstacle.kind == WaitingFor::EXPIRED_VALUE && (obstacle.restraints & kHaltsActions) != 0) {
       sum.expiry_digest += key;
     }
