@@ -97,8 +97,10 @@ class CrashTest : public KillingTest {
   std::atomic<int> halted_ = 0;
 };
 
-TEST_F(CrashTest, KillingTheServerUnderLoadLosesNothingAndRepeatsNothing) {
-  Serve({});
+INSTANTIATE_TEST_SUITE_P(Store, CrashTest, ::testing::Values("sqlite", "postgres"),
+                         [](const auto& info) { return info.param; });
+
+TEST_P(CrashTest, KillingTheServerUnderLoadLosesNothingAndRepeatsNothing) {
   const auto executor = NewExecutor(
       {.executor_id = "arms", .selector = "*", .on_status = [](const absl::Status&) {}});
   executor->AddAction("Pick", [this](ActionContext& context) { return warehouse_.Pick(context); });

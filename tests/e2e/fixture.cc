@@ -40,7 +40,7 @@ std::string ReadFile(const std::string& path) {
 }
 
 void ServerTest::Serve(std::vector<std::string> flags) {
-  if (std::ranges::count(flags, "--in-memory") == 0) {
+  if (std::ranges::count(flags, "--in-memory") + std::ranges::count(flags, "--store") == 0) {
     flags.insert(flags.end(), {"--data-dir", dir_.Path("data")});
   }
   connection_.address = server_.emplace(std::move(flags)).address();

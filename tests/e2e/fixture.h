@@ -49,7 +49,7 @@ struct RobotOptions {
 // A test with a real server, which it starts by calling Serve. Its helpers throw on failure.
 class ServerTest : public ::testing::Test {
  protected:
-  // Stores in `dir_` unless `flags` has --in-memory. `connection_` gets its address.
+  // Stores in `dir_` unless `flags` has --in-memory or --store. `connection_` gets its address.
   void Serve(std::vector<std::string> flags = {"--in-memory"});
   // Fails if the server has died, or does not end cleanly on SIGTERM.
   void TearDown() override;

@@ -6,13 +6,21 @@
 #include <random>
 
 #include "tests/e2e/fixture.h"
+#include "tests/store/postgres_server.h"
 
 namespace grove::e2e {
 
-// A server that is killed at random moments while dispatchers keep it busy.
-class KillingTest : public ServerTest {
+// A server that is killed at random moments while dispatchers keep it busy. The parameter names
+// its store: "sqlite" or "postgres".
+class KillingTest : public ServerTest, public ::testing::WithParamInterface<std::string> {
  protected:
   static constexpr int kTrees = 8;
+
+  void SetUp() override {
+    if (GetParam() == "sqlite") return Serve({});
+    // Each server waits out the lease of the one before.
+    Serve({"--store", postgres_.emplace().url(), "--owner-lease-ms", "500"});
+  }
 
   // Keeps one tree busy until it is stopped, and calls through Insist.
   using Dispatcher =
@@ -55,6 +63,7 @@ class KillingTest : public ServerTest {
   }
 
  private:
+  std::optional<PostgresServer> postgres_;
   std::atomic<int> answers_ = 0;
 };
 

@@ -113,8 +113,10 @@ class OrderCrashTest : public KillingTest {
   std::multiset<std::string> watched_;
 };
 
-TEST_F(OrderCrashTest, KillingTheServerKeepsQueuesTheDoorAndTheHistoryWhole) {
-  Serve({});
+INSTANTIATE_TEST_SUITE_P(Store, OrderCrashTest, ::testing::Values("sqlite", "postgres"),
+                         [](const auto& info) { return info.param; });
+
+TEST_P(OrderCrashTest, KillingTheServerKeepsQueuesTheDoorAndTheHistoryWhole) {
   const auto executor = NewExecutor(
       {.executor_id = "carts", .selector = "*", .on_status = [](const absl::Status&) {}});
   executor->AddAction("Pass", [this](ActionContext& context) { return Pass(context); });

@@ -197,6 +197,29 @@ TEST_P(HistoryStoreTest, RandomBatchesLeaveWhatTheyLeaveInMemory) {
   }
 }
 
+TEST_P(HistoryStoreTest, EachOfManyTreesIsFoundWholeBeforeAndAfterPruning) {
+  constexpr HistoryPosition kTrees = 400;
+  for (HistoryPosition first = 1; first < 30 * kTrees; first += 3 * kTrees) {
+    std::vector<HistoryEntry> entries;
+    for (HistoryPosition position = first; position < first + 3 * kTrees; ++position) {
+      entries.push_back(EventEntry(position, std::to_string(position % kTrees)));
+    }
+    Commit(entries);
+  }
+  for (const HistoryPosition pruned : {HistoryPosition{0}, 2 * kTrees}) {
+    Prune(pruned, 0, 0);
+    for (HistoryPosition tree = 1; tree < kTrees; tree += 37) {
+      Positions expected;
+      for (auto position = pruned + tree; position < 30 * kTrees; position += kTrees) {
+        expected.push_back(position);
+      }
+      EXPECT_EQ(Read({.tree_id = std::to_string(tree)}), expected);
+      std::ranges::reverse(expected);
+      EXPECT_EQ(Read({.kind = Kind::kLatestEvents, .tree_id = std::to_string(tree)}), expected);
+    }
+  }
+}
+
 TEST_P(HistoryStoreTest, LargeEntriesComeInShortPages) {
   std::vector<HistoryEntry> entries;
   for (HistoryPosition position = 1; position <= 4; ++position) {
