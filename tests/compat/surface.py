@@ -64,6 +64,8 @@ def command_facts(program, *command):
                           text=True).stdout
     name = " ".join([program, *command])
     facts = {name}
+    # CLI11 2.5 and later set short and long flags in two columns.
+    text = re.sub(r"^(?:  (-\w,) +| {10})--", r"  \1--", text, flags=re.M)
     for flags, value in re.findall(r"^  (-\S+)( (?!Excludes|Needs)[^\s\[])?", text, re.M):
         facts |= {f"{name} {flag}{' VALUE' * bool(value)}" for flag in flags.split(",")}
     if not command and "SUBCOMMAND" in text:
@@ -147,7 +149,8 @@ def shown_state(controller, tree_ids):
         return [lasting(each) for each in value] if isinstance(value, list) else value
 
     def plain(message):
-        return json_format.MessageToDict(message, including_default_value_fields=True)
+        # The option that prints default values has had two names, in one place.
+        return json_format.MessageToDict(message, True)
 
     return {"holds": [plain(hold) for hold in controller.list_holds()], **{tree_id: lasting({
         "tree": plain(controller.get_tree(tree_id)),

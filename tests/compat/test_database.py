@@ -17,7 +17,7 @@ def recorded(name):
     return gzip.decompress((surface.RELEASE / f"{name}.gz").read_bytes())
 
 
-class DatabaseTest(ProgramTest):
+class ReleasedDirectoryTest(ProgramTest):
     def setUp(self):
         super().setUp()
         self.shown = json.loads(recorded("shown.json"))
@@ -25,8 +25,8 @@ class DatabaseTest(ProgramTest):
         for name in ("grove.db", "grove.db-wal"):
             (self.directory / "data" / name).write_bytes(recorded(name))
 
-    def serve(self, data="data"):
-        self.server = self.start_server("--data-dir", data)
+    def serve(self, data="data", flag="--data-dir"):
+        self.server = self.start_server(flag, data)
         connection = grove.Connection(address=self.environment["GROVE_SERVER"])
         self.api = self.enterContext(grove.Controller(connection=connection))
 
@@ -49,6 +49,8 @@ class DatabaseTest(ProgramTest):
         self.assertEqual(self.api.wait_for_run(tree_id, run_id, timeout=PATIENCE).state,
                          v1.RunRecord.SUCCEEDED)
 
+
+class DatabaseTest(ReleasedDirectoryTest):
     def test_it_shows_what_the_release_showed_and_does_so_after_each_restart(self):
         for ending in (signal.SIGKILL, signal.SIGTERM, signal.SIGKILL):
             self.serve()

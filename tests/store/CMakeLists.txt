@@ -5,8 +5,7 @@ grove_test(grove_store_test SOURCES store_files_test.cc LIBS grove_store SQLite:
 # Each of CTest's tests is several of these, which share one PostgreSQL.
 add_executable(grove_stores_test directory_test.cc history_contract_test.cc move_test.cc
   postgres_faults_test.cc postgres_open_test.cc rows_contract_test.cc stores.cc)
-target_compile_definitions(grove_stores_test PRIVATE
-  GROVE_SOURCE_DIR="${PROJECT_SOURCE_DIR}" GROVE_PYTHON="${GROVE_PYTHON}")
+target_compile_definitions(grove_stores_test PRIVATE GROVE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 target_compile_options(grove_stores_test PRIVATE -O0)
 target_link_libraries(grove_stores_test PRIVATE grove_store grove_test_processes absl::strings
   SQLite::SQLite3 GTest::gmock GTest::gtest_main)
