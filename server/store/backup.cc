@@ -56,9 +56,9 @@ absl::Status PackNamedFleets(const DataFiles& files, const std::filesystem::path
   for (const std::string& name : names) {
     if (name == kDefaultFleet) continue;
     const absl::Cleanup remove_copy = [&] { RemoveDraft(copy); };
-    const absl::Status copied = CopyDatabase({FleetDirectory(files.directory, name)}, copy);
+    absl::Status copied = CopyDatabase({FleetDirectory(files.directory, name)}, copy);
     if (absl::IsNotFound(copied)) continue;  // It is only being made.
-    GROVE_RETURN_IF_ERROR(copied);
+    if (!copied.ok()) return copied;
     GROVE_RETURN_IF_ERROR(PackFleet(backup, name, copy));
   }
   return absl::OkStatus();

@@ -67,7 +67,7 @@ absl::Status Session::Finish(const char* column, const std::filesystem::path& ma
           .status());
   GROVE_RETURN_IF_ERROR(WriteMark(mark, id, Describe()));
   const absl::Status committed = connection_.Execute("COMMIT", postgres::Deadline(kPatience));
-  if (committed.ok()) return committed;
+  if (committed.ok()) return absl::OkStatus();
   return absl::UnavailableError(
       fmt::format("{}. The move may have happened: run the same command again to finish it",
                   std::string(committed.message())));
