@@ -22,6 +22,10 @@ bool Evicts(const std::vector<Errand::Eviction>& evictions, const std::string& s
   return std::ranges::find(evictions, server_id, &Errand::Eviction::server_id) != evictions.end();
 }
 
+bool Releases(const Errand& errand, const std::string& fleet) {
+  return std::ranges::find(errand.releases, fleet, &Errand::Tenure::fleet) != errand.releases.end();
+}
+
 bool HasFreeFleet(const store::Roster& roster) {
   return std::ranges::any_of(roster.fleets,
                              [&](const store::FleetRow& row) { return !Lists(roster, row.owner); });
@@ -42,6 +46,11 @@ Errand Steward::Begin(Time now, uint64_t unix_ms) {
   if (phase_ == Phase::kOutside) {
     standing_.server_id = settings_.name + "-" + std::to_string(++joins_);
   }
+  // Only an errand that is sent after a commit is sure to show it.
+  for (const auto& [fleet, commits] : std::exchange(witnessed_, {})) {
+    unchecked_.insert(fleet);
+    furthest_[fleet].commits = std::max(furthest_[fleet].commits, commits);
+  }
   sent_ = now;
   next_errand_ = Time::max();
   Errand errand{.self = {standing_.server_id, settings_.address, settings_.version, settings_.lease,
@@ -49,7 +58,9 @@ Errand Steward::Begin(Time now, uint64_t unix_ms) {
                 .joins = phase_ == Phase::kOutside,
                 .evictions = Evictions(now),
                 .new_fleets = {wanted_.begin(), wanted_.end()}};
-  for (const auto& [fleet, epoch] : released_) errand.releases.push_back({fleet, epoch});
+  for (const auto& [fleet, epoch] : released_) {
+    if (!unchecked_.contains(fleet)) errand.releases.push_back({fleet, epoch});
+  }
   if (!draining_) AddClaims(errand, unix_ms);
   // It stays until its fleets have owners, to learn where to send the calls that wait for them.
   errand.leaves =
@@ -63,6 +74,7 @@ void Steward::End(const absl::StatusOr<store::Roster>& result, Time now) {
   const Time valid_until = sent_ + Time(settings_.lease) * 9 / 10;
   const bool in_time = now < (phase_ == Phase::kMember ? standing_.valid_until : valid_until);
   if (result.ok()) Observe(*result, now);
+  const bool held_back = result.ok() && !std::exchange(unchecked_, {}).empty();
   if (sent_leave_) {
     phase_ = Phase::kLeft;
     return;
@@ -87,7 +99,7 @@ void Steward::End(const absl::StatusOr<store::Roster>& result, Time now) {
                       std::ranges::any_of(roster.servers, &store::ServerRow::draining));
   const Time rest =
       Time(settings_.lease) / (hurried ? kErrandsPerLeaseInAHurry : kRenewalsPerLease);
-  next_errand_ = sent_ + rest;
+  next_errand_ = held_back ? sent_ : sent_ + rest;
   if (const Time expiry = NextExpiry(); expiry > sent_) {
     next_errand_ = std::min(next_errand_, expiry);
   }
@@ -97,6 +109,10 @@ void Steward::Create(const std::string& fleet) {
   const std::vector<store::FleetRow>& known = standing_.roster.fleets;
   if (std::ranges::find(known, fleet, &store::FleetRow::name) != known.end()) return;
   if (wanted_.insert(fleet).second) Hurry();
+}
+
+void Steward::Witness(const std::string& fleet, uint64_t commits) {
+  witnessed_[fleet] = std::max(witnessed_[fleet], commits);
 }
 
 void Steward::Release(const std::string& fleet, uint64_t epoch) {
@@ -143,6 +159,7 @@ void Steward::Observe(const store::Roster& roster, Time now) {
     furthest.commits = row.commits;
     if (fell) {
       went_back_[row.name] = furthest;
+      ++standing_.losses;
       continue;
     }
     // A later owner has stored something, and so its Pause, if it noticed too.
@@ -169,10 +186,14 @@ void Steward::TakeTenures(const store::Roster& roster) {
     }
     const auto loss = went_back_.find(row.name);
     const bool lost = loss != went_back_.end();
-    Tenure tenure{.epoch = row.epoch, .went_back = lost};
+    Tenure tenure{.epoch = row.epoch, .commits = row.commits, .went_back = lost};
     if (const auto held = standing_.tenures.find(row.name);
         held != standing_.tenures.end() && held->second.epoch == row.epoch) {
       tenure = held->second;
+    } else if (row.epoch > last_epochs_[row.name]) {
+      last_epochs_[row.name] = row.epoch;
+    } else {
+      tenure.surrender = true;  // It has had this epoch, and robots may have seen a later one.
     }
     // What is in memory is ahead of the database, so it starts over from there.
     const bool ahead = lost && row.epoch <= loss->second.epoch;
@@ -214,10 +235,13 @@ std::map<std::string, size_t> Steward::Loads(const std::vector<Errand::Eviction>
 void Steward::AddClaims(Errand& errand, uint64_t unix_ms) const {
   std::map<std::string, size_t> loads = Loads(errand.evictions);
   for (const store::FleetRow& row : standing_.roster.fleets) {
-    if (Lists(standing_.roster, row.owner) && !Evicts(errand.evictions, row.owner)) continue;
+    // One that has lost commits, or may have, must not slip to a server that has not noticed.
+    const bool keeps = went_back_.contains(row.name) || unchecked_.contains(row.name);
+    const bool is_free = !Lists(standing_.roster, row.owner) || Evicts(errand.evictions, row.owner);
+    if (!is_free && !(keeps && Releases(errand, row.name))) continue;
     const auto taker = LeastLoaded(loads);
     ++taker->second;
-    if (taker->first != standing_.server_id && !went_back_.contains(row.name)) continue;
+    if (taker->first != standing_.server_id && !keeps) continue;
     errand.claims.push_back(
         {row.name, row.epoch, std::max(furthest_.at(row.name).epoch + 1, unix_ms)});
   }

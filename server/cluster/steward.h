@@ -19,6 +19,7 @@ using Time = std::chrono::nanoseconds;
 // The right to run one fleet.
 struct Tenure {
   uint64_t epoch = 0;
+  uint64_t commits = 0;  // The fleet's count, as it was claimed.
   // The database has lost commits of this fleet, so it must be paused before anything starts.
   bool went_back = false;
   // Its host should stop, store what is pending, and call Steward::Release.
@@ -35,6 +36,7 @@ struct Standing {
   Time valid_until = {};
   std::map<std::string, Tenure> tenures;
   store::Roster roster;
+  uint64_t losses = 0;  // How often it has noticed that any fleet had lost commits.
 };
 
 // Keeps one server's lease, and decides which fleets it takes and gives up. It does no I/O and
@@ -60,6 +62,9 @@ class Steward {
 
   // Makes a fleet, unless it exists.
   void Create(const std::string& fleet);
+  // The database has acknowledged at least this many commits of the fleet. Due whenever a host
+  // ends, also by a lapse, and before its Release. It shows a loss that falls between two errands.
+  void Witness(const std::string& fleet, uint64_t commits);
   // Its host has stopped for good in this epoch.
   void Release(const std::string& fleet, uint64_t epoch);
   // Before a planned stop: takes no more fleets, surrenders all, and then leaves the roster.
@@ -101,6 +106,9 @@ class Steward {
   std::map<std::string, store::FleetRow>
       furthest_;  // The highest epoch seen, and the last commits.
   std::map<std::string, store::FleetRow> went_back_;  // The same, when commits were lost.
+  std::map<std::string, uint64_t> last_epochs_;       // Of its own tenures.
+  std::map<std::string, uint64_t> witnessed_;         // Since the last errand began.
+  std::set<std::string> unchecked_;  // Witnessed before that, and in no roster since.
   std::set<std::string> wanted_;
   std::map<std::string, uint64_t> released_;
 };
