@@ -4,7 +4,7 @@
 
 namespace grove::simulation {
 
-Clerk::Clerk(World& world, ServerMachine& server, Oracle& oracle, Desk& desk,
+Clerk::Clerk(World& world, Service& server, Oracle& oracle, Desk& desk,
              std::vector<std::string> tree_ids)
     : world_(world), oracle_(oracle), line_(world, server, desk), tree_ids_(std::move(tree_ids)) {
   if (world_.with_orders) world_.After(world_.Between(Ms(100), Ms(400)), [this] { Work(); });

@@ -10,7 +10,7 @@ namespace grove::simulation {
 // During the storm, queues and cancels orders, rolls out revisions and changes labels.
 class Clerk {
  public:
-  Clerk(World& world, ServerMachine& server, Oracle& oracle, Desk& desk,
+  Clerk(World& world, Service& server, Oracle& oracle, Desk& desk,
         std::vector<std::string> tree_ids);
 
   // One of the trees that it may roll out.

@@ -3,7 +3,7 @@
 #include <memory>
 #include <string>
 
-#include "tests/simulation/server_machine.h"
+#include "tests/simulation/service.h"
 
 namespace grove::simulation {
 
@@ -11,7 +11,7 @@ namespace grove::simulation {
 template <typename Session>
 class Client {
  public:
-  Client(World& world, ServerMachine& server, std::string name, int drift_per_mille)
+  Client(World& world, Service& server, std::string name, int drift_per_mille)
       : world_(world),
         server_(server),
         name_(std::move(name)),
@@ -49,6 +49,7 @@ class Client {
   virtual void Act() {}
   virtual void Listen(Link& link) = 0;
 
+  const DriftingClock& clock() const { return clock_; }
   Time Now() const { return clock_.Local(world_.now()); }
   bool IsCurrent(fleet::StreamId id) const { return link_ != nullptr && link_->id == id; }
 
@@ -65,7 +66,7 @@ class Client {
   }
 
   World& world_;
-  ServerMachine& server_;
+  Service& server_;
   const std::string name_;
   std::string process_;
   std::unique_ptr<Session> session_;

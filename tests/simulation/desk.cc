@@ -90,6 +90,7 @@ absl::Status Desk::Take(fleet::Fleet& fleet, const v1::UnloadTreeRequest& reques
   Reached reached = Reach(fleet, {request.tree_id()}).front();
   oracle_.clean_ups().OnEndingRun(reached.tree);
   oracle_.resources().OnUnloading(reached.tree);
+  oracle_.breakpoints().OnLifting(fleet, request.tree_id());
   reached.debts_made = facts_.debts_made;
   return fleet.UnloadTree(request, caller, Checked(reply, [this, reached](const auto& response) {
                             CheckConfirmed(reached, response, Extent::kTheRun);
@@ -102,6 +103,7 @@ absl::Status Desk::Take(fleet::Fleet& fleet, const v1::HaltRequest& request,
   const std::string& run = request.run_id();
   // By selector it goes in slices, between which a tree may move on.
   for (Reached& reached : all) {
+    oracle_.breakpoints().OnLifting(fleet, reached.tree.tree_id());
     if (request.tree_id().empty() || !(run.empty() || run == reached.active_run)) continue;
     oracle_.clean_ups().OnEndingRun(reached.tree);
     reached.debts_made = facts_.debts_made;
@@ -176,6 +178,19 @@ absl::Status Desk::Take(fleet::Fleet& fleet, const v1::ReleaseRequest& request,
   GROVE_RETURN_IF_ERROR(fleet.Release(request, caller, reply));
   oracle_.resources().OnReleased(request.resource(), request.tree_id());
   return absl::OkStatus();
+}
+
+absl::Status Desk::Take(fleet::Fleet& fleet, const v1::ContinueRequest& request,
+                        const fleet::Caller& caller, const fleet::Reply<v1::Debugging>& reply) {
+  const v1::Debugging before = LookAt(fleet, request.tree_id()).value_or(v1::Tree()).debugging();
+  const bool is_stale =
+      request.stop_number() != 0 &&
+      (before.state() != v1::Debugging::STOPPED || before.stop_number() != request.stop_number());
+  if (!is_stale) oracle_.breakpoints().OnLifting(fleet, request.tree_id());
+  absl::Status status = fleet.Continue(request, caller, reply);
+  if (status.ok() && is_stale)
+    facts_.Broken(request.tree_id(), "a Continue of another stop was taken");
+  return status;
 }
 
 }  // namespace grove::simulation

@@ -24,6 +24,8 @@ class Desk {
                     const fleet::Caller& caller, const fleet::Reply<v1::Resource>& reply);
   absl::Status Take(fleet::Fleet& fleet, const v1::ReleaseRequest& request,
                     const fleet::Caller& caller, const fleet::Reply<v1::Resource>& reply);
+  absl::Status Take(fleet::Fleet& fleet, const v1::ContinueRequest& request,
+                    const fleet::Caller& caller, const fleet::Reply<v1::Debugging>& reply);
 
  private:
   // A tree that a request reaches, as it is when the request arrives.

@@ -28,7 +28,7 @@ v1::RunRecord::State StateOf(const v1::TickResponse& tick) {
 
 }  // namespace
 
-Dispatcher::Dispatcher(World& world, ServerMachine& server, Oracle& oracle, Desk& desk,
+Dispatcher::Dispatcher(World& world, Service& server, Oracle& oracle, Desk& desk,
                        std::string tree_id, std::array<std::string, 2> plans)
     : world_(world),
       server_(server),
@@ -50,7 +50,7 @@ void Dispatcher::Poll() {
     const bool loaded = tree.ok() && !tree->unloaded();
     if (stage_ == Stage::kWorking && !loaded) Load(false);
     if (stage_ == Stage::kUnloading && loaded) Unload();
-    if (stage_ == Stage::kUnloading && !tree.ok()) stage_ = Stage::kDone;
+    if (stage_ == Stage::kUnloading && !tree.ok() && IsFinal(world_, fleet)) stage_ = Stage::kDone;
     if (!tree.ok()) return;
     CheckInputs(fleet, *tree);
     Attend(fleet, *tree);
@@ -68,6 +68,11 @@ void Dispatcher::Attend(fleet::Fleet& fleet, const v1::Tree& tree) {
     request.set_execution_id(wait.execution_id());
     request.set_outcome(static_cast<v1::ResolveRequest::Outcome>(world_.Pick(1, 3)));
     const Attempt* attempt = oracle_.Find(wait.execution_id());
+    if (wait.kind() == v1::WaitingFor::DECISION && attempt != nullptr &&
+        attempt->leaf->offer.on_interrupt() == v1::Offer::RESUME &&
+        attempt->asked_halt_of_boot == 0) {
+      oracle_.facts().Broken(attempt->id, "an action that may resume waits for Resolve, unasked");
+    }
     const bool is_still =
         wait.kind() == v1::WaitingFor::HALT_CONFIRMATION && attempt != nullptr && attempt->over();
     if ((wait.kind() == v1::WaitingFor::DECISION && (!world_.stormy || world_.Chance(40))) ||
@@ -205,6 +210,7 @@ void Dispatcher::Meddle() {
 }
 
 void Dispatcher::CheckRestored(const fleet::Fleet& fleet) const {
+  if (world_.went_back) return;
   const auto board = fleet.GetBlackboard(RequestFor<v1::GetBlackboardRequest>(tree_id_));
   if (!board.ok()) {
     if (must_be_loaded_) world_.Fail("promise 6: an acknowledged tree was lost");

@@ -11,7 +11,7 @@ namespace grove::simulation {
 // gets no reply.
 class Dispatcher {
  public:
-  Dispatcher(World& world, ServerMachine& server, Oracle& oracle, Desk& desk, std::string tree_id,
+  Dispatcher(World& world, Service& server, Oracle& oracle, Desk& desk, std::string tree_id,
              std::array<std::string, 2> plans);
 
   // Halts, replaces, unloads or writes.
@@ -37,7 +37,7 @@ class Dispatcher {
   void Unload();
 
   World& world_;
-  ServerMachine& server_;
+  Service& server_;
   Oracle& oracle_;
   const std::string tree_id_;
   const std::array<std::string, 2> plans_;

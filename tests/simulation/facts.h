@@ -18,8 +18,6 @@ namespace grove::simulation {
 
 inline constexpr Duration kTtl = Ms(900);
 inline constexpr Duration kLease = Ms(1500);
-// For the rounding of clocks.
-inline constexpr Duration kSlack = Ms(1);
 // It turns false on expiry, which only a tick can see. The other becomes unknown.
 inline constexpr int kGuardWithFallback = 1;
 
@@ -63,6 +61,11 @@ std::string SiteOf(const Labelled& tree) {
 // Whether work that the server has cut into slices is still to be done.
 inline bool IsMidWork(const fleet::Fleet& fleet) { return fleet.next_alarm() <= fleet.now(); }
 
+// Whether no fault that has happened can undo what the fleet shows.
+inline bool IsFinal(const World& world, const fleet::Fleet& fleet) {
+  return world.calm() && fleet.all_stored();
+}
+
 // An execution whose Start has left.
 struct Attempt {
   enum class Stage { kSent, kMoving, kEnded, kDied };
@@ -85,12 +88,14 @@ struct Attempt {
   bool answered = false;  // A prompt action has said RUNNING.
   bool told_to_stop = false;
   std::optional<std::string> halt_heard;  // The reason of the first Halt that arrived.
+  int asked_halt_of_boot = 0;             // The last Halt that arrived and was not `unasked`.
   std::optional<v1::NodeStatus> result;
   int64_t order = 0;  // Of its latest inputs.
 
   // At the server.
   bool awaited = true;  // Its tree has not been seen to give it up.
   int halt_decided_in_boot = 0;
+  int halts_lost_through_boot = 0;        // The next found it stored as running.
   std::set<std::string> halt_came_after;  // The Starts let through in the same turn, before it.
   fleet::StreamId halt_sent_on = 0;
   bool halt_decided_as_paid = false;  // A clean-up that has answered RUNNING.
@@ -138,12 +143,16 @@ struct Target {
 };
 
 struct Facts {
+  // These are for what holds only as long as the database has not gone back in time.
   void Broken(int promise, const std::string& subject, const char* what) const {
-    world.Fail(fmt::format("promise {}: {}: {}", promise, what, subject));
+    if (!world.went_back) world.Fail(fmt::format("promise {}: {}: {}", promise, what, subject));
   }
   void Broken(const std::string& subject, const char* what) const {
-    world.Fail(fmt::format("{}: {}", what, subject));
+    if (!world.went_back) world.Fail(fmt::format("{}: {}", what, subject));
   }
+  // For the rounding of clocks, and for times that a server measures on one that drifts: a ttl,
+  // counted from a feeder's last contact, or a lease.
+  Duration slack() const { return Ms(1) + Ms(4) * world.server_drift_per_mille; }
   // Empty for a plain run.
   const v1::RunRequest& OrderOf(const std::string& run_id) const {
     const auto found = orders.find(run_id);
@@ -158,9 +167,12 @@ struct Facts {
   std::map<std::string, v1::RunRequest> orders;  // By run ID, which no two trees share.
   std::map<std::string, Time> renewed;  // By process: when the server last renewed its lease.
   std::set<std::string> dead;           // Processes.
+  std::map<std::string, Duration> safe_leases;  // By process: 0.9 of a lease on its clock.
   uint64_t debts_made = 0;
-  int boot = 0;
+  int boot = 0;  // Counts the times that the fleet was restored, on any server.
   Time booted;
+  int surrendered = 0;    // The last boot whose clock was stopped, to hand the fleet over.
+  std::set<int> crashed;  // The boots that ended with no time to store what they had.
 };
 
 }  // namespace grove::simulation

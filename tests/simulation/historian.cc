@@ -22,7 +22,7 @@ bool AreSame(const std::vector<v1::Event>& a, const std::vector<v1::Event>& b) {
 
 }  // namespace
 
-Historian::Historian(World& world, ServerMachine& server, Desk& desk, const Facts& facts)
+Historian::Historian(World& world, Service& server, Desk& desk, const Facts& facts)
     : world_(world), server_(server), facts_(facts), line_(world, server, desk) {
   Poll();
   Open();
@@ -32,7 +32,7 @@ void Historian::OnLogged(const v1::Event& event) {
   if (IsFoldable(event)) {
     ++foldable_logged_;
   } else {
-    logged_[event.tree_id()][server_.boots()].push_back(WithoutCursor(event));
+    logged_[event.tree_id()][facts_.boot].push_back(WithoutCursor(event));
   }
 }
 
@@ -78,6 +78,7 @@ void Historian::Open() {
     if (!fleet.OpenWatch(link->id, request).ok())
       return world_.Fail("a Watch's cursor was refused");
     opened_ = link->id;
+    host_ = link->host;
     Pull(fleet);
   });
 }
@@ -92,7 +93,7 @@ void Historian::Pull(fleet::Fleet& fleet) {
     watched_.cursor = event.cursor();
   }
   if (!message->cursor().empty()) watched_.cursor = message->cursor();
-  server_.AwaitDrain(opened_);
+  host_->AwaitDrain(opened_);
 }
 
 void Historian::WindUp() {
@@ -127,14 +128,15 @@ void Historian::CheckAgainstLog() const {
       kept[event.tree_id()].push_back(WithoutCursor(event));
     }
   }
-  if (server_.boots() == 1 ? foldable != foldable_logged_ : foldable > foldable_logged_) {
+  if (facts_.crashed.empty() ? foldable != foldable_logged_ : foldable > foldable_logged_) {
     world_.Fail("the history's counts do not add up to what was logged");
   }
   for (const auto& [tree, boots] : logged_) {
     std::deque<std::string>& rest = kept[tree];
     for (const auto& [boot, events] : boots) {
       const auto [lost, next] = std::ranges::mismatch(events, rest);
-      if (lost != events.end() && boot == server_.boots()) facts_.Broken(tree, "history has a gap");
+      if (lost != events.end() && !facts_.crashed.contains(boot))
+        facts_.Broken(tree, "history has a gap");
       rest.erase(rest.begin(), next);
     }
     if (!rest.empty()) facts_.Broken(tree, "history has a repeat, or goes on after a gap");

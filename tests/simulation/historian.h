@@ -12,7 +12,7 @@ namespace grove::simulation {
 // reading at the end does, and that must be what happened, with no gap or repeat.
 class Historian {
  public:
-  Historian(World& world, ServerMachine& server, Desk& desk, const Facts& facts);
+  Historian(World& world, Service& server, Desk& desk, const Facts& facts);
 
   const std::shared_ptr<Link>& link() const { return link_; }
   void OnLogged(const v1::Event& event);
@@ -34,11 +34,12 @@ class Historian {
   void CheckRuns() const;
 
   World& world_;
-  ServerMachine& server_;
+  Service& server_;
   const Facts& facts_;
   Line line_;
   std::shared_ptr<Link> link_;
   fleet::StreamId opened_ = 0;  // The last stream that the server has taken.
+  Host* host_ = nullptr;        // Of that stream.
   bool retired_ = false;
   Transcript listed_;
   Transcript watched_;

@@ -1,20 +1,18 @@
 #pragma once
 
 #include "tests/simulation/desk.h"
-#include "tests/simulation/server_machine.h"
+#include "tests/simulation/service.h"
 
 namespace grove::simulation {
 
 // A controller's way to the server. Its requests arrive in order or not at all.
 class Line {
  public:
-  Line(World& world, ServerMachine& server, Desk& desk)
-      : world_(world), server_(server), desk_(desk) {}
+  Line(World& world, Service& server, Desk& desk) : world_(world), server_(server), desk_(desk) {}
 
-  void Deliver(ServerMachine::Job job) {
+  void Deliver(Job job) {
     if (world_.stormy && world_.Chance(5)) return;
-    free_at_ = std::max(free_at_, world_.now() + world_.Between(Ms(0), Ms(10)));
-    world_.At(free_at_, [this, job = std::move(job)] { server_.Run(job); });
+    server_.Call(channel_, std::move(job));
   }
 
   // `on_reply` runs as the reply leaves the server, unless it is lost.
@@ -54,9 +52,9 @@ class Line {
 
  private:
   World& world_;
-  ServerMachine& server_;
+  Service& server_;
   Desk& desk_;
-  Time free_at_;
+  Service::Channel channel_;
 };
 
 }  // namespace grove::simulation

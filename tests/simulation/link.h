@@ -2,6 +2,7 @@
 
 #include <array>
 #include <functional>
+#include <map>
 #include <memory>
 #include <string>
 
@@ -11,6 +12,8 @@
 
 namespace grove::simulation {
 
+class Host;
+
 // One gRPC stream. Each direction keeps its order, and delivers a prefix of what was sent.
 struct Link {
   enum Direction { kUp, kDown };
@@ -18,7 +21,7 @@ struct Link {
   // Runs `arrive` after the delay of the moment, unless the link has broken by then.
   static void Carry(World& world, const std::shared_ptr<Link>& link, Direction direction,
                     std::function<void()> arrive) {
-    const bool slow = world.stormy && world.Chance(3);
+    const bool slow = world.lags() && world.Chance(3);
     Time& free_at = link->free_at[direction];
     free_at = std::max(free_at, world.now() + world.Between(Ms(0), slow ? Ms(300) : Ms(4)));
     world.At(free_at, [link, arrive = std::move(arrive)] {
@@ -31,7 +34,10 @@ struct Link {
   std::array<Time, 2> free_at = {};  // A stall moves these ahead.
   bool broken = false;
 
-  int boot = 0;  // Of the server that it was dialled to.
+  Host* host = nullptr;  // Once one has taken it.
+  uint64_t epoch = 0;    // That it was welcomed in.
+  int boot = 0;          // Of its host.
+  int on_its_way = 0;    // Messages from the host.
   bool server_closed = false;
   bool welcomed = false;
   bool hung_up = false;
@@ -42,5 +48,7 @@ struct Link {
   std::function<void(fleet::Fleet&)> on_drained;  // At the server.
   std::function<void()> on_closed;
 };
+
+using Links = std::map<fleet::StreamId, std::shared_ptr<Link>>;
 
 }  // namespace grove::simulation

@@ -30,9 +30,11 @@ void Oracle::GotInputs(const std::string& id, const google::protobuf::Struct& in
   }
 }
 
-void Oracle::HaltArrived(const v1::HaltAction& halt) {
+void Oracle::HaltArrived(const v1::HaltAction& halt, const Link& link) {
   Attempt* attempt = Find(halt.execution_id());
-  if (attempt != nullptr && !attempt->halt_heard) attempt->halt_heard = halt.reason();
+  if (attempt == nullptr) return;
+  if (!attempt->halt_heard) attempt->halt_heard = halt.reason();
+  if (!halt.unasked()) attempt->asked_halt_of_boot = link.boot;
 }
 
 void Oracle::Ended(const std::string& id, std::optional<v1::NodeStatus> result) {
@@ -65,6 +67,7 @@ void Oracle::Booting(store::MemoryStore& store) {
       if (attempt == nullptr || !execution.has_node()) continue;
       awaited.insert(attempt->id);
       attempt->awaited = execution.phase() == stored::Execution::ISSUED;
+      if (attempt->awaited) attempt->halts_lost_through_boot = facts_.boot - 1;
     }
   }
   queues_.OnRestoring(store.rows(store::Table::kRuns));

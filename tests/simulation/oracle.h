@@ -2,11 +2,13 @@
 
 #include "tests/server/memory_store.h"
 #include "tests/simulation/link.h"
+#include "tests/simulation/rules/breakpoints.h"
 #include "tests/simulation/rules/clean_ups.h"
 #include "tests/simulation/rules/guards.h"
 #include "tests/simulation/rules/inputs.h"
 #include "tests/simulation/rules/irreversibles.h"
 #include "tests/simulation/rules/outcomes.h"
+#include "tests/simulation/rules/owners.h"
 #include "tests/simulation/rules/pauses.h"
 #include "tests/simulation/rules/queues.h"
 #include "tests/simulation/rules/resources.h"
@@ -23,8 +25,10 @@ class Oracle {
   Oracle(World& world, const Leaves& leaves) : facts_{world, leaves} {}
 
   Facts& facts() { return facts_; }
+  BreakpointRule& breakpoints() { return breakpoints_; }
   CleanUpRule& clean_ups() { return clean_ups_; }
   OutcomeRule& outcomes() { return outcomes_; }
+  OwnerRule& owners() { return owners_; }
   PauseRule& pauses() { return pauses_; }
   QueueRule& queues() { return queues_; }
   ResourceRule& resources() { return resources_; }
@@ -35,7 +39,7 @@ class Oracle {
   void GotInputs(const std::string& id, const google::protobuf::Struct& inputs);
   void Answered(const std::string& id) { facts_.attempts.at(id).answered = true; }
   void ToldToStop(const std::string& id) { facts_.attempts.at(id).told_to_stop = true; }
-  void HaltArrived(const v1::HaltAction& halt);
+  void HaltArrived(const v1::HaltAction& halt, const Link& link);
   void Ended(const std::string& id, std::optional<v1::NodeStatus> result);
   void ProcessDied(const std::string& process);
 
@@ -57,6 +61,7 @@ class Oracle {
   void LeaseRenewed(const Link& link);
 
   Facts facts_;
+  OwnerRule owners_{facts_};
   PauseRule pauses_{facts_};
   GuardRule guards_{facts_};
   StopRule stops_{facts_};
@@ -68,9 +73,10 @@ class Oracle {
   QueueRule queues_{facts_};
   ResourceRule resources_{facts_};
   RevisionRule revisions_{facts_};
-  const std::vector<Rule*> rules_ = {&pauses_, &guards_,    &stops_,    &clean_ups_,
-                                     &steps_,  &outcomes_,  &inputs_,   &irreversibles_,
-                                     &queues_, &resources_, &revisions_};
+  BreakpointRule breakpoints_{facts_};
+  const std::vector<Rule*> rules_ = {&pauses_, &guards_,    &stops_,     &clean_ups_,
+                                     &steps_,  &outcomes_,  &inputs_,    &irreversibles_,
+                                     &queues_, &resources_, &revisions_, &breakpoints_};
   // In this turn of the server.
   std::set<std::string> let_through_;
   std::vector<Attempt*> halted_now_;

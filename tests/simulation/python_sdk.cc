@@ -30,7 +30,7 @@ class PythonProcess {
     posix_spawn_file_actions_init(&actions);
     posix_spawn_file_actions_adddup2(&actions, ends[1], STDIN_FILENO);
     posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
-    std::array<std::string, 4> words = {"/usr/bin/python3", "-B", GROVE_PYTHON_SESSIONS,
+    std::array<std::string, 4> words = {GROVE_PYTHON, "-B", GROVE_PYTHON_SESSIONS,
                                         "PYTHONPATH=" GROVE_PYTHON_PACKAGE};
     const std::array<char*, 4> command = {words[0].data(), words[1].data(), words[2].data()};
     const std::array<char*, 2> environment = {words[3].data()};

@@ -1,6 +1,6 @@
 // Exports the runs of simulated fleets from the history that they left, and replays each.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <gtest/gtest.h>
 
 #include <iostream>
@@ -71,16 +71,16 @@ TEST(ExportedRunsTest, ACaseThatClaimsToBeExactReplaysWithTheSameCallsAndOutcome
   const char* const asked = std::getenv("GROVE_REPLAYS");
   const int wanted = asked != nullptr ? std::stoi(asked) : 1000;
   Tally tally;
+  const Aftermath replay_all = [&](store::Store& disk, const std::set<std::string>& plans) {
+    Archivist archivist(disk, plans);
+    for (const cli::RunHistory& history : archivist.ReadRuns()) {
+      if (!HasFailure()) Replay(history, archivist.RevisionOf(history), tally);
+    }
+  };
   for (uint64_t seed = 1; tally.runs < wanted && !HasFailure(); ++seed) {
     SCOPED_TRACE(fmt::format("see grove-simulation --replay {}", seed));
-    const Verdict verdict = Simulate(seed, false, CppSdk(),
-                                     [&](store::Store& disk, const std::set<std::string>& plans) {
-                                       Archivist archivist(disk, plans);
-                                       for (const cli::RunHistory& history : archivist.ReadRuns()) {
-                                         if (!HasFailure())
-                                           Replay(history, archivist.RevisionOf(history), tally);
-                                       }
-                                     });
+    if (World(seed, false, Plant::kNone).with_breakpoints) continue;  // Stops do not replay.
+    const Verdict verdict = Simulate(seed, {.aftermath = replay_all});
     ASSERT_LT(seed, tally.runs + 100) << "the history has too few runs. " << verdict.failure;
   }
   std::cout << tally.exact << " of " << tally.runs << " runs are exact\n";

@@ -5,20 +5,22 @@
 namespace grove::simulation {
 namespace {
 
-// Within what the protocols allow for: 10% for a lease, 1% for a reading's age.
+// Within what the protocols allow for: 10% from the server's for a lease, 1% for a reading's age.
 constexpr int kExecutorDriftPerMille = 80;
 constexpr int kFeederDriftPerMille = 9;
 
 }  // namespace
 
-Robot::Robot(World& world, ServerMachine& server, Oracle& oracle, v1::Hello identity, Sdk& sdk)
-    : Client(world, server, identity.executor_id(), kExecutorDriftPerMille),
+Robot::Robot(World& world, Service& server, Oracle& oracle, v1::Hello identity, Sdk& sdk)
+    : Client(world, server, identity.executor_id(),
+             kExecutorDriftPerMille - world.server_drift_per_mille),
       sdk_(sdk),
       oracle_(oracle),
       identity_(std::move(identity)) {}
 
 std::unique_ptr<Sdk::Executor> Robot::MakeSession() {
   identity_.set_process_id(process_);
+  oracle_.facts().safe_leases[process_] = clock().TrueSpan(kLease * 9 / 10);
   return sdk_.NewExecutor(identity_);
 }
 
@@ -33,8 +35,10 @@ void Robot::Listen(Link& link) {
     if (!IsCurrent(id)) return;
     session_->OnResponse(message, Now());
     if (session_->streaming()) {
-      for (const v1::HaltAction& halt : message.welcome().halts()) oracle_.HaltArrived(halt);
-      if (message.has_halt()) oracle_.HaltArrived(message.halt());
+      if (message.has_welcome()) oracle_.owners().OnWelcomed(process_, this->link()->epoch);
+      for (const v1::HaltAction& halt : message.welcome().halts())
+        oracle_.HaltArrived(halt, *this->link());
+      if (message.has_halt()) oracle_.HaltArrived(message.halt(), *this->link());
     }
     Pump();
   };
@@ -46,7 +50,11 @@ void Robot::Act() {
     if (command->has_update()) {
       oracle_.GotInputs(command->update().execution_id(), command->update().inputs());
     }
-    if (command->has_halt()) Halt(command->halt().execution_id());
+    if (!command->has_halt()) continue;
+    if (world_.gentle && command->halt().reason().find("lease") != std::string::npos) {
+      world_.Fail("a takeover stopped a robot: " + command->halt().reason());
+    }
+    Halt(command->halt().execution_id());
   }
 }
 
@@ -120,7 +128,7 @@ void Robot::End(const std::string& id, v1::Report::State state) {
   Pump();
 }
 
-Sensors::Sensors(World& world, ServerMachine& server, std::string tree_id, Sdk& sdk)
+Sensors::Sensors(World& world, Service& server, std::string tree_id, Sdk& sdk)
     : Client(world, server, "sensors-" + tree_id, kFeederDriftPerMille),
       sdk_(sdk),
       tree_id_(std::move(tree_id)) {

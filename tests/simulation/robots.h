@@ -13,7 +13,7 @@ namespace grove::simulation {
 // An SDK's ExecutorSession, with actions that take time to run and time to stop.
 class Robot final : public Client<Sdk::Executor> {
  public:
-  Robot(World& world, ServerMachine& server, Oracle& oracle, v1::Hello identity, Sdk& sdk);
+  Robot(World& world, Service& server, Oracle& oracle, v1::Hello identity, Sdk& sdk);
 
   bool settled() const { return session_ && session_->settled(); }
 
@@ -41,7 +41,7 @@ class Robot final : public Client<Sdk::Executor> {
 // An SDK's FeederSession, with the guards of one tree.
 class Sensors final : public Client<Sdk::Feeder> {
  public:
-  Sensors(World& world, ServerMachine& server, std::string tree_id, Sdk& sdk);
+  Sensors(World& world, Service& server, std::string tree_id, Sdk& sdk);
 
   // The guard is false for a while.
   void Trip(int guard, Duration span);

@@ -5,8 +5,11 @@
 
 #include "grove/wire/durations.h"
 #include "tests/simulation/clerk.h"
+#include "tests/simulation/cluster/cluster.h"
+#include "tests/simulation/debugger.h"
 #include "tests/simulation/dispatcher.h"
 #include "tests/simulation/historian.h"
+#include "tests/simulation/lone_server.h"
 #include "tests/simulation/robots.h"
 #include "tests/simulation/supervisor.h"
 #include "tests/simulation/warden.h"
@@ -28,7 +31,8 @@ std::vector<std::string> PickTreeIds(World& world) {
 
 class Scenario {
  public:
-  Scenario(uint64_t seed, bool trace, Sdk& sdk) : world_(seed, trace) {
+  Scenario(uint64_t seed, const Choices& choices) : world_(seed, choices.trace, choices.plant) {
+    Sdk& sdk = choices.sdk;
     std::array<std::string, 2> plans;
     for (std::string& plan : plans) plan = MakePlan(world_, leaves_);
     for (const std::string& id : tree_ids_) {
@@ -52,43 +56,64 @@ class Scenario {
       }
       robots_.emplace_back(world_, server_, oracle_, std::move(hello), sdk);
     }
-    while (world_.Chance(watchers_.empty() ? 20 : 30)) {
+    // What a reader has been told cannot outlast a database that goes back.
+    while (!world_.may_go_back && world_.Chance(watchers_.empty() ? 20 : 30)) {
       const std::array<Target, 3> targets = {
           {{world_.OneOf(tree_ids_), ""}, {"", "*"}, {"", "site=north"}}};
       watchers_.emplace_back(world_, server_, world_.OneOf(targets));
     }
-    if (world_.Chance(10)) historian_.emplace(world_, server_, desk_, oracle_.facts());
-    server_.on_log = [this](const v1::Event& event) {
+    if (!world_.may_go_back && world_.Chance(10)) {
+      historian_.emplace(world_, server_, desk_, oracle_.facts());
+    }
+    server_.premises().on_log = [this](const v1::Event& event) {
       for (Watcher& watcher : watchers_) watcher.OnLogged(event);
       if (historian_) historian_->OnLogged(event);
     };
-    server_.on_boot = [this](const fleet::Fleet& fleet) {
+    server_.premises().on_boot = [this](const fleet::Fleet& fleet) {
       for (const Dispatcher& dispatcher : dispatchers_) dispatcher.CheckRestored(fleet);
+      // It reaches the successor while robots may still go by the former owner.
+      if (world_.three_servers && oracle_.facts().boot > 1 && world_.Chance(25)) {
+        Repeat(2, [this] { supervisor_.Pause(); });
+      }
     };
-    // Each seed has its own mix of faults, so that rare pairs of them meet.
-    for (int fault = 0; fault < kFaults; ++fault) {
-      if (world_.Chance(55)) faults_.push_back(fault);
-    }
-    if (world_.with_orders) faults_.push_back(kFaults - 1);  // Unloads, among other meddling.
-    if (!faults_.empty()) world_.After(Ms(500), [this] { Storm(); });
-    world_.After(world_.Between(Ms(1200), Ms(world_.Chance(8) ? 9000 : 3000)), [this] {
-      world_.stormy = false;
-      server_.CrashAt(ServerMachine::CrashPoint::kNone);
-    });
+    PlanStorm();
   }
 
   Verdict Run(const Aftermath& aftermath) {
     RunUntil([&] { return AtRest(); });
     if (world_.failure().empty()) CheckNothingIsLeft();
-    if (aftermath) aftermath(server_.disk(), all_plans_);
+    if (aftermath) aftermath(server_.premises().disk, all_plans_);
+    const Facts& facts = oracle_.facts();
     return {world_.failure(), events_,
             static_cast<uint64_t>(std::ranges::count_if(
-                oracle_.facts().attempts, [](const auto& entry) { return entry.second.began; })),
-            static_cast<uint64_t>(server_.boots() - 1)};
+                facts.attempts, [](const auto& entry) { return entry.second.began; })),
+            facts.crashed.size(), std::max<uint64_t>(facts.boot - facts.crashed.size(), 1) - 1};
   }
 
  private:
-  static constexpr int kFaults = 18;
+  static constexpr int kFaults = 19;
+
+  std::unique_ptr<Service> MakeService() {
+    if (!world_.three_servers) return std::make_unique<LoneServer>(world_, oracle_);
+    return std::make_unique<Cluster>(
+        world_, oracle_, [this](fleet::Fleet& fleet) { supervisor_.PauseAllNow(fleet); });
+  }
+
+  // Each seed has its own mix of faults, so that rare pairs of them meet.
+  void PlanStorm() {
+    for (int fault = 0; fault < kFaults && !world_.gentle; ++fault) {
+      if (world_.Chance(world_.three_servers ? 40 : 55)) faults_.push_back(fault);
+    }
+    if (world_.with_orders) faults_.push_back(kFaults - 1);  // Unloads, among other meddling.
+    for (int own = 0; own < std::ssize(own_faults_); ++own) faults_.push_back(kFaults + own);
+    if (!faults_.empty()) world_.After(Ms(500), [this] { Storm(); });
+    const Duration for_takeovers = world_.three_servers ? Ms(2000) : Ms(0);
+    world_.After(world_.Between(Ms(1200), Ms(world_.Chance(8) ? 9000 : 3000)) + for_takeovers,
+                 [this] {
+                   world_.EndStorm();
+                   server_.premises().trap = {};
+                 });
+  }
 
   template <typename Condition>
   void RunUntil(Condition is_met) {
@@ -96,7 +121,9 @@ class Scenario {
       world_.RunOneEvent();
       oracle_.AfterAnyEvent();
       if (++events_ > kMostEvents) world_.Fail("promise 7: the events never end");
-      if (world_.now() > kGiveUp) world_.Fail("a mission did not end after the faults had stopped");
+      if (world_.now() <= kGiveUp) continue;
+      world_.Fail(server_.settled() ? "a mission did not end after the faults had stopped"
+                                    : "the fleets did not settle after the faults had stopped");
     }
   }
 
@@ -105,18 +132,21 @@ class Scenario {
     for (Robot& robot : robots_) robot.Retire();
     for (Sensors& sensors : sensors_) sensors.Retire();
     for (Watcher& watcher : watchers_) watcher.Retire();
+    RunUntil([&] { return server_.settled() && supervisor_.done(); });
+    const int boot = oracle_.facts().boot;
     if (historian_) historian_->WindUp();
     bool swept = false;
     world_.After(5 * kLease, [&] { server_.Run([&](fleet::Fleet&) { swept = true; }); });
-    RunUntil([&] { return swept; });
+    RunUntil([&] { return swept || oracle_.facts().boot != boot; });
+    if (!swept) world_.Fail("the fleet changed owner for no reason");
     if (const std::string left = server_.Leftovers(); !left.empty()) world_.Fail("leaked: " + left);
     if (historian_) historian_->Check();
   }
 
   bool AtRest() {
     return !world_.stormy && std::ranges::all_of(dispatchers_, &Dispatcher::done) &&
-           supervisor_.done() && warden_.done() && oracle_.facts().moving.empty() &&
-           std::ranges::all_of(robots_, &Robot::settled);
+           supervisor_.done() && warden_.done() && debugger_.done() &&
+           oracle_.facts().moving.empty() && std::ranges::all_of(robots_, &Robot::settled);
   }
 
   void Storm() {
@@ -127,6 +157,7 @@ class Scenario {
 
   void Inject(int fault) {
     const Duration span = world_.Between(Ms(1), world_.Chance(60) ? Ms(400) : 2 * kLease);
+    if (fault >= kFaults) return own_faults_[fault - kFaults](span);
     const int guard = static_cast<int>(world_.Pick(0, kGuards - 1));
     Robot& robot = world_.OneOf(robots_);
     Sensors& sensors = world_.OneOf(sensors_);
@@ -153,7 +184,7 @@ class Scenario {
       case 7:
         return server_.Crash();
       case 8:
-        return server_.CrashAt(static_cast<ServerMachine::CrashPoint>(world_.Pick(1, 3)));
+        return SetTrap({static_cast<Trap::Point>(world_.Pick(1, 3))});
       case 9:
         return server_.Freeze(span);
       case 10:
@@ -168,17 +199,20 @@ class Scenario {
             2, [&dispatcher] { dispatcher.Write(); }, Ms(4));
         supervisor_.Pause();
         return world_.After(world_.Between(Ms(0), Ms(world_.Chance(50) ? 20 : 300)),
-                            [this] { CrashAfterWrite(); });
+                            [this] { SetTrap({Trap::Point::kWrite}); });
       case 14:
       case 15:
         return Repeat(world_.Pick(2, 4), [this, &dispatcher] { Meddle(dispatcher); });
+      case 16:
+        return SetTrap({static_cast<Trap::Point>(world_.Pick(1, 4)),
+                        world_.three_servers ? span + Ms(700) : span});
       default:
         return Meddle(dispatcher);
     }
   }
 
-  void CrashAfterWrite() {
-    if (world_.stormy) server_.CrashAt(ServerMachine::CrashPoint::kAfterWrite);
+  void SetTrap(Trap trap) {
+    if (world_.stormy) server_.premises().trap = trap;
   }
 
   void Meddle(Dispatcher& dispatcher) {
@@ -196,6 +230,7 @@ class Scenario {
 
   void Stall(Link& link, Duration span) {
     world_.Note("link #{} stalls", link.id);
+    world_.Trouble(span);
     const int64_t directions = world_.Pick(1, 3);
     for (const int direction : {Link::kUp, Link::kDown}) {
       if ((directions & (1 << direction)) == 0) continue;
@@ -207,13 +242,16 @@ class Scenario {
   Leaves leaves_;
   std::set<std::string> all_plans_;
   Oracle oracle_{world_, leaves_};
-  ServerMachine server_{world_, oracle_};
+  const std::unique_ptr<Service> service_ = MakeService();
+  Service& server_ = *service_;
+  const std::vector<Service::Fault> own_faults_ = server_.OwnFaults();
   Desk desk_{oracle_};
   const std::vector<std::string> tree_ids_ = PickTreeIds(world_);
   Supervisor supervisor_{world_, server_, desk_, tree_ids_};
   Clerk clerk_{world_, server_, oracle_, desk_, tree_ids_};
   Warden warden_{world_, server_, desk_,
                  [this] { return std::ranges::all_of(dispatchers_, &Dispatcher::done); }};
+  Debugger debugger_{world_, server_, desk_, tree_ids_};
   std::deque<Watcher> watchers_;
   std::optional<Historian> historian_;
   std::deque<Dispatcher> dispatchers_;
@@ -226,8 +264,8 @@ class Scenario {
 
 }  // namespace
 
-Verdict Simulate(uint64_t seed, bool trace, Sdk& sdk, const Aftermath& aftermath) {
-  return Scenario(seed, trace, sdk).Run(aftermath);
+Verdict Simulate(uint64_t seed, const Choices& choices) {
+  return Scenario(seed, choices).Run(choices.aftermath);
 }
 
 }  // namespace grove::simulation

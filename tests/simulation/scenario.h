@@ -7,6 +7,7 @@
 
 #include "server/store/store.h"
 #include "tests/simulation/sdk.h"
+#include "tests/simulation/world.h"
 
 namespace grove::simulation {
 
@@ -14,7 +15,8 @@ struct Verdict {
   std::string failure;  // Empty if every promise held and every mission ended.
   uint64_t events = 0;
   uint64_t actions = 0;
-  uint64_t crashes = 0;
+  uint64_t crashes = 0;    // And all else that drops a fleet with no time to store it.
+  uint64_t handovers = 0;  // Planned ones.
 
   bool operator==(const Verdict&) const = default;
 };
@@ -22,8 +24,15 @@ struct Verdict {
 // Is given the disk as a simulation leaves it, and the XML of every tree that it may have loaded.
 using Aftermath = std::function<void(store::Store& disk, const std::set<std::string>& plans)>;
 
-// Runs a small random fleet through a storm of faults and then a calm. With `trace`, prints all
-// that happens.
-Verdict Simulate(uint64_t seed, bool trace, Sdk& sdk = CppSdk(), const Aftermath& aftermath = {});
+struct Choices {
+  Sdk& sdk = CppSdk();
+  bool trace = false;  // Prints all that happens.
+  Plant plant = Plant::kNone;
+  Aftermath aftermath;
+};
+
+// Runs a small random fleet through a storm of faults and then a calm: on one server, or on three
+// if HasThreeServers(seed).
+Verdict Simulate(uint64_t seed, const Choices& choices = {});
 
 }  // namespace grove::simulation

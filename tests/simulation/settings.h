@@ -17,6 +17,10 @@ struct Settings {
     if (world.Chance(50)) limits.watch_events = world.Pick(2, 20);
   }
 
+  Duration WriteTime(World& world) const {
+    return world.Between(Ms(0), world.lags() && world.Chance(slow_disk_percent) ? Ms(400) : Ms(8));
+  }
+
   fleet::Limits limits;
   int jumpy_percent;  // Of the stopwatch's readings, those that end a slice.
   int slow_disk_percent;

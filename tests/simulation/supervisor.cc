@@ -4,8 +4,7 @@
 
 namespace grove::simulation {
 
-Supervisor::Supervisor(World& world, ServerMachine& server, Desk& desk,
-                       std::vector<std::string> tree_ids)
+Supervisor::Supervisor(World& world, Service& server, Desk& desk, std::vector<std::string> tree_ids)
     : world_(world), line_(world, server, desk), tree_ids_(std::move(tree_ids)) {
   Poll();
 }
@@ -28,14 +27,23 @@ void Supervisor::Pause() {
   line_.CallDesk<v1::HaltResponse>(request);
 }
 
+void Supervisor::PauseAllNow(fleet::Fleet& fleet) {
+  v1::PauseRequest request;
+  request.set_selector("*");
+  request.set_hold_id("loss");
+  line_.CallNow<v1::HaltResponse>(fleet, &fleet::Fleet::Pause, request);
+  done_ = false;
+  timer_.RingBy(world_.now() + Ms(300));
+}
+
 void Supervisor::Halt() { line_.CallDesk<v1::HaltResponse>(Aimed<v1::HaltRequest>()); }
 
 void Supervisor::Poll() {
   if (done_) return;
-  world_.After(world_.Between(Ms(100), Ms(world_.stormy ? 1200 : 300)), [this] { Poll(); });
+  timer_.RingBy(world_.now() + world_.Between(Ms(100), Ms(world_.stormy ? 1200 : 300)));
   line_.Deliver([this, calm = !world_.stormy](const fleet::Fleet& fleet) {
     const v1::ListHoldsResponse listed = fleet.ListHolds({}).value();
-    done_ = calm && listed.holds().empty();
+    done_ = calm && listed.holds().empty() && IsFinal(world_, fleet);
     for (const v1::Hold& hold : listed.holds()) {
       if (world_.stormy && world_.Chance(50)) continue;
       v1::ResumeRequest request;

@@ -4,8 +4,7 @@
 
 namespace grove::simulation {
 
-Warden::Warden(World& world, ServerMachine& server, Desk& desk,
-               std::function<bool()> trees_are_gone)
+Warden::Warden(World& world, Service& server, Desk& desk, std::function<bool()> trees_are_gone)
     : world_(world), line_(world, server, desk), trees_are_gone_(std::move(trees_are_gone)) {
   Poll();
 }
@@ -17,7 +16,7 @@ void Warden::Poll() {
   if (world_.Chance(15)) ResolveAll();
   line_.Deliver([this](const fleet::Fleet& fleet) {
     const v1::ListResourcesResponse listed = fleet.ListResources({}).value();
-    done_ = trees_are_gone_() && listed.resources().empty();
+    done_ = trees_are_gone_() && listed.resources().empty() && IsFinal(world_, fleet);
     for (const v1::Resource& resource : listed.resources()) Attend(fleet, resource);
   });
 }

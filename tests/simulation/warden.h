@@ -11,7 +11,7 @@ namespace grove::simulation {
 class Warden {
  public:
   // `trees_are_gone` says whether every tree has been unloaded for good.
-  Warden(World& world, ServerMachine& server, Desk& desk, std::function<bool()> trees_are_gone);
+  Warden(World& world, Service& server, Desk& desk, std::function<bool()> trees_are_gone);
 
   // Whether it has then seen that no resource is left.
   bool done() const { return done_; }

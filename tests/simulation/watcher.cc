@@ -21,7 +21,7 @@ std::string Sketch(const v1::Tree& tree) {
 
 }  // namespace
 
-Watcher::Watcher(World& world, ServerMachine& server, Target target)
+Watcher::Watcher(World& world, Service& server, Target target)
     : world_(world), server_(server), target_(std::move(target)) {
   world_.After(world_.Between(Ms(0), Ms(1000)), [this] { Open(); });
   KeepComparing();
@@ -45,6 +45,7 @@ void Watcher::Open() {
     request.set_selector(target_.selector);
     if (!fleet.OpenWatch(link->id, request).ok()) return world_.Fail("a Watch was refused");
     opened_ = link->id;
+    host_ = link->host;
     unread_.clear();
     Pull(fleet);
   });
@@ -66,7 +67,7 @@ void Watcher::Pull(fleet::Fleet& fleet) {
   const std::optional<v1::WatchResponse> message = fleet.PullWatch(opened_);
   if (!message) return;
   Apply(*message);
-  server_.AwaitDrain(opened_);
+  host_->AwaitDrain(opened_);
 }
 
 void Watcher::Apply(const v1::WatchResponse& message) {

@@ -4,14 +4,14 @@
 #include <map>
 #include <string>
 
-#include "tests/simulation/server_machine.h"
+#include "tests/simulation/service.h"
 
 namespace grove::simulation {
 
 // Keeps a Watch open, and fails the world unless what it reads adds up to what the server says.
 class Watcher {
  public:
-  Watcher(World& world, ServerMachine& server, Target target);
+  Watcher(World& world, Service& server, Target target);
 
   const std::shared_ptr<Link>& link() const { return link_; }
   void OnLogged(const v1::Event& event);
@@ -25,10 +25,11 @@ class Watcher {
   void Compare(const fleet::Fleet& fleet);
 
   World& world_;
-  ServerMachine& server_;
+  Service& server_;
   const Target target_;
   std::shared_ptr<Link> link_;
   fleet::StreamId opened_ = 0;  // The last stream that the server has taken.
+  Host* host_ = nullptr;        // Of that stream.
   bool retired_ = false;
   std::map<std::string, std::string> picture_;  // By tree ID.
   std::deque<std::string> unread_;              // Events.

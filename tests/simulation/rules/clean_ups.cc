@@ -69,7 +69,7 @@ void CleanUpRule::OnLogged(const v1::Event& event) {
   const std::string robot = fmt::format("robot{}.", facts_.leaves.at(event.node()).robot);
   const bool offered = std::ranges::any_of(facts_.renewed, [&](const auto& lease) {
     return lease.first.starts_with(robot) && lease.second > facts_.booted &&
-           lease.second + kLease > facts_.world.now();
+           lease.second + kLease > facts_.world.now() + facts_.slack();
   });
   if (offered || used_[event.tree_id()].contains(event.node())) {
     facts_.Broken(2, event.node(), "a clean-up was dropped that could have been sent");

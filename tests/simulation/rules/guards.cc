@@ -15,12 +15,13 @@ void GuardRule::OnStartSent(const Attempt& attempt) {
 
 void GuardRule::OnBegan(const Attempt& attempt) {
   if (facts_.renewed[attempt.process] + kLease < facts_.world.now()) {
-    facts_.Broken(4, attempt.id, "an action began outside a lease");
+    facts_.world.Fail("promise 4: an action began outside a lease: " + attempt.id);
   }
 }
 
 void GuardRule::AfterServerEvent(const fleet::Fleet& fleet) {
-  if (facts_.world.now() < facts_.booted + kLease + kSlack || IsMidWork(fleet)) return;
+  if (facts_.world.now() < facts_.booted + kLease + facts_.slack() || IsMidWork(fleet)) return;
+  if (facts_.surrendered == facts_.boot) return;  // Its restart has begun, and it has no streams.
   for (const Attempt* attempt : facts_.moving) {
     if (!attempt->is_long() || attempt->halt_decided_in_boot == facts_.boot) continue;
     const auto has_ticked = [&] {
@@ -43,14 +44,14 @@ void GuardRule::AfterAnyEvent() {
   const Time now = facts_.world.now();
   for (const Attempt* attempt : facts_.moving) {
     if (attempt->told_to_stop || !attempt->is_long()) continue;
-    if (attempt->halt_heard) facts_.Broken(1, attempt->id, "the SDK sat on a Halt");
+    if (attempt->halt_heard) facts_.world.Fail("promise 1: the SDK sat on a Halt: " + attempt->id);
     if (facts_.renewed[attempt->process] + kLease < now) {
-      facts_.Broken(4, attempt->id, "an action ran on after the server's lease on it had ended");
+      facts_.world.Fail("promise 4: an action ran on after its lease had ended: " + attempt->id);
     }
     for (const int guard : attempt->leaf->guards) {
       const Time halt_due =
           std::max(facts_.trees[attempt->tree].freshest[guard] + kTtl, facts_.booted + kLease);
-      if (guard != kGuardWithFallback && halt_due + kLease < now) {
+      if (guard != kGuardWithFallback && halt_due + kLease + facts_.slack() < now) {
         facts_.Broken(3, attempt->id, "an action ran on for a lease after its guard went stale");
       }
     }

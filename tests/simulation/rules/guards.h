@@ -16,7 +16,7 @@ class GuardRule final : public Rule {
 
  private:
   bool IsStale(const Reading& reading) const {
-    return reading.taken + kTtl + kSlack < facts_.world.now();
+    return reading.taken + kTtl + facts_.slack() < facts_.world.now();
   }
 };
 

@@ -81,7 +81,33 @@ void PauseRule::OnBooted(const fleet::Fleet& fleet) {
   }
 }
 
+bool PauseRule::IsOverdue(const Attempt& attempt) const {
+  const auto since = paused_since_.find(attempt.tree);
+  return since != paused_since_.end() &&
+         since->second + facts_.safe_leases.at(attempt.process) + Duration(1000) <
+             facts_.world.now();
+}
+
+void PauseRule::OnBegan(const Attempt& attempt) {
+  if (IsOverdue(attempt)) facts_.Broken(4, attempt.id, "an action began long after a Pause");
+}
+
+void PauseRule::AfterAnyEvent() {
+  for (const Attempt* attempt : facts_.moving) {
+    if (!attempt->told_to_stop && attempt->is_long() && IsOverdue(*attempt)) {
+      facts_.Broken(4, attempt->id, "an action escaped a Pause for more than 0.9 of its lease");
+    }
+  }
+}
+
 void PauseRule::AfterServerEvent(const fleet::Fleet& fleet) {
+  for (const auto& entry : facts_.trees) {
+    if (!IsPaused(entry.first)) {
+      paused_since_.erase(entry.first);
+    } else if (!IsMidWork(fleet)) {
+      paused_since_.try_emplace(entry.first, facts_.world.now());
+    }
+  }
   for (const Attempt* attempt : facts_.moving) {
     if (attempt->halt_decided_in_boot != facts_.boot && IsPaused(attempt->tree) &&
         !IsMidWork(fleet)) {

@@ -4,7 +4,8 @@
 
 namespace grove::simulation {
 
-// A Pause covers a tree ID from the moment it matches until Resume, and nothing moves under it.
+// A Pause covers a tree ID from the moment it matches until Resume, and nothing moves under it,
+// not even a robot that knows only a former owner.
 class PauseRule final : public Rule {
  public:
   struct Pause {
@@ -29,14 +30,19 @@ class PauseRule final : public Rule {
   std::vector<Pause*> OnLoaded(const std::string& tree_id);
 
   void OnStartSent(const Attempt& attempt) override;
+  void OnBegan(const Attempt& attempt) override;
   void OnBooted(const fleet::Fleet& fleet) override;
   void AfterServerEvent(const fleet::Fleet& fleet) override;
+  void AfterAnyEvent() override;
 
  private:
+  // Whether the robot has had 0.9 of its lease to learn of a Pause, or to stop without.
+  bool IsOverdue(const Attempt& attempt) const;
   bool IsPaused(const std::string& tree_id) const;
   bool WasHaltedByLostPause(const Attempt& attempt) const;
 
   std::list<Pause> pauses_;
+  std::map<std::string, Time> paused_since_;  // By tree.
 };
 
 }  // namespace grove::simulation

@@ -7,10 +7,19 @@ namespace grove::simulation {
 namespace {
 
 bool IsOfAHold(const std::string& reason) {
-  constexpr std::array kSigns = {"paused by",       "has expired",     "the lease of",
-                                 "no Tick came",    "did not answer",  "was never written",
-                                 "was interrupted", "its executor",    "no connected executor",
-                                 "waits for",       "server restarted"};
+  constexpr std::array kSigns = {"paused by",
+                                 "has expired",
+                                 "the lease of",
+                                 "no Tick came",
+                                 "did not answer",
+                                 "was never written",
+                                 "was interrupted",
+                                 "its executor",
+                                 "no connected executor",
+                                 "waits for",
+                                 "server restarted",
+                                 "stopped before",
+                                 "stopped for debugging"};
   return std::ranges::any_of(
       kSigns, [&](const char* sign) { return reason.find(sign) != std::string::npos; });
 }
@@ -23,7 +32,19 @@ bool StepRule::IsInDoubt(const Attempt& attempt) const {
          (!attempt.halt_heard || IsOfAHold(*attempt.halt_heard));
 }
 
+// Only the process that heard the Halt can tell a later server of it.
+bool StepRule::HeardALostStop(const Attempt& attempt) const {
+  return attempt.asked_halt_of_boot != 0 &&
+         attempt.asked_halt_of_boot <= attempt.halts_lost_through_boot &&
+         !facts_.dead.contains(attempt.process);
+}
+
 void StepRule::OnStartSent(const Attempt& attempt) {
+  const auto resumed = facts_.attempts.find(attempt.resumes);
+  if (resumed != facts_.attempts.end() && HeardALostStop(resumed->second) &&
+      !resumed->second.resolved) {
+    facts_.Broken(6, attempt.id, "a crash undid a stop, and its action went on before Resolve");
+  }
   for (const Attempt* earlier : steps_[{attempt.tree, attempt.run, attempt.name()}].begun) {
     if (earlier != &attempt && IsInDoubt(*earlier)) {
       facts_.Broken(5, attempt.id, "an ASK action that was cut short started again before Resolve");

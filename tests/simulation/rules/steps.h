@@ -22,6 +22,7 @@ class StepRule final : public Rule {
   };
 
   bool IsInDoubt(const Attempt& attempt) const;
+  bool HeardALostStop(const Attempt& attempt) const;
   void CheckCount(const Attempt& attempt, const Step& step);
 
   std::map<std::array<std::string, 3>, Step> steps_;  // By tree, run and leaf.
