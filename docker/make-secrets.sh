@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Makes a private CA, a server certificate and first tokens for compose.production.yaml.
+# Makes a private CA, a server certificate, first tokens and a database password, for
+# compose.production.yaml and compose.failover.yaml.
 set -euo pipefail
 if (($# < 1 || $# > 2)) || [[ ! $1 =~ ^[A-Za-z0-9][A-Za-z0-9.-]*$ ]]; then
   echo "Usage: $0 HOST_NAME_OR_IPV4 [DIRECTORY]" >&2
@@ -21,7 +22,7 @@ certify ca -days 3650 -addext keyUsage=critical,keyCertSign,cRLSign
 certify server -days 825 -CA "$directory/ca.pem" -CAkey "$directory/ca.key" \
   -addext basicConstraints=CA:FALSE -addext extendedKeyUsage=serverAuth \
   -addext keyUsage=critical,digitalSignature \
-  -addext "subjectAltName=$host,DNS:server,DNS:localhost,IP:127.0.0.1"
+  -addext "subjectAltName=$host,DNS:server,DNS:server-a,DNS:server-b,DNS:localhost,IP:127.0.0.1"
 
 # add_token ROLE NAME [TREE_PATTERN]
 add_token() {
@@ -32,5 +33,6 @@ add_token controller controller
 add_token robot robot-1 robot-1
 add_token viewer viewer
 add_token viewer prometheus
+echo "PGPASSWORD=$(openssl rand -hex 24)" >"$directory/postgres.env"
 chmod 644 "$directory"/{ca.pem,server.pem,server.key,tokens,prometheus.token}
 echo "Wrote $directory"

@@ -28,3 +28,48 @@ tests:
         exp_samples:
           - {labels: '{severity="critical"}', value: 3}
           - {labels: '{severity="warning"}', value: 3}
+
+  # Of two servers, one loses its database. The other has always been alone in a store of its own.
+  - interval: 1m
+    input_series:
+      - {series: 'grove_servers{instance="a"}', values: 2x4 1x4}
+      - {series: 'grove_servers{instance="alone"}', values: 1x9}
+      - {series: grove_serving, values: 1x4 0x4}
+      - {series: 'grove_fleets{state="unowned"}', values: 0x4 1x4}
+      - {series: 'grove_fleets{state="here"}', values: 3x9}
+      - {series: grove_lapses_total, values: 2x4 3x4}
+      - {series: grove_store_went_back_total, values: 0x4 1x4}
+    promql_expr_test:
+      - expr: ALERTS
+        eval_time: 4m50s
+        exp_samples: []
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 5m
+        exp_samples:
+          - {labels: '{alertname="GroveOwnerLapsed"}', value: 1}
+          - {labels: '{alertname="GroveStoreWentBack"}', value: 1}
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 7m
+        exp_samples:
+          - {labels: '{alertname="GroveOwnerLapsed"}', value: 1}
+          - {labels: '{alertname="GroveStoreWentBack"}', value: 1}
+          - {labels: '{alertname="GroveFleetUnowned"}', value: 1}
+          - {labels: '{alertname="GroveNotServing"}', value: 1}
+          - {labels: '{alertname="GroveNoStandby"}', value: 1}
+
+  # A takeover, and a burst of load, wake nobody. Load that lasts does.
+  - interval: 10s
+    input_series:
+      - {series: 'grove_fleets{state="unowned"}', values: 0 1 0x70}
+      - {series: grove_serving, values: 1 0 1x70}
+      - {series: grove_loop_load, values: 0.9x10 0.65x18 0.75x42}
+      - {series: 'grove_overload_refusals_total{kind="robot"}', values: 0x60 5x10}
+    promql_expr_test:
+      - expr: max_over_time(ALERTS{alertstate="firing"}[10m])
+        eval_time: 9m50s
+        exp_samples: []
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 11m
+        exp_samples:
+          - {labels: '{alertname="GroveNearItsLimit"}', value: 1}
+          - {labels: '{alertname="GroveOverloaded"}', value: 1}

@@ -30,5 +30,6 @@ class PromtoolTest(HttpTest):
         self.serve()
         served = {line.rpartition(" ")[0] for line in self.request("/metrics").text.splitlines()}
         read = re.findall(r"grove_\w+(?:\{.*?\})?", (SOURCE / "docker/alerts.yml").read_text())
-        self.assertEqual(len(read), 5)
-        self.assertEqual(set(read) - served, set())
+        self.assertGreater(len(read), 10)
+        names = {series.partition("{")[0] for series in served}
+        self.assertEqual(set(read) - served - names, set())
