@@ -6,8 +6,9 @@ target_link_libraries(grove_cli_export PUBLIC grove_cli_offline Grove::messages 
 target_compile_options(grove_cli_export PRIVATE -O0)
 
 add_executable(grove
-  cluster.cc control.cc health.cc inspect.cc load.cc main.cc mock.cc parse.cc render.cc
-  render_orders.cc rollout.cc session.cc terminal.cc trace.cc trace_story.cc watch.cc wording.cc)
+  cluster.cc control.cc debug.cc health.cc inspect.cc load.cc main.cc mock.cc parse.cc render.cc
+  render_orders.cc render_tree.cc rollout.cc session.cc terminal.cc trace.cc trace_story.cc watch.cc
+  wording.cc)
 target_include_directories(grove PRIVATE ${PROJECT_SOURCE_DIR})
 target_compile_definitions(grove PRIVATE GROVE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(grove PRIVATE

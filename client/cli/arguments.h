@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <vector>
@@ -28,6 +29,7 @@ struct Arguments {
   std::string revision;
   std::string resource;
   std::string leaf;
+  std::string node;
   std::string cursor;
   std::vector<std::string> files;
   std::vector<std::string> keys;
@@ -53,6 +55,8 @@ struct Arguments {
   std::optional<absl::Time> since;
   std::optional<absl::Time> until;
   std::optional<int> limit;
+  std::optional<uint32_t> node_id;
+  uint64_t stop_number = 0;
   int priority = 0;
   int capacity = 1;
   int runs = 20;
@@ -68,6 +72,7 @@ struct Arguments {
   bool preempt = false;
   bool steps = false;
   bool include_unloaded = false;
+  bool with_ids = false;
   bool back = false;
   std::optional<bool> freeze_timers;
 };

@@ -27,9 +27,10 @@ Command Load, Unload, Tick, Halt, Set;
 Command Get, List, Blackboard, Executors, Runs, Holds;
 Command Run, Pause, Resume, Resolve;
 Command Label, Revisions, Rollout;
-Command Events, Resources, Capacity, Release;
+Command Events, Outcomes, Resources, Capacity, Release;
 Command Watch, Mock, Health;
 Command Trace;
+Command Break, Unbreak, Breakpoints, Step, Continue;
 Command Fleets, Servers;
 
 }  // namespace grove::cli

@@ -101,6 +101,7 @@ absl::StatusOr<ExitCode> Halt(const Session& session, const Arguments& arguments
 absl::StatusOr<ExitCode> Set(const Session& session, const Arguments& arguments) {
   if (arguments.values.empty()) return UsageError("give at least one KEY=VALUE");
   v1::SetBlackboardRequest request;
+  request.set_reason(arguments.reason);
   request.set_tree_id(arguments.tree_id);
   request.set_selector(arguments.selector);
   if (absl::Status parsed = AddWrite(arguments, &request); !parsed.ok()) return parsed;
@@ -145,6 +146,7 @@ absl::StatusOr<ExitCode> Pause(const Session& session, const Arguments& argument
 
 absl::StatusOr<ExitCode> Resume(const Session& session, const Arguments& arguments) {
   v1::ResumeRequest request;
+  request.set_reason(arguments.reason);
   request.set_hold_id(arguments.hold_id);
   request.set_tree_id(arguments.tree_id);
   request.set_selector(arguments.selector);
@@ -156,6 +158,7 @@ absl::StatusOr<ExitCode> Resume(const Session& session, const Arguments& argumen
 
 absl::StatusOr<ExitCode> Resolve(const Session& session, const Arguments& arguments) {
   v1::ResolveRequest request;
+  request.set_reason(arguments.reason);
   request.set_tree_id(arguments.tree_id);
   request.set_selector(arguments.selector);
   request.set_leaf(arguments.leaf);
@@ -195,6 +198,7 @@ absl::StatusOr<ExitCode> Capacity(const Session& session, const Arguments& argum
 
 absl::StatusOr<ExitCode> Release(const Session& session, const Arguments& arguments) {
   v1::ReleaseRequest request;
+  request.set_reason(arguments.reason);
   request.set_resource(arguments.resource);
   request.set_tree_id(arguments.tree_id);
   return session.Show(session.server().Release(request, session.call()), RenderResource);

@@ -10,10 +10,27 @@
 #include "client/cli/terminal.h"
 
 namespace grove::cli {
+namespace {
+
+// A request for a stretch of the history of a tree, a selector or else the whole fleet.
+template <typename Request>
+Request OfHistory(const Arguments& arguments) {
+  Request request;
+  request.set_tree_id(arguments.tree_id);
+  if (arguments.tree_id.empty()) {
+    request.set_selector(arguments.selector.empty() ? "*" : arguments.selector);
+  }
+  if (arguments.since) *request.mutable_since() = ToProto(*arguments.since);
+  if (arguments.until) *request.mutable_until() = ToProto(*arguments.until);
+  return request;
+}
+
+}  // namespace
 
 absl::StatusOr<ExitCode> Get(const Session& session, const Arguments& arguments) {
-  return session.Show(session.GetWholeTree(arguments.tree_id),
-                      [](const v1::Tree& tree) { return RenderTree(tree); });
+  return session.Show(session.GetWholeTree(arguments.tree_id), [&](const v1::Tree& tree) {
+    return RenderTree(tree, SIZE_MAX, arguments.with_ids);
+  });
 }
 
 absl::StatusOr<ExitCode> List(const Session& session, const Arguments& arguments) {
@@ -58,6 +75,7 @@ absl::StatusOr<ExitCode> Runs(const Session& session, const Arguments& arguments
   request.set_revision(arguments.revision);
   request.set_include_unloaded(arguments.include_unloaded);
   if (arguments.since) *request.mutable_since() = ToProto(*arguments.since);
+  if (arguments.until) *request.mutable_until() = ToProto(*arguments.until);
   if (v1::RunRecord::State state{};
       v1::RunRecord::State_Parse(absl::AsciiStrToUpper(arguments.state), &state)) {
     request.set_state(state);
@@ -68,16 +86,10 @@ absl::StatusOr<ExitCode> Runs(const Session& session, const Arguments& arguments
 }
 
 absl::StatusOr<ExitCode> Events(const Session& session, const Arguments& arguments) {
-  v1::ListEventsRequest request;
-  request.set_tree_id(arguments.tree_id);
-  if (arguments.tree_id.empty()) {
-    request.set_selector(arguments.selector.empty() ? "*" : arguments.selector);
-  }
+  auto request = OfHistory<v1::ListEventsRequest>(arguments);
   request.set_run_id(arguments.run_id);
   request.set_cursor(arguments.cursor);
   request.set_steps(arguments.steps);
-  if (arguments.since) *request.mutable_since() = ToProto(*arguments.since);
-  if (arguments.until) *request.mutable_until() = ToProto(*arguments.until);
   // A history may be larger than memory, so each page is printed as it comes.
   for (int left = arguments.limit.value_or(std::numeric_limits<int>::max());;) {
     request.set_page_size(std::min(left, kLargestPage));
@@ -95,6 +107,12 @@ absl::StatusOr<ExitCode> Events(const Session& session, const Arguments& argumen
     if (last || !std::cout.good()) return kExitOk;
     request.set_cursor(page->next_cursor());
   }
+}
+
+absl::StatusOr<ExitCode> Outcomes(const Session& session, const Arguments& arguments) {
+  return session.Show(
+      session.server().GetOutcomes(OfHistory<v1::GetOutcomesRequest>(arguments), session.call()),
+      RenderOutcomes);
 }
 
 absl::StatusOr<ExitCode> Resources(const Session& session, const Arguments& /*arguments*/) {

@@ -40,6 +40,7 @@ class CommandLine {
     AddHolding();
     AddRevising();
     AddInspecting();
+    AddDebugging();
     AddTesting();
   }
 
@@ -127,6 +128,10 @@ class CommandLine {
     AddDuration(command, "--wait", args_.wait, "How long to wait for robots to confirm (5s)");
   }
 
+  void AddReason(CLI::App* command) {
+    command->add_option("--reason", args_.reason, "For the history");
+  }
+
   CLI::Option* AddLimit(CLI::App* command, const char* description) {
     return command->add_option("--limit", args_.limit, description)->check(CLI::Range(1, 1000000));
   }
@@ -201,6 +206,7 @@ class CommandLine {
     AddTarget(set, true);
     AddValues(set, "Written all or nothing");
     AddExpiry(set);
+    AddReason(set);
 
     auto* halt = Add("halt", "Stop and reset trees", Halt);
     AddTarget(halt, true);
@@ -224,8 +230,13 @@ class CommandLine {
     auto* resume =
         Add("resume", "Lift one hold: from a tree, a selector or all that it covers", Resume);
     AddTarget(resume, false);
-    resume->require_option(1, 0);
     AddName(resume, "--hold", args_.hold_id, "The hold's name (manual)");
+    AddReason(resume);
+    resume->parse_complete_callback([resume] {
+      if (resume->count("TREE_ID") + resume->count("--selector") + resume->count("--hold") == 0) {
+        throw CLI::ValidationError("give TREE_ID, --selector or --hold");
+      }
+    });
 
     auto* resolve =
         Add("resolve", "Settle an interrupted action, or vouch that it has stopped", Resolve);
@@ -235,6 +246,7 @@ class CommandLine {
     AddName(resolve, "--execution", args_.execution_id, "Which, if several are unsettled")
         ->excludes(many);
     AddName(resolve, "--leaf", args_.leaf, "Only actions of this leaf")->needs(many);
+    AddReason(resolve);
 
     auto* capacity = Add("capacity", "Set how many trees may have a resource at once", Capacity);
     AddName(capacity, "RESOURCE", args_.resource, "Its name")->required();
@@ -245,6 +257,7 @@ class CommandLine {
     auto* release = Add("release", "Vouch that a robot has left a resource that it kept", Release);
     AddName(release, "RESOURCE", args_.resource, "Its name")->required();
     AddName(release, "TREE_ID", args_.tree_id, "Which holder, if there are several");
+    AddReason(release);
   }
 
   void AddRevising() {
@@ -281,7 +294,9 @@ class CommandLine {
 
   void AddInspecting() {
     group_ = "Look";
-    AddTree(Add("get", "Draw a tree, and say what it waits for", Get))->required();
+    auto* get = Add("get", "Draw a tree, and say what it waits for", Get);
+    AddTree(get)->required();
+    get->add_flag("--ids", args_.with_ids, "With each node's ID, for grove break");
     auto* list = Add("list", "List trees", List);
     AddSelector(list);
     list->add_option("--state", args_.state, "Only trees in this state")
@@ -308,11 +323,16 @@ class CommandLine {
     auto* revision = AddName(runs, "--revision", args_.revision, "Only runs of this revision");
     auto* since =
         AddMoment(runs, "--since", args_.since, "Leave out those that were given earlier");
+    auto* until = AddMoment(runs, "--until", args_.until, "Leave out those that were given later");
     AddName(runs, "--run", args_.run_id, "Only this run, in full; exit 1 if it did not succeed")
-        ->excludes(many, state, revision, since);
+        ->excludes(many, state, revision, since, until);
     runs->add_flag("--include-unloaded", args_.include_unloaded,
                    "Also those from before the tree was unloaded");
     AddLimit(runs, "At most this many (20)");
+    auto* outcomes = Add("outcomes", "Count how runs and actions have ended", Outcomes);
+    AddTarget(outcomes, false);
+    AddMoment(outcomes, "--since", args_.since, "Leave out earlier ones");
+    AddMoment(outcomes, "--until", args_.until, "Leave out later ones");
     Add("resources", "List resources, with who holds and who waits", Resources);
     auto* trace = Add("trace", "Tell a run's story, or export it as a test case", Trace);
     AddTree(trace)->required();
@@ -328,6 +348,30 @@ class CommandLine {
     Add("fleets", "List fleets, with the server that owns each", Fleets);
     Add("servers", "List the servers that share a store", Servers);
     Add("health", "Exit 0 if the server is serving", Health);
+  }
+
+  void AddDebugging() {
+    group_ = "Debug";
+    for (CLI::App* command :
+         {Add("break", "Hold a tree whenever it is about to begin a node", Break),
+          Add("unbreak", "Clear a breakpoint, or all of a tree's", Unbreak)}) {
+      AddTree(command)->required();
+      auto* named = AddName(command, "NODE", args_.node, "Each with this name, or else this type");
+      command->add_option("--id", args_.node_id, "One node, as grove get --ids shows it")
+          ->check(CLI::Range(0, INT32_MAX))
+          ->excludes(named);
+      AddName(command, "--revision", args_.revision, "Refuse unless the tree has this one");
+    }
+    AddTarget(Add("breakpoints", "List breakpoints, and the trees that have stopped", Breakpoints),
+              false);
+    auto* step = Add("step", "Run one leaf, and wait until the tree stops before the next", Step);
+    auto* go_on = Add("continue", "Let a tree that has stopped go on", Continue);
+    go_on->add_flag("--wait", args_.wait_for_end, "Wait for the next stop, or the end of the run");
+    for (CLI::App* command : {step, go_on}) {
+      AddTree(command)->required();
+      command->add_option("--stop", args_.stop_number, "Refuse unless it stands at this stop")
+          ->check(CLI::PositiveNumber);
+    }
   }
 
   void AddTesting() {

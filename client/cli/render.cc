@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "client/cli/session.h"
 #include "client/cli/terminal.h"
@@ -14,16 +13,10 @@ namespace {
 
 using google::protobuf::RepeatedPtrField;
 
-Cell StatusCell(v1::NodeStatus status) {
-  const Style style = status == v1::RUNNING   ? Style::kCyan
-                      : status == v1::SUCCESS ? Style::kGreen
-                      : status == v1::FAILURE ? Style::kRed
-                                              : Style::kDim;
-  return {v1::NodeStatus_Name(status), style};
-}
-
 Cell StateCell(const v1::Tree& tree) {
-  return {v1::Tree::State_Name(tree.state()) + (tree.unloaded() ? " (unloaded)" : ""),
+  const bool offline = std::ranges::any_of(tree.waiting_for(), &v1::WaitingFor::offline);
+  return {absl::StrCat(v1::Tree::State_Name(tree.state()), tree.unloaded() ? " (unloaded)" : "",
+                       offline ? " (offline)" : ""),
           tree.state() == v1::Tree::HELD ? Style::kYellow : Style::kPlain};
 }
 
@@ -72,56 +65,6 @@ std::string Situation(const Reply& reply) {
   return lines + WaitLines(reply.waiting_for());
 }
 
-std::string NodeLabel(const v1::Node& node) {
-  std::string label =
-      Styled(node.type(), node.status() == v1::RUNNING ? Style::kBold : Style::kPlain);
-  if (!node.name().empty() && node.name() != node.type()) {
-    absl::StrAppend(&label, " \"", Printable(node.name()), "\"");
-  }
-  if (!node.attributes().empty()) label += " " + Styled(Pairs(node.attributes(), " "), Style::kDim);
-  return label;
-}
-
-std::string Diagram(const v1::Tree& tree, bool fold) {
-  const size_t count = tree.nodes_size();
-  std::vector<std::vector<uint32_t>> children(count);
-  for (const v1::Node& node : tree.nodes()) {
-    if (node.has_parent() && node.parent() < node.id() && node.id() < count) {
-      children[node.parent()].push_back(node.id());
-    }
-  }
-  struct Visit {
-    uint32_t node;
-    std::string branch;  // Before the node.
-    std::string trunk;   // Before its children's branches.
-  };
-  std::vector<Visit> stack;
-  if (count > 0) stack.push_back({0, "", ""});
-  std::string lines;
-  while (!stack.empty()) {
-    const Visit visit = std::move(stack.back());
-    stack.pop_back();
-    const v1::Node& node = tree.nodes(static_cast<int>(visit.node));
-    const std::vector<uint32_t>& below = children[visit.node];
-    const bool folded = fold && visit.node != 0 && node.status() != v1::RUNNING && !below.empty();
-    const bool awaited = std::ranges::any_of(tree.waiting_for(), [&](const v1::WaitingFor& wait) {
-      return wait.has_node_id() && wait.node_id() == node.id();
-    });
-    const Cell status = StatusCell(node.status());
-    absl::StrAppend(&lines, Styled(absl::StrFormat("%-8s", status.text), status.style), " ",
-                    visit.branch, NodeLabel(node), folded ? " …" : "",
-                    awaited ? Styled("  <- waiting", Style::kYellow) : "", "\n");
-    for (size_t i = folded ? 0 : below.size(); i > 0; --i) {
-      const bool last = i == below.size();
-      stack.push_back({below[i - 1], visit.trunk + (last ? "└─ " : "├─ "),
-                       visit.trunk + (last ? "   " : "│  ")});
-    }
-  }
-  if (count < tree.node_count())
-    absl::StrAppend(&lines, "… ", tree.node_count() - count, " more nodes\n");
-  return lines;
-}
-
 std::string Headline(const v1::Tree& tree) {
   return absl::StrCat(Styled(tree.tree_id(), Style::kBold), "  ", Paint(StateCell(tree)), "  ",
                       Paint(StatusCell(tree.status())),
@@ -158,14 +101,15 @@ std::string StopLines(const v1::HaltResponse::Result& result, const std::string&
 
 }  // namespace
 
-std::string RenderTree(const v1::Tree& tree, size_t max_lines) {
+std::string RenderTree(const v1::Tree& tree, size_t max_lines, bool with_ids) {
   constexpr int kEventsShown = 8;
   std::string text = Headline(tree);
   if (tree.has_last_tick_time()) text += "  ticked " + Since(tree.last_tick_time()) + " ago";
   if (!tree.labels().empty()) text += "  " + Styled(Pairs(tree.labels(), ","), Style::kDim);
-  absl::StrAppend(&text, "\n", Situation(tree), OrderLines(tree), "\n");
+  absl::StrAppend(&text, "\n", Situation(tree), OrderLines(tree),
+                  RenderBreakpoints(tree.debugging()), "\n");
   const auto lines = [&] { return static_cast<size_t>(std::ranges::count(text, '\n')); };
-  text += Diagram(tree, lines() + tree.nodes_size() > max_lines);
+  text += RenderDiagram(tree, lines() + tree.nodes_size() > max_lines, with_ids);
 
   const size_t room = max_lines - std::min(max_lines, lines() + 1);
   const int shown =
@@ -175,6 +119,12 @@ std::string RenderTree(const v1::Tree& tree, size_t max_lines) {
     text += RenderEvent(tree.events(i));
   }
   return text;
+}
+
+std::string RenderStop(const v1::Tree& tree) {
+  v1::Debugging stop = tree.debugging();
+  stop.clear_breakpoints();
+  return absl::StrCat(Headline(tree), "\n", Situation(tree), RenderBreakpoints(stop));
 }
 
 std::string RenderFleet(const std::vector<const v1::Tree*>& trees) {
@@ -274,7 +224,8 @@ std::string RenderBlackboard(const v1::GetBlackboardResponse& reply) {
                     entry.too_large() ? Cell{"(too large; ask for this key alone)", Style::kYellow}
                                       : Cell{ToJson(in_root ? root->second : entry.value())},
                     {Span(entry.age())},
-                    entry.expired()
+                    entry.fallback() ? Cell{"expired: fallback value", Style::kYellow}
+                    : entry.expired()
                         ? Cell{"expired", Style::kYellow}
                         : Cell{entry.has_expires_in() ? Span(entry.expires_in()) : "never"},
                     {entry.writer()}});
@@ -313,9 +264,10 @@ std::string RenderHolds(const v1::ListHoldsResponse& reply) {
                          : absl::StrCat(hold.selector(), " (and still ",
                                         absl::StrJoin(hold.kept_tree_ids(), ","), ")")},
                     {Since(hold.since())},
-                    {hold.reason()}});
+                    {hold.reason()},
+                    {hold.actor()}});
   }
-  return Table({"HOLD", "TREE", "SELECTOR", "AGE", "REASON"}, std::move(rows), "no holds");
+  return Table({"HOLD", "TREE", "SELECTOR", "AGE", "REASON", "BY"}, std::move(rows), "no holds");
 }
 
 std::string CountTrees(int count) { return absl::StrCat(count, count == 1 ? " tree" : " trees"); }

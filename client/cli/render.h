@@ -12,7 +12,14 @@ namespace grove::cli {
 
 // The tree's state, what it waits for, its nodes and its latest events. If that would take more
 // than `max_lines`, branches that are not running are folded.
-std::string RenderTree(const v1::Tree& tree, size_t max_lines = std::numeric_limits<size_t>::max());
+std::string RenderTree(const v1::Tree& tree, size_t max_lines = std::numeric_limits<size_t>::max(),
+                       bool with_ids = false);
+std::string RenderDiagram(const v1::Tree& tree, bool fold, bool with_ids);
+// Where a tree has stopped, and what else it waits for.
+std::string RenderStop(const v1::Tree& tree);
+// Empty if it has none, and has not stopped.
+std::string RenderBreakpoints(const v1::Debugging& debugging);
+std::string RenderBreakpointList(const v1::ListBreakpointsResponse& reply);
 std::string RenderFleet(const std::vector<const v1::Tree*>& trees);
 std::string RenderSummary(const v1::Tree& tree);
 std::string RenderEvent(const v1::Event& event);
@@ -25,6 +32,7 @@ std::string RenderHalt(const v1::HaltResponse& reply, const std::string& done);
 std::string RenderUnload(const v1::HaltResponse& reply);
 std::string RenderRun(const v1::RunRecord& run);
 std::string RenderRuns(const v1::ListRunsResponse& reply, bool of_many_trees);
+std::string RenderOutcomes(const v1::GetOutcomesResponse& reply);
 std::string RenderResource(const v1::Resource& resource);
 std::string RenderResources(const v1::ListResourcesResponse& reply);
 // Its sources.

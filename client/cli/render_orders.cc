@@ -42,6 +42,19 @@ std::string Claims(const google::protobuf::RepeatedPtrField<v1::Resource::Claim>
   });
 }
 
+// What is told of a revision and of a leaf alike.
+template <typename Outcome>
+Row OutcomeRow(Row row, const Outcome& outcome) {
+  const auto& took = outcome.durations();
+  row.push_back({absl::StrCat(outcome.succeeded())});
+  row.push_back(
+      {absl::StrCat(outcome.failed()), outcome.failed() > 0 ? Style::kRed : Style::kPlain});
+  row.push_back({absl::StrCat(outcome.halted())});
+  row.push_back({took.has_p50() ? Span(took.p50()) : ""});
+  row.push_back({took.has_p95() ? Span(took.p95()) : ""});
+  return row;
+}
+
 std::string FileLines(const std::string& name, const std::string& xml) {
   // A tab or a line's end is how XML is laid out, and is nothing to escape.
   const std::string text =
@@ -57,6 +70,7 @@ std::string RenderRun(const v1::RunRecord& run) {
   std::string lines =
       absl::StrCat("run ", Printable(run.run_id()), " ", Paint(RunStateCell(run.state())),
                    cause.empty() ? "" : ": " + Printable(cause), "\n");
+  if (!run.ended_by().empty()) absl::StrAppend(&lines, "  by ", Printable(run.ended_by()), "\n");
   for (int i = 1; i < run.causes_size(); ++i) {
     absl::StrAppend(&lines, "  then ", Printable(Describe(run.causes(i))), "\n");
   }
@@ -85,6 +99,19 @@ std::string RenderRuns(const v1::ListRunsResponse& reply, bool of_many_trees) {
     if (of_many_trees) rows.back().insert(rows.back().begin(), Cell{run.tree_id()});
   }
   return Table(heading, std::move(rows), "no runs");
+}
+
+std::string RenderOutcomes(const v1::GetOutcomesResponse& reply) {
+  std::vector<Row> rows;
+  for (const auto& runs : reply.revisions()) {
+    rows.push_back(OutcomeRow({{"(runs)"}, {runs.revision(), Style::kDim}}, runs));
+  }
+  for (const auto& leaf : reply.leaves()) {
+    rows.push_back(OutcomeRow({{leaf.leaf()}, {leaf.revision(), Style::kDim}}, leaf));
+  }
+  return Table({"LEAF", "REVISION", "SUCCEEDED", "FAILED", "HALTED", "P50", "P95"}, std::move(rows),
+               "no outcomes") +
+         (reply.partial() ? "there was too much history: only the newest is counted\n" : "");
 }
 
 std::string RenderResource(const v1::Resource& resource) {

@@ -71,6 +71,10 @@ class LiveView {
       absl::StrAppend(&counts, "  ", by_state[state].size(), " ", v1::Tree::State_Name(state));
       shown.insert(shown.end(), by_state[state].begin(), by_state[state].end());
     }
+    const auto urgency = [](const v1::Tree* tree) {
+      return tree->waiting_for().empty() ? 0 : tree->waiting_for(0).urgency();
+    };
+    std::ranges::stable_sort(shown, std::greater(), urgency);
     // Under the counts and the table's heading.
     const size_t room = std::max<size_t>(lines, 3) - 2;
     if (shown.size() > room) {

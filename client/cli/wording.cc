@@ -44,6 +44,14 @@ std::string Pairs(const google::protobuf::Map<std::string, std::string>& pairs,
   return absl::StrJoin(sorted, separator, absl::PairFormatter("="));
 }
 
+Cell StatusCell(v1::NodeStatus status) {
+  const Style style = status == v1::RUNNING   ? Style::kCyan
+                      : status == v1::SUCCESS ? Style::kGreen
+                      : status == v1::FAILURE ? Style::kRed
+                                              : Style::kDim;
+  return {v1::NodeStatus_Name(status), style};
+}
+
 std::string Paint(const Cell& cell) { return Styled(cell.text, cell.style); }
 
 std::string Describe(const v1::Fault& fault) {

@@ -20,6 +20,7 @@ std::string Since(const google::protobuf::Timestamp& time);
 // Each KEY=VALUE, by key.
 std::string Pairs(const google::protobuf::Map<std::string, std::string>& pairs,
                   const char* separator);
+Cell StatusCell(v1::NodeStatus status);
 std::string Paint(const Cell& cell);
 std::string Describe(const v1::Fault& fault);
 

@@ -1,6 +1,8 @@
 """Peers on loopback that do at will what a real server or network does only now and then."""
 
 import socket
+import socketserver
+import struct
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -36,6 +38,28 @@ def closed_address(test):
     reserved = test.enterContext(socket.socket())
     reserved.bind(("127.0.0.1", 0))
     return f"127.0.0.1:{reserved.getsockname()[1]}"
+
+
+def forgetful_dns(test):
+    """A name server that gives 127.0.0.1 for any name, but never to the first socket that asks."""
+    lost = []
+
+    class Handler(socketserver.BaseRequestHandler):
+        def handle(self):
+            query, sock = self.request
+            lost.append(self.client_address)
+            if self.client_address == lost[0]:
+                return
+            question = query[12:query.index(b"\0", 12) + 5]
+            wants_ipv4 = question[-4:-2] == b"\0\1"
+            header = query[:2] + struct.pack("!5H", 0x8180, 1, wants_ipv4, 0, 0)
+            record = struct.pack("!3HIH4B", 0xc00c, 1, 1, 0, 4, 127, 0, 0, 1) * wants_ipv4
+            sock.sendto(header + question + record, self.client_address)
+
+    server = test.enterContext(socketserver.UDPServer(("127.0.0.1", 0), Handler))
+    threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
+    test.addCleanup(server.shutdown)
+    return f"127.0.0.1:{server.server_address[1]}"
 
 
 class Peer:

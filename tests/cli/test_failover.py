@@ -1,12 +1,14 @@
 """Lists of servers, fleets and refusals, for the C++ SDK and both Python ones."""
 
 import asyncio
+import os
 import subprocess
 import sys
+from unittest import mock
 
 import grpc
 from programs import PATIENCE, Background, ProgramTest, eventually
-from stand_ins import Peer, closed_address, silent_address
+from stand_ins import Peer, closed_address, forgetful_dns, silent_address
 
 import grove
 from grove import aio
@@ -49,6 +51,13 @@ class Scenarios:
         self.assertEqual(self.ask("Resume"), "")
         self.start_robot()
         self.await_robot_at(self.b)
+
+    def test_a_lost_dns_query_is_not_waited_for(self):
+        port = self.a.address.split(":")[1]
+        self.use(f"dns://{forgetful_dns(self)}/server.test.:{port}")
+        self.environment["no_grpc_proxy"] = "server.test."
+        self.enterContext(mock.patch.dict(os.environ, no_grpc_proxy="server.test."))
+        self.assertEqual(self.ask("Resume"), "")
 
     def test_with_no_server_the_error_names_each(self):
         closed, silent = closed_address(self), silent_address(self)

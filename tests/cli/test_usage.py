@@ -7,7 +7,8 @@ class UsageTest(ProgramTest):
     def test_every_command_has_help_and_is_in_the_manual(self):
         manual = (SOURCE / "docs/cli.md").read_text()
         for command in ("load tick run set halt unload pause resume resolve get list watch "
-                        "blackboard runs executors holds health check sim mock").split():
+                        "blackboard runs executors holds health check sim mock outcomes fleets "
+                        "servers break unbreak breakpoints step continue").split():
             self.assertRegex(self.grove("--help"), rf"\n  {command} ")
             self.assertIn(f"grove {command} [OPTIONS]", self.grove(command, "--help"))
             self.assertIn(f"| `{command}", manual)
@@ -19,6 +20,7 @@ class UsageTest(ProgramTest):
             (["halt"], "TREE_ID or --selector"),
             (["halt", "r1", "-l", "a=b"], "TREE_ID or --selector"),
             (["resume"], "--hold"),
+            (["resume", "--reason", "all clear"], "--hold"),
             (["resume", ""], "must not be empty"),
             (["halt", "r1", "--run", ""], "must not be empty"),
             (["halt", "r1", "--wait", "soon"], "not a duration"),

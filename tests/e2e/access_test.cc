@@ -75,6 +75,13 @@ std::vector<Rpc> EveryTreeRpc() {
       {"ListEvents", true, Calling(&Controller::ListEvents, tree)},
       {"ListRevisions", true, Calling(&Controller::ListRevisions, "")},
       {"GetRevision", true, Calling(&Controller::GetRevision, "revision: 'none'"), Code::kNotFound},
+      {"GetOutcomes", true, Calling(&Controller::GetOutcomes, tree)},
+      {"SetBreakpoint", false, Calling(&Controller::SetBreakpoint, tree + "node_id: 0")},
+      {"ListBreakpoints", true, Calling(&Controller::ListBreakpoints, "")},
+      {"ClearBreakpoint", false, Calling(&Controller::ClearBreakpoint, tree)},
+      {"Continue", false, Calling(&Controller::Continue, tree), Code::kFailedPrecondition},
+      {"ListFleets", true, Calling(&Controller::ListFleets, "")},
+      {"ListServers", true, Calling(&Controller::ListServers, "")},
       {"Watch", true, watch},
       {"UnloadTree", false, Calling(&Controller::UnloadTree, tree)},
   };
