@@ -36,6 +36,7 @@ class Council {
   virtual absl::Status Join(const std::string& address, Listener listener) = 0;
   // As in cluster::Steward.
   virtual void Create(const std::string& fleet) = 0;
+  virtual void Witness(const std::string& /*fleet*/, uint64_t /*commits*/) {}
   virtual void Release(const std::string& fleet, uint64_t epoch) = 0;
   virtual void Drain() = 0;
   // Once it returns, the listener hears no more.

@@ -72,7 +72,7 @@ absl::Status Host::PauseAll() {
       "the database has lost commits that it had acknowledged, so actions may run again and Pauses "
       "may be gone: compare the robots with their trees, then resume");
   request.mutable_wait();
-  Note(server::LogLevel::kError, "store_went_back", request.reason());
+  Note(server::LogLevel::kError, "fleet_paused", request.reason());
   return fleet_.Pause(request,
                       {.id = UINT64_MAX, .principal = std::make_shared<fleet::Principal>()},
                       [](const absl::StatusOr<v1::HaltResponse>&) {});
@@ -86,6 +86,7 @@ void Host::Stop() {
 
 void Host::Drop(const absl::Status& why) {
   if (phase_.exchange(Phase::kEnded) == Phase::kEnded) return;
+  charter_.council.Witness(charter_.fleet, charter_.tenure.commits + commits_);
   charter_.report({Report::Kind::kEnded, why});
 }
 
@@ -149,6 +150,7 @@ void Host::Committed(const absl::Status& status) {
   if (charter_.council.shared() && (absl::IsAborted(status) || absl::IsDataLoss(status))) {
     return Drop(status);
   }
+  if (status.ok()) ++commits_;
   const bool was_healthy = fleet_.store_health().ok();
   fleet_.Committed(status);
   if (status.ok() == was_healthy) return;

@@ -97,6 +97,7 @@ class Host final : private fleet::Environment, private rpc::Outlet {
   std::atomic<Phase> phase_ = Phase::kRestoring;
   std::unique_ptr<store::Store> store_;
   rpc::Clock::time_point next_commit_;
+  uint64_t commits_ = 0;  // Acknowledged in this tenure.
   server::EventLog event_log_;
   server::Worker compiler_{"grove-compile", server::Worker::Priority::kBackground};
   fleet::Fleet fleet_;

@@ -57,7 +57,7 @@ absl::StatusOr<std::string> LocalGateway::Metrics(const server::Origin& origin) 
                .servers = servers.size(),
                .tenures = residents_.counts().tenures,
                .lapses = residents_.counts().lapses,
-               .went_back = residents_.counts().went_back};
+               .went_back = standing.losses};
     for (const store::FleetRow& row : standing.roster.fleets) {
       if (standing.tenures.contains(row.name)) {
         ++figures.fleets_here;

@@ -38,6 +38,10 @@ Residents::Residents(const Front& front, Council& council, const server::Options
       news_{.lease = std::make_shared<Lease>(cluster::Time())} {}
 
 void Residents::Hear(const Council::News& news) {
+  if (news.standing.losses > news_.standing.losses) {
+    server::Log(LogLevel::kError, "store_went_back",
+                "the database has lost commits that it had acknowledged");
+  }
   news_ = news;
   const std::map<std::string, cluster::Tenure>& tenures = news_.standing.tenures;
   for (auto entry = residents_.begin(); entry != residents_.end();) {
@@ -68,7 +72,6 @@ void Residents::Admit(const std::string& fleet, const cluster::Tenure& tenure) {
   Resident& resident = residents_[fleet] = {.epoch = tenure.epoch};
   if (tenure.surrender) return Release(fleet, resident);
   resident.serial = ++counts_.tenures;
-  if (tenure.went_back) ++counts_.went_back;
   const auto report = [this, &loop = front_.loop, fleet, serial = resident.serial](Report told) {
     loop.Post([this, fleet, serial, told = std::move(told)] { OnReport(fleet, serial, told); });
   };

@@ -22,7 +22,6 @@ class Residents final : public rpc::Locator {
   struct Counts {
     uint64_t tenures = 0;
     uint64_t lapses = 0;
-    uint64_t went_back = 0;
   };
 
   // Calls `changed` when a call that was held may have somewhere to go, or serving() may differ.

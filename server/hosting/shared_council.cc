@@ -56,6 +56,9 @@ class SharedCouncil final : public Council {
   void Create(const std::string& fleet) override {
     Change([&] { steward_->Create(fleet); });
   }
+  void Witness(const std::string& fleet, uint64_t commits) override {
+    Change([&] { steward_->Witness(fleet, commits); });
+  }
   void Release(const std::string& fleet, uint64_t epoch) override {
     Change([&] { steward_->Release(fleet, epoch); });
   }
