@@ -214,6 +214,7 @@ async def soak(site):
     await site.crowd.carries_on()
     tenures = sum(server.logged("fleet_taken") for server in site.servers)
     assert tenures == 1, f"{tenures - 1} needless takeovers"
+    print(f"{site.crowd.clerk.orders} orders, {site.crowd.starts()} starts", file=sys.stderr)
     return site.crowd.stops()
 
 
