@@ -3,7 +3,7 @@
 import subprocess
 
 from postgres import Postgres
-from programs import PATIENCE, eventually
+from programs import PATIENCE
 from test_database import ReleasedDirectoryTest
 
 from grove import v1
@@ -43,8 +43,7 @@ class MoveTest(ReleasedDirectoryTest):
         robot.succeed(third_pick, count=4)
         self.assert_succeeds("order")
         self.assertEqual(self.api.get_blackboard("order").values["picked"], 2 + 3 + 4)
-        eventually(lambda: v1.Event.RUN_ENDED in [
-            event.kind for event in self.api.list_events("order", cursor=before.next_cursor).events])
-        after = self.api.list_events("order", cursor=before.next_cursor)
-        self.assertEqual(list(self.api.list_events("order").events),
-                         [*before.events, *after.events])
+        after = self.api.list_events("order", cursor=before.next_cursor).events
+        self.assertIn(v1.Event.RUN_ENDED, [event.kind for event in after])
+        whole = self.api.list_events("order", limit=len(before.events) + len(after))
+        self.assertEqual(list(whole.events), [*before.events, *after])

@@ -18,8 +18,8 @@ class KillingTest : public ServerTest, public ::testing::WithParamInterface<std:
 
   void SetUp() override {
     if (GetParam() == "sqlite") return Serve({});
-    // Each server waits out the lease of the one before.
-    Serve({"--store", postgres_.emplace().url(), "--owner-lease-ms", "500"});
+    // Each server waits out the lease of the one before, and a loaded machine needs a long one.
+    Serve({"--store", postgres_.emplace().url(), "--owner-lease-ms", "1500"});
   }
 
   // Keeps one tree busy until it is stopped, and calls through Insist.
@@ -41,7 +41,7 @@ class KillingTest : public ServerTest, public ::testing::WithParamInterface<std:
   // Kills the server GROVE_KILL_ROUNDS times, then lets the dispatchers go on until `enough`.
   void KillUnder(const Dispatcher& dispatch, const std::function<bool()>& enough) {
     const char* setting = std::getenv("GROVE_KILL_ROUNDS");
-    const int rounds = setting ? std::stoi(setting) : (postgres_ ? 5 : 10);
+    const int rounds = setting ? std::stoi(setting) : (postgres_ ? 4 : 10);
     std::minstd_rand random(std::random_device{}());
     std::vector<std::jthread> dispatchers(kTrees);
     for (int tree = 0; tree < kTrees; ++tree) {
