@@ -184,6 +184,30 @@ class Exporter {
 
 }  // namespace
 
+absl::StatusOr<RunHistory> ReadHistory(const HistorySource& source,
+                                       const v1::GetRunRequest& which) {
+  constexpr int kEventsPerPage = 1000;
+  // The record comes first, so that the events reach at least as far as it does.
+  absl::StatusOr<v1::RunRecord> run = source.GetRun(which);
+  if (!run.ok()) return run.status();
+  RunHistory history{*std::move(run)};
+
+  v1::ListEventsRequest request;
+  request.set_tree_id(which.tree_id());
+  request.set_run_id(history.run.run_id());
+  request.set_steps(true);
+  request.set_page_size(kEventsPerPage);
+  for (bool more = true; more;) {
+    const auto page = source.ListEvents(request);
+    if (!page.ok()) return page.status();
+    history.events.insert(history.events.end(), page->events().begin(), page->events().end());
+    request.set_cursor(page->next_cursor());
+    more = page->more();
+  }
+  KeepLastRun(history.events);
+  return history;
+}
+
 void KeepLastRun(std::vector<v1::Event>& events) {
   const auto ends = [](const v1::Event& event) { return event.kind() == v1::Event::RUN_ENDED; };
   const auto begins = [](const v1::Event& event) {
@@ -209,6 +233,16 @@ ExportedCase ExportCase(const RunHistory& history, const std::optional<v1::Revis
   Exporter exporter(history.run);
   for (const v1::Event& event : history.events) exporter.Add(event);
   return std::move(exporter).Finish(revision);
+}
+
+absl::StatusOr<ExportedCase> ExportCase(const HistorySource& source, const RunHistory& history) {
+  if (history.run.revision().empty()) return ExportCase(history, std::nullopt);
+  v1::GetRevisionRequest request;
+  request.set_revision(history.run.revision());
+  const absl::StatusOr<v1::Revision> revision = source.GetRevision(request);
+  if (absl::IsNotFound(revision.status())) return ExportCase(history, std::nullopt);
+  if (!revision.ok()) return revision.status();
+  return ExportCase(history, *revision);
 }
 
 }  // namespace grove::cli

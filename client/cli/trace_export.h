@@ -4,8 +4,9 @@
 #include <string>
 #include <vector>
 
+#include "absl/status/statusor.h"
 #include "client/cli/offline/json.h"
-#include "grove/v1/state.pb.h"
+#include "grove/v1/tree_service.pb.h"
 
 namespace grove::cli {
 
@@ -14,6 +15,20 @@ struct RunHistory {
   v1::RunRecord run;
   std::vector<v1::Event> events;  // Oldest first, with the steps.
 };
+
+// The methods of TreeService that a run is read by.
+class HistorySource {
+ public:
+  virtual absl::StatusOr<v1::RunRecord> GetRun(const v1::GetRunRequest& request) const = 0;
+  virtual absl::StatusOr<v1::ListEventsResponse> ListEvents(
+      const v1::ListEventsRequest& request) const = 0;
+  virtual absl::StatusOr<v1::Revision> GetRevision(const v1::GetRevisionRequest& request) const = 0;
+
+ protected:
+  ~HistorySource() = default;
+};
+
+absl::StatusOr<RunHistory> ReadHistory(const HistorySource& source, const v1::GetRunRequest& which);
 
 // Drops the events of any earlier run that had the same ID.
 void KeepLastRun(std::vector<v1::Event>& events);
@@ -30,5 +45,6 @@ struct ExportedCase {
 
 // `revision` is from GetRevision, or nothing if the server no longer has it.
 ExportedCase ExportCase(const RunHistory& history, const std::optional<v1::Revision>& revision);
+absl::StatusOr<ExportedCase> ExportCase(const HistorySource& source, const RunHistory& history);
 
 }  // namespace grove::cli

@@ -10,7 +10,7 @@ struct Asset {
   const char* media_type;
 };
 
-// The file of page/ at a path such as "/index.html".
+// The file of page/ at a path such as "/base/dom.js".
 std::optional<Asset> FindAsset(std::string_view path);
 
 }  // namespace grove::server::http

@@ -1,11 +1,11 @@
 #pragma once
 
-#include <httplib.h>
-
 #include <atomic>
 #include <chrono>
 #include <memory>
 #include <string>
+
+#include "server/http/httplib_versions.h"
 
 namespace grove::server::http {
 
@@ -14,7 +14,7 @@ enum class Pressure { kNone, kCrowded, kStopping };
 
 // One request and its reply, bounded in bytes and time. The library's own streams bound only the
 // wait for each byte. The library gets the request's line and headers, and never a body.
-class Connection final : public httplib::Stream {
+class Connection final : public SelfTimedStream {
  public:
   // Closes `socket` at its end. `tls` may be null.
   Connection(socket_t socket, SSL_CTX* tls, const std::atomic<Pressure>& pressure);
@@ -27,7 +27,6 @@ class Connection final : public httplib::Stream {
   std::string ReceiveBody(size_t size);
 
   bool is_readable() const override { return consumed_ < received_.size(); }
-  bool is_writable() const override { return true; }
   ssize_t read(char* data, size_t size) override;
   ssize_t write(const char* data, size_t size) override;
   void get_remote_ip_and_port(std::string& /*ip*/, int& /*port*/) const override {}

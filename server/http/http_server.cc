@@ -1,6 +1,6 @@
 #include "server/http/http_server.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <httplib.h>
 #include <pthread.h>
 #include <sys/resource.h>
@@ -21,32 +21,34 @@ constexpr std::ptrdiff_t kConnections = 64;  // Each has a thread.
 constexpr int kNiceness = 5;
 
 // Leaves a crowd in the kernel's queue, where it takes no file descriptors from the robots.
-class BoundedPool final : public httplib::ThreadPool {
+class BoundedPool final : public httplib::TaskQueue {
  public:
-  explicit BoundedPool(std::atomic<Pressure>& pressure)
-      : ThreadPool(kConnections), pressure_(pressure) {}
+  explicit BoundedPool(std::atomic<Pressure>& pressure) : pressure_(pressure) {}
 
-  void enqueue(std::function<void()> connection) override {
+  Enqueued enqueue(std::function<void()> connection) override {
     if (!room_.try_acquire()) {
       Shift(Pressure::kNone, Pressure::kCrowded);
       room_.acquire();
       Shift(Pressure::kCrowded, Pressure::kNone);
     }
-    ThreadPool::enqueue([this, connection = std::move(connection)] {
+    return threads_.enqueue([this, connection = std::move(connection)] {
       connection();
       room_.release();
     });
   }
+
+  void shutdown() override { threads_.shutdown(); }
 
  private:
   void Shift(Pressure from, Pressure to) { pressure_.compare_exchange_strong(from, to); }
 
   std::atomic<Pressure>& pressure_;
   std::counting_semaphore<kConnections> room_{kConnections};
+  httplib::ThreadPool threads_{kConnections};
 };
 
 // Serves one request on each Connection.
-class Listener final : public httplib::Server {
+class Listener final : public OneRequestServer {
  public:
   Listener(std::shared_ptr<const Keyring> keyring, std::shared_ptr<const Site> site)
       : keyring_(std::move(keyring)), site_(std::move(site)) {
@@ -63,11 +65,10 @@ class Listener final : public httplib::Server {
   bool process_and_close_socket(socket_t socket) override {
     const std::shared_ptr<const Keys> keys = keyring_->current();
     Connection connection(socket, keys->tls ? keys->tls->context.get() : nullptr, pressure_);
-    bool closed = false;
     const auto add_body = [&](httplib::Request& request) {
       request.body = connection.ReceiveBody(site_->BodyBytes(request));
     };
-    return connection.Receive() && process_request(connection, true, closed, add_body);
+    return connection.Receive() && ServeOne(connection, add_body);
   }
 
   const std::shared_ptr<const Keyring> keyring_;

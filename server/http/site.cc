@@ -1,12 +1,13 @@
 #include "server/http/site.h"
 
 #include <arpa/inet.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "absl/cleanup/cleanup.h"
 #include "grove/engine/utf8.h"
 #include "server/address.h"
 #include "server/http/assets.h"
+#include "server/http/case_download.h"
 #include "server/http/remote.h"
 #include "server/http/views.h"
 #include "server/status_macros.h"
@@ -71,6 +72,7 @@ absl::Status CheckAction(const httplib::Request& request, const Keys& keys) {
   if (request.body.empty()) {
     return absl::InvalidArgumentError("an action needs a whole body of at most 2 MiB");
   }
+  if (!utf8::IsValid(request.body)) return absl::InvalidArgumentError("the body is not UTF-8");
   return absl::OkStatus();
 }
 
@@ -152,6 +154,9 @@ absl::StatusOr<std::string> Site::Fetch(const httplib::Request& request) const {
   views_.acquire();
   const absl::Cleanup make_room = [this] { views_.release(); };
   if (path == "/metrics") return gateway_->Metrics(remote.origin);
+  if (path == "/internal/case") {
+    return DownloadCase(remote, parameters.Text("id"), parameters.Text("run"));
+  }
   if (path.starts_with(kQueryPath)) {
     return remote.Ask(path.substr(kQueryPath.size()), parameters.Text("request"));
   }

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "server/fleet/fleet.h"
+#include "server/http/survey.h"
 #include "server/inspector.h"
 #include "server/rpc/method.h"
 #include "server/status_macros.h"
@@ -28,6 +29,7 @@ struct Backend {
   size_t robot_streams = 0;
   size_t bytes_to_compile = 0;
   size_t views_waiting = 0;
+  server::http::RecentSurveys surveys;
 };
 
 // A method that the owner of the call's fleet serves.

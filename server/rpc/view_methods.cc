@@ -19,7 +19,8 @@ absl::Status RenderOffLoop(Backend& backend, const CallInfo& call, Payload& payl
     if (call.time_left() > fleet::Duration::zero()) {
       const std::multimap<std::string, std::string> query(request.query().begin(),
                                                           request.query().end());
-      body = server::http::RenderView(request.path(), backend.inspector, {query});
+      body =
+          server::http::RenderView(request.path(), {backend.inspector, backend.surveys}, {query});
     }
     backend.post([&backend, id = call.id, body = std::move(body)]() mutable {
       --backend.views_waiting;

@@ -47,12 +47,12 @@ class HttpTest(ProgramTest):
             for role, token in TOKENS.items()))
         return ["--in-memory", "--tokens", "tokens"]
 
-    def request(self, path, method="GET", tls: ssl.SSLContext = None, **headers):
+    def request(self, path, method="GET", tls: ssl.SSLContext = None, body=None, **headers):
         """Returns the response, with its body in `text`."""
         client = (http.client.HTTPSConnection(self.address, timeout=PATIENCE, context=tls) if tls
                   else http.client.HTTPConnection(self.address, timeout=PATIENCE))
         self.addCleanup(client.close)
-        client.request(method, path, headers=headers)
+        client.request(method, path, body, headers)
         response = client.getresponse()
         response.text = response.read().decode()
         return response

@@ -7,13 +7,16 @@ import socket
 import ssl
 import subprocess
 import threading
+import urllib.parse
 
 from programs import PATIENCE, SOURCE
 from serving import TOKENS, HttpTest
 
 import grove
 
-DATA_PATHS = ["/metrics", "/internal/fleet", "/internal/tree?id=r", "/internal/nodes?id=r"]
+DATA_PATHS = ["/metrics", "/internal/fleet", "/internal/tree?id=r", "/internal/nodes?id=r",
+              "/internal/tree-ids", "/internal/pulse", "/internal/session",
+              "/internal/ask/ListTrees?request={}", "/internal/case?id=r"]
 
 
 class MetricsTest(HttpTest):
@@ -62,11 +65,49 @@ class MetricsTest(HttpTest):
         self.assertCountEqual(re.findall(r"# TYPE (\w+)", self.request("/metrics").text), listed)
 
 
+class ActionTest(HttpTest):
+    def act(self, path="/internal/act/Pause", method="POST",
+            body='{"holdId": "fire", "selector": "*"}', **headers):
+        return self.request(path, method, body=body, **{"Grove-Console": "1", **headers}).status
+
+    def test_without_the_flag_there_is_none(self):
+        self.serve()
+        self.assertEqual(self.act(), 405)
+        self.assertEqual(self.controller.list_holds(), [])
+
+    def test_it_needs_a_controllers_token(self):
+        self.serve(*self.token_flags(), "--http-actions", token=TOKENS["controller"])
+        for token, status in [("", 401), (TOKENS["robot"], 403), (TOKENS["viewer"], 403),
+                              (TOKENS["controller"], 200)]:
+            self.assertEqual(self.controller.list_holds(), [])
+            self.assertEqual(self.act(Authorization=f"Bearer {token}"), status, token)
+
+    def test_only_a_post_from_the_page_itself_acts(self):
+        self.serve("--in-memory", "--http-actions")
+        query = "?request=" + urllib.parse.quote('{"holdId": "fire", "selector": "*"}')
+        for status, expected in [
+            (self.request("/internal/act/Pause", "POST", body="{}").status, 403),
+            (self.act(**{"Sec-Fetch-Site": "same-site"}), 403),
+            (self.act(Host="other.example"), 403),
+            (self.act(method="OPTIONS", body=None), 405),
+            (self.act("/internal/act/Pause" + query, "GET", None), 404),
+            (self.act("/internal/ask/Pause" + query, "GET", None), 404),
+            (self.act("/internal/act/UnloadTree", body='{"treeId": "r"}'), 404),
+            (self.act(body='{"hold": 1}'), 400),
+            (self.act(body=b'{"holdId": "\xff", "selector": "*"}'), 400),
+            (self.act(body=None, **{"Content-Length": "9000000"}), 400),
+        ]:
+            self.assertEqual(status, expected)
+        self.assertEqual(self.controller.list_holds(), [])
+        self.assertEqual(self.act(body='{"holdId": "fire", "selector": "*"}' + " " * 100_000), 200)
+
+
 class AccessTest(HttpTest):
     def test_data_needs_a_certificate_and_a_token_that_may_read(self):
         self.serve_securely()
         self.assertRegex(self.url, "^https://")
         self.controller.load_tree("r", "<AlwaysSuccess/>")
+        self.controller.tick("r", run_id="first")
         tls = ssl.create_default_context(cafile=self.pem)
         self.assertRaises(OSError, self.request, "/", tls=tls)
         self.assertRaises(OSError, self.request, "/")

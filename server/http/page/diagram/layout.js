@@ -1,12 +1,11 @@
 // Lays a tree out from left to right, with its children in order from top to bottom.
 
-import {cut} from './words.js';
-
 export const NODE_HEIGHT = 36;
 export const TEXT_INDENT = 26;
 
 const ROW = NODE_HEIGHT + 8;
 const GAP = 30;
+const LEAST_LEAF_WIDTH = 150; // Room for why it was halted.
 const PADDING = 16;
 // Where a parent sits at most below its first child, so that a long list keeps it in sight.
 const MOST_DROP = 6 * ROW;
@@ -18,26 +17,6 @@ function measure(text, font) {
   return ruler.measureText(text).width;
 }
 
-// Links the API's nodes, whose parents come before their children.
-export function buildNodes(described) {
-  const nodes = [];
-  for (const about of described) {
-    const {ID: subtree, name, ...attributes} = about.attributes ?? {};
-    const title = about.name || (about.type === 'SubTree' && subtree) || about.type;
-    const ports = Object.entries(attributes).sort().map(([port, value]) => `${port}=${value}`);
-    const node = {
-      id: nodes.length, about, parent: nodes[about.parent], children: [], descendants: 0,
-      title: cut(title, 32),
-      detail: cut([title !== about.type && about.type, ...ports].filter(Boolean).join(' '),
-          Math.min(Math.max(title.length + 4, about.custom ? 30 : 20), 36)),
-    };
-    node.parent?.children.push(node);
-    nodes.push(node);
-  }
-  for (const node of nodes.slice(1).reverse()) node.parent.descendants += node.descendants + 1;
-  return nodes;
-}
-
 // Gives each node that shows an x, a y (of its middle) and a width. Returns those and their extent.
 export function layOut(nodes) {
   const placed = [];
@@ -47,8 +26,14 @@ export function layOut(nodes) {
   for (const pending = [nodes[0]]; pending.length;) {
     const node = pending.pop();
     node.placed = true;
-    node.width ??= Math.ceil(TEXT_INDENT + PADDING +
-        Math.max(measure(node.title, '600 13px'), measure(node.detail, '11px')));
+    node.width ??= Math.max(
+      node.about.custom ? LEAST_LEAF_WIDTH : 0,
+      Math.ceil(
+        TEXT_INDENT +
+          PADDING +
+          Math.max(measure(node.title, '600 13px'), measure(node.detail, '11px')),
+      ),
+    );
     node.x = node.parent ? node.parent.x + node.parent.width + GAP : 0;
     width = Math.max(width, node.x + node.width + (node.collapsed ? 40 : 0));
     placed.push(node);
