@@ -1,6 +1,26 @@
 #include "grove/engine/internal/blackboard.h"
 
 namespace grove::engine::internal {
+namespace {
+
+// So few are quicker to compare than to hash.
+constexpr size_t kFewSlots = 12;
+
+// `slots` are numbered from `first`.
+SlotId FindAmong(const std::vector<SlotInfo>& slots,
+                 const std::unordered_map<Address, SlotId, Address::Hash>& slot_at, SlotId first,
+                 Address address) {
+  if (slots.size() > kFewSlots) {
+    const auto found = slot_at.find(address);
+    return found == slot_at.end() ? kNoSlot : found->second;
+  }
+  for (SlotId index = 0; index < slots.size(); ++index) {
+    if (slots[index].address == address) return first + index;
+  }
+  return kNoSlot;
+}
+
+}  // namespace
 
 Blackboard::Blackboard(const Code& code) : slots_(code.slots.size()), code_(&code) {
   for (const SlotId slot : code.initialised_slots) Set(slot, *code.slots[slot].initial);
@@ -12,23 +32,23 @@ const SlotInfo& Blackboard::info(SlotId slot) const {
 }
 
 SlotId Blackboard::Find(Address address) const {
-  if (const auto found = code_->slot_at.find(address); found != code_->slot_at.end()) {
-    return found->second;
-  }
-  if (added_ == nullptr) return kNoSlot;
-  const auto found = added_->slot_at.find(address);
-  return found == added_->slot_at.end() ? kNoSlot : found->second;
+  const SlotId compiled = FindAmong(code_->slots, code_->slot_at, 0, address);
+  if (compiled != kNoSlot || added_ == nullptr) return compiled;
+  return FindAmong(added_->slots, added_->slot_at, code_->slots.size(), address);
 }
 
 SlotId Blackboard::FindOrAdd(Address address) {
   if (const SlotId found = Find(address); found != kNoSlot) return found;
   if (added_ == nullptr) added_ = std::make_unique<Added>();
-  const SlotId slot = size();
   address.key = added_->keys.emplace_back(address.key);
   added_->slots.push_back({.address = address});
-  added_->slot_at.emplace(address, slot);
+  if (added_->slots.size() > kFewSlots) {
+    for (size_t index = added_->slot_at.size(); index < added_->slots.size(); ++index) {
+      added_->slot_at.emplace(added_->slots[index].address, code_->slots.size() + index);
+    }
+  }
   slots_.emplace_back();
-  return slot;
+  return size() - 1;
 }
 
 void Blackboard::SetState(Slot& slot, bool has_value, bool expired) {

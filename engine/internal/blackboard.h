@@ -66,7 +66,7 @@ class Blackboard {
   struct Added {
     std::list<std::string> keys;  // The addresses are views of these.
     std::vector<SlotInfo> slots;
-    std::unordered_map<Address, SlotId, Address::Hash> slot_at;
+    std::unordered_map<Address, SlotId, Address::Hash> slot_at;  // Empty while there are few.
   };
 
   void SetState(Slot& slot, bool has_value, bool expired);

@@ -115,6 +115,7 @@ struct Node {
   const Node* parent = nullptr;
   decltype(NodeKind::tick) tick = nullptr;
   decltype(NodeKind::resume) resume = nullptr;
+  const SimpleTest* plain_test = nullptr;  // Of a ScriptCondition that does nothing else.
   const Port* ports = nullptr;
   const SlotId* slots = nullptr;  // By KeyIndex.
   const Node* const* children = nullptr;

@@ -256,7 +256,7 @@ void Machine::BindLeaf(LeafId leaf, LeafKind kind) {
 void Machine::Finish(const Node& node, Answer answer) {
   if (node.leaf == kNoLeaf || (!running(node) && &node != waiting_at_)) return;
   if (answer.status != kSuccess) answer.status = kFailure;
-  answers_.insert_or_assign(node.id, std::move(answer));
+  extras_.Edit().answers.insert_or_assign(node.id, std::move(answer));
   Edit(node).flag = true;
   changed_ = changed_ || running(node);
 }
@@ -269,7 +269,7 @@ void Machine::KeepRunning(const Node& node) {
 
 Answer Machine::TakeAnswer(const Node& node) {
   Edit(node).flag = false;
-  return std::move(answers_.extract(node.id).mapped());
+  return std::move(extras_.Edit().answers.extract(node.id).mapped());
 }
 
 void Machine::NoteCall(const Node& node, LeafKind kind) {

@@ -11,6 +11,7 @@
 #include "grove/engine/internal/debugger.h"
 #include "grove/engine/internal/work.h"
 #include "grove/engine/script/shortcut.h"
+#include "grove/engine/seldom.h"
 #include "grove/engine/tree.h"
 
 namespace grove::engine::internal {
@@ -62,7 +63,7 @@ class Machine {
   const Node* waiting_at() const { return waiting_at_; }
   Time next_deadline() const { return next_deadline_; }
   const Unknown& unknown() const { return unknown_; }
-  const Fault& fault() const { return fault_; }
+  const Fault& fault() const { return extras_->fault; }
   NodeId last_failure() const { return last_failure_; }
   NodeStatus shown(NodeId node) const { return states_[node].shown; }
 
@@ -84,10 +85,17 @@ class Machine {
   const Value* StoredValue(const Node& node) const;
   void StoreValue(const Node& node, Value value);
 
-  // Ticks `child` at once if it is a fed condition that returns `status`; else does nothing.
-  bool TickIfConditionGives(const Node& child, NodeStatus status) {
-    if (!child.plain_leaf || board_[child.own_key].verdict != status) return false;
-    board_.Read(child.own_key);
+  // Ticks `child` at once if it is a fed condition or a simple test that returns `status`.
+  [[gnu::always_inline]] bool TickIfConditionGives(const Node& child, NodeStatus status) {
+    if (child.plain_leaf) {
+      if (board_[child.own_key].verdict != status) return false;
+      board_.Read(child.own_key);
+    } else {
+      if (child.plain_test == nullptr || can_stop_) return false;
+      CountWork(child.plain_test->terms.size());
+      if (RunSimpleTest(*child.plain_test, child.slots, board_) != (status == kSuccess))
+        return false;
+    }
     Show(child, status);
     return true;
   }
@@ -182,7 +190,7 @@ class Machine {
   LeafKind leaf_kind(LeafId leaf) const { return leaf_kinds_[leaf]; }
   void BindLeaf(LeafId leaf, LeafKind kind);
   // What Finish gave a leaf whose `flag` is set.
-  const Answer& answer(const Node& node) const { return answers_.at(node.id); }
+  const Answer& answer(const Node& node) const { return extras_->answers.at(node.id); }
   Answer TakeAnswer(const Node& node);
   // Notes a call to an executor.
   void NoteCall(const Node& node, LeafKind kind);
@@ -191,7 +199,7 @@ class Machine {
   std::vector<Progress> SettledProgress();
   void RestoreProgress(const Node& node, const Progress& progress);
   // A fault in a timer's halt, which the next tick will report. Null if there is none.
-  const Fault* pending_fault() const { return faulted_ ? &fault_ : nullptr; }
+  const Fault* pending_fault() const { return faulted_ ? &extras_->fault : nullptr; }
   // Whether a node above `failure` can end later on its account, so that it must be saved.
   bool MayFailAnAncestor(NodeId failure) const;
   void RestoreFailure(const Node& node) { last_failure_ = reported_failure_ = node.id; }
@@ -204,6 +212,12 @@ class Machine {
     bool journaled = false;
     bool fresh_child = false;
     Scratch scratch;
+  };
+
+  struct Extras {
+    std::map<NodeId, Answer> answers;
+    std::map<NodeId, Value> stored_values;
+    Fault fault;
   };
 
   // What a stopped traversal leaves behind.
@@ -240,7 +254,7 @@ class Machine {
   // Lets a pass over a large tree skip a node without reading its code, which is seldom in cache.
   bool HasProgress(NodeId node) const {
     return states_[node].progress != Progress() ||
-           (!stored_values_.empty() && stored_values_.contains(node));
+           (extras_.touched() && extras_->stored_values.contains(node));
   }
   void HaltEverything(DropCause cause);
   TickResult ConcludeFault();
@@ -277,19 +291,17 @@ class Machine {
   bool asked_executor_ = false;
   bool timers_changed_ = false;
   bool run_finished_ = false;
-  bool faulted_ = false;  // `fault_` has yet to be reported.
+  bool faulted_ = false;  // The fault has yet to be reported.
   bool ignoring_faults_ = false;
   bool can_stop_ = false;                             // Whether `debugger_` follows the ticks.
   std::vector<std::pair<NodeId, Progress>> journal_;  // As each edited node was before this tick.
   std::vector<Value> registers_;
 
   std::vector<LeafKind> leaf_kinds_;
-  std::map<NodeId, Answer> answers_;
-  std::map<NodeId, Value> stored_values_;
+  Seldom<Extras> extras_;
   uint32_t invented_keys_ = 0;
   DropCause drop_cause_;
   Unknown unknown_;
-  Fault fault_;
   std::unique_ptr<Debugger> debugger_;
 };
 

@@ -128,7 +128,9 @@ Progress Machine::Cleared(const Node& node, const Progress& progress, Memory thr
 
 void Machine::Clear(const Node& node, Memory through) {
   const Progress cleared = Cleared(node, progress(node), through);
-  if (!stored_values_.empty() && node.kind->memory <= through) stored_values_.erase(node.id);
+  if (!extras_->stored_values.empty() && node.kind->memory <= through) {
+    extras_.Edit().stored_values.erase(node.id);
+  }
   if (cleared == progress(node)) return;
   timers_changed_ = timers_changed_ || progress(node).timer == Timer::kPending;
   Edit(node) = cleared;
@@ -199,18 +201,18 @@ void Machine::Forget() {
 Step Machine::Fail(const Node& node, std::string_view message) {
   if (faulted_ || ignoring_faults_) return kStop;
   faulted_ = true;
-  fault_ = {node.id, std::string(message)};
+  extras_.Edit().fault = {node.id, std::string(message)};
   if (!halting()) work_left_ = -1;
   return kStop;
 }
 
 TickResult Machine::ConcludeFault() {
   DropTick();
-  HaltEverything({DropCause::Kind::kFault, fault_.node});
-  for (const Node* node = &code_.nodes[fault_.node]; node != nullptr; node = node->parent) {
+  HaltEverything({DropCause::Kind::kFault, fault().node});
+  for (const Node* node = &code_.nodes[fault().node]; node != nullptr; node = node->parent) {
     Show(*node, kFailure);
   }
-  last_failure_ = fault_.node;
+  last_failure_ = fault().node;
   board_.FinishTick();
   return Conclude(TickResult::End::kFault, kFailure);
 }

@@ -137,13 +137,13 @@ SlotId Machine::FindOrAddKey(Address address) {
 }
 
 const Value* Machine::StoredValue(const Node& node) const {
-  const auto found = stored_values_.find(node.id);
-  return found == stored_values_.end() ? nullptr : &found->second;
+  const auto found = extras_->stored_values.find(node.id);
+  return found == extras_->stored_values.end() ? nullptr : &found->second;
 }
 
 void Machine::StoreValue(const Node& node, Value value) {
   Edit(node);  // So that it is cleared when the node ends.
-  stored_values_.insert_or_assign(node.id, std::move(value));
+  extras_.Edit().stored_values.insert_or_assign(node.id, std::move(value));
   changed_ = true;
 }
 

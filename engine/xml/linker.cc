@@ -140,6 +140,10 @@ class Linker {
         hooks[kFailureIf] || hooks[kSuccessIf] || hooks[kSkipIf] || hooks[kWhile];
     node.ends_with_work = hooks[kOnSuccess] || hooks[kOnFailure] || hooks[kPost] ||
                           node.result_kept || node.kind->keeps_results;
+    if (node.kind->name == "ScriptCondition" && !node.has_preconditions && !node.ends_with_work) {
+      const SimpleTest& test = node.definition->ports[0].script->simple;
+      if (!test.terms.empty()) node.plain_test = &test;
+    }
     node.passes_running = !node.kind->sees_running;
     node.binds_ports = std::any_of(node.definition->ports.begin(), node.definition->ports.end(),
                                    [](const Port& port) { return port.reads_key(); });

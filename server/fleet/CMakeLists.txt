@@ -47,6 +47,7 @@ grove_fleet_sources(station
   station/mission_ticks.cc
   station/obstacles.cc
   station/order.cc
+  station/recent_events.cc
   station/reconciler.cc
   station/reconciler_reports.cc
   station/reconciler_sends.cc
@@ -59,6 +60,7 @@ grove_fleet_sources(station
   station/trail.cc)
 grove_fleet_sources(recorder
   station/course.cc
+  station/json_text.cc
   station/recorder.cc)
 grove_fleet_sources(api
   api/debugging.cc
@@ -85,7 +87,7 @@ grove_fleet_sources(api
 
 target_include_directories(grove_fleet PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(grove_fleet PUBLIC grove_engine grove_stored_messages absl::btree
-  absl::flat_hash_map absl::statusor absl::strings fmt::fmt OpenSSL::Crypto)
+  absl::flat_hash_map absl::inlined_vector absl::statusor absl::strings fmt::fmt OpenSSL::Crypto)
 find_package(nlohmann_json CONFIG REQUIRED)
 target_link_libraries(grove_fleet PRIVATE nlohmann_json::nlohmann_json)
 

@@ -18,5 +18,5 @@ grove_test(grove_recorder_test SOURCES fleet_rig.cc recorder_test.cc
   LIBS grove_access grove_cli_export grove_store)
 
 grove_test(grove_debugging_test SOURCES debugging_test.cc explaining_test.cc fleet_rig.cc
-  forgotten_halts_test.cc
+  forgotten_halts_test.cc renewals_test.cc
   LIBS grove_fleet grove_store)

@@ -49,13 +49,30 @@ Writes StillNews(const Context& context, const Blackboard& blackboard, Writes wr
   return writes;
 }
 
+// Returns false, having written nothing, unless it is a Blackboard::Renewal.
+bool TakeAsRenewal(const State& state, const Feed& feed, const v1::Reading& reading, Time taken,
+                   const Caller& caller) {
+  const Time expires = taken + FromProto(reading.ttl());
+  if (expires <= state.context.now || reading.has_on_expiry() || reading.repeated() ||
+      !reading.selector().empty() || !caller.principal->Covers(reading.tree_id())) {
+    return false;
+  }
+  Station* station = state.stations.Find(reading.tree_id());
+  const Mission* mission = station != nullptr ? station->mission() : nullptr;
+  if (mission == nullptr || mission->waiting()) return false;
+  const auto renewal = mission->blackboard().AsRenewal(reading.values(), *feed.writer);
+  if (renewal) Station::Edit(*station).mission().Renew(*renewal, taken, expires);
+  return renewal.has_value();
+}
+
 absl::Status ApplyReading(State& state, const Feed& feed, const v1::Reading& reading,
                           const Caller& caller) {
   const Context& context = state.context;
-  GROVE_ASSIGN_OR_RETURN(const Target target, Target::Parse(reading.tree_id(), reading.selector()));
   const Time taken = reading.has_taken_at()
                          ? std::min(context.now, context.started + FromProto(reading.taken_at()))
                          : context.now;
+  if (TakeAsRenewal(state, feed, reading, taken, caller)) return absl::OkStatus();
+  GROVE_ASSIGN_OR_RETURN(const Target target, Target::Parse(reading.tree_id(), reading.selector()));
   GROVE_ASSIGN_OR_RETURN(const Writes writes,
                          ParseWrites(reading, taken, feed.writer, caller, context.limits));
   const auto write_to = [&](std::span<Station* const> stations) {
@@ -149,7 +166,8 @@ std::optional<int> OnFeedMessage(State& state, const v1::FeedRequest& request, c
   }
 
   v1::FeedResponse response;
-  const Duration slice_end = context.ReadStopwatch() + kSlice;
+  const Duration slice_end =
+      request.readings_size() > 1 ? context.ReadStopwatch() + kSlice : kSlice;
   int next = first;
   while (next < request.readings_size() && (next == first || context.ReadStopwatch() < slice_end)) {
     const absl::Status status = ApplyReading(state, **feed, request.readings(next++), caller);

@@ -107,6 +107,16 @@ HistoryPosition Chronicle::AppendEvent(const std::shared_ptr<Outbox>& outbox,
   return last_;
 }
 
+HistoryPosition Chronicle::AppendEvent(const std::shared_ptr<Outbox>& outbox,
+                                       std::span<const std::string> labels, v1::Event& event) {
+  scratch_.mutable_labels()->Clear();
+  for (const std::string& label : labels) scratch_.add_labels(label);
+  scratch_.unsafe_arena_set_allocated_event(&event);
+  const HistoryPosition position = AppendEvent(outbox, scratch_);
+  std::ignore = scratch_.unsafe_arena_release_event();
+  return position;
+}
+
 bool Chronicle::AppendRun(const std::shared_ptr<Outbox>& outbox, stored::HistoryEntry& entry,
                           bool is_new) {
   std::vector<Outbox::Run>& runs = outbox->runs;

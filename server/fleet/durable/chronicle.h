@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -60,6 +61,9 @@ class Chronicle final : private Rider, private Alarm {
   bool IsFull(const Outbox& outbox) const;
   // Each gives the entry its position, time and tree.
   HistoryPosition AppendEvent(const std::shared_ptr<Outbox>& outbox, stored::HistoryEntry& entry);
+  // `event` is only borrowed, and so not copied.
+  HistoryPosition AppendEvent(const std::shared_ptr<Outbox>& outbox,
+                              std::span<const std::string> labels, v1::Event& event);
   // `is_new` if it is the run's first record. Returns false if it had to drop an older run.
   bool AppendRun(const std::shared_ptr<Outbox>& outbox, stored::HistoryEntry& entry, bool is_new);
   // For the owner's Save.
@@ -90,6 +94,7 @@ class Chronicle final : private Rider, private Alarm {
   std::vector<std::shared_ptr<Outbox>> in_flight_;
   HistoryPosition first_in_flight_ = UINT64_MAX;
   size_t waiting_bytes_ = 0;
+  stored::HistoryEntry scratch_;  // Kept for the room that its strings have.
   HistoryPosition hurried_through_ = 0;
   bool upkeep_due_ = false;
   bool flushing_ = false;

@@ -6,6 +6,7 @@
 #include <variant>
 #include <vector>
 
+#include "grove/engine/seldom.h"
 #include "grove/engine/tree.h"
 #include "grove/v1/state.pb.h"
 #include "server/fleet/base/types.h"
@@ -64,7 +65,7 @@ struct Step {
 // Writes each step as JSON, with only the offers and grants that differ from earlier steps'.
 class StepWriter {
  public:
-  explicit StepWriter(const engine::Tree& tree) : tree_(tree) {}
+  explicit StepWriter(const engine::Tree& tree);
 
   // Nothing if it has too many parts to be written quickly.
   std::optional<std::string> ToJson(const Step& step);
@@ -74,10 +75,14 @@ class StepWriter {
   static std::string Cut(uint32_t number);
 
  private:
+  // Each returns whether that is news.
+  bool NoteOffer(engine::LeafId leaf, LeafKind kind);
+  bool NoteGrant(std::string_view resource, bool granted);
+
   const engine::Tree& tree_;
-  std::vector<std::optional<LeafKind>> offers_;  // By leaf.
-  std::vector<Grant> grants_;
-  std::string shown_;  // For each node, its NodeStatus.
+  // Each node's status, then one more than each leaf's offer. A small tree's takes no heap.
+  std::string noted_;
+  Seldom<std::vector<Grant>> grants_;
 };
 
 }  // namespace grove::fleet::course

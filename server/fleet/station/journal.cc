@@ -4,12 +4,12 @@
 
 namespace grove::fleet {
 
-void Journal::Record(v1::Event::Kind kind, v1::Event event) {
+void Journal::Record(v1::Event::Kind kind, v1::Event&& event) {
   const Context& context = commons_.context;
   event.set_kind(kind);
   *event.mutable_time() = context.Wall(context.now);
   if (event.run_id().empty() && runs_.active()) event.set_run_id(runs_.latest().run_id());
-  trail_.AddEvent(std::move(event), runs_.active());
+  trail_.AddEvent(event, runs_.active());
 }
 
 void Journal::Record(v1::Event::Kind kind, std::string message, const engine::Program& program,

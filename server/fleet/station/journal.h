@@ -23,7 +23,7 @@ class Journal {
   Trail& trail() { return trail_; }
 
   // Adds the time and the tree and, unless `event` names one, the active run.
-  void Record(v1::Event::Kind kind, v1::Event event = {});
+  void Record(v1::Event::Kind kind, v1::Event&& event = {});
   void Record(v1::Event::Kind kind, std::string message, const engine::Program& program,
               NodeId node);
   void Record(const Command& command, std::string_view detail);

@@ -64,6 +64,12 @@ Blackboard::Effect Mission::Write(const Writes& writes) {
   return effect;
 }
 
+void Mission::Renew(const Blackboard::Renewal& renewal, Time written, Time expires) {
+  Blackboard::Effect effect;
+  blackboard_.Renew(renewal, written, expires, effect);
+  React(effect);
+}
+
 void Mission::WriteOutputs(NodeId node, const PortValues& outputs) {
   // Those of a first answer belong to the tick that waits for it.
   const bool put_off = waiting() && tree_.waiting_at() != node;
@@ -111,13 +117,14 @@ void Mission::StopClock(bool stopped) {
 
 void Mission::Finish(NodeId node, Outcome outcome) {
   constexpr size_t kErrorsKept = 8;
-  tree_changed_ |=
-      std::erase_if(errors_, [&](const LeafError& old) { return old.node == node; }) > 0;
+  const auto is_own = [&](const LeafError& old) { return old.node == node; };
+  if (extras_.touched()) tree_changed_ |= std::erase_if(extras_.Edit().errors, is_own) > 0;
   if (outcome.answer.status == NodeStatus::kFailure &&
       (outcome.error_code != 0 || !outcome.error_message.empty())) {
+    std::vector<LeafError>& errors = extras_.Edit().errors;
     // The first stays, since it is the likeliest to be what went wrong.
-    if (errors_.size() == kErrorsKept) errors_.erase(errors_.begin() + 1);
-    errors_.push_back({node, outcome.error_code, std::move(outcome.error_message)});
+    if (errors.size() == kErrorsKept) errors.erase(errors.begin() + 1);
+    errors.push_back({node, outcome.error_code, std::move(outcome.error_message)});
     tree_changed_ = true;
   }
   if (recorder_) recorder_->Finished(node, outcome.answer);

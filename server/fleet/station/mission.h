@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "grove/engine/orders.h"
+#include "grove/engine/seldom.h"
 #include "server/fleet/station/claims.h"
 #include "server/fleet/station/journal.h"
 #include "server/fleet/station/mission_states.h"
@@ -73,10 +74,12 @@ class Mission final : private engine::Host {
   bool stopped() const { return stopped_since() != kNever; }
   Time stopped_since() const { return debug_ != nullptr ? debug_->stopped_since : kNever; }
   // Oldest first.
-  const std::vector<HaltMark>& halted() const { return halted_; }
+  const std::vector<HaltMark>& halted() const { return extras_->halted; }
 
   // From clients.
   Blackboard::Effect Write(const Writes& writes);
+  // See Blackboard::Renew.
+  void Renew(const Blackboard::Renewal& renewal, Time written, Time expires);
   // Each requires that there is no run. The first is then ticked by hand, the second by the server.
   void BeginRun(v1::RunRecord record);
   void BeginOrder(const Order& order, v1::RunRecord record);
@@ -135,6 +138,12 @@ class Mission final : private engine::Host {
   struct Hidden {
     std::string key;
     std::optional<fleet::Write> value;
+  };
+  struct Extras {
+    std::vector<LeafError> errors;
+    engine::Trail trail;
+    std::vector<Hidden> hidden;
+    std::vector<HaltMark> halted;
   };
   struct DebugNotes {
     Time stopped_since = kNever;
@@ -233,10 +242,7 @@ class Mission final : private engine::Host {
   std::vector<TickCall> calls_;
   size_t calls_served_ = 0;  // 1 if the first of them owns the current or the last tick.
   std::unique_ptr<Unknown> unknown_;
-  std::vector<LeafError> errors_;
-  std::unique_ptr<engine::Trail> trail_;
-  std::vector<Hidden> hidden_;
-  std::vector<HaltMark> halted_;
+  Seldom<Extras> extras_;
   std::unique_ptr<DebugNotes> debug_;         // Null until it is debugged.
   const std::string* halt_reason_ = nullptr;  // During HaltTree.
 

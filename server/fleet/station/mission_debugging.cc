@@ -87,13 +87,14 @@ void Mission::RestoreDebugging(const stored::Debugger& row) {
 void Mission::MarkHalted(NodeId node, const std::string& reason, NodeId cause) {
   constexpr size_t kMarksKept = 16;
   UnmarkHalted(node);
-  if (halted_.size() == kMarksKept) halted_.erase(halted_.begin());
-  halted_.push_back({node, cause, Now(), reason});
+  std::vector<HaltMark>& marks = extras_.Edit().halted;
+  if (marks.size() == kMarksKept) marks.erase(marks.begin());
+  marks.push_back({node, cause, Now(), reason});
 }
 
 void Mission::UnmarkHalted(NodeId node) {
-  const auto mark = std::ranges::find(halted_, node, &HaltMark::node);
-  if (mark != halted_.end()) halted_.erase(mark);
+  if (halted().empty()) return;
+  std::erase_if(extras_.Edit().halted, [&](const HaltMark& mark) { return mark.node == node; });
 }
 
 }  // namespace grove::fleet

@@ -166,10 +166,7 @@ absl::StatusOr<bool> Mission::Reserve(NodeId node, std::string_view resource, bo
 void Mission::Leave(NodeId node, bool completed) { claims_.Leave(node, completed); }
 
 void Mission::Drop(NodeId node, engine::DropCause cause) {
-  if (cause.kind == engine::DropCause::Kind::kTimeout) {
-    if (trail_ == nullptr) trail_ = std::make_unique<engine::Trail>();
-    trail_->NoteDrop(node, cause);
-  }
+  if (cause.kind == engine::DropCause::Kind::kTimeout) extras_.Edit().trail.NoteDrop(node, cause);
   if (recorder_) recorder_->Dropped(node);
   const std::string reason =
       halt_reason_ != nullptr ? *halt_reason_ : ExplainDrop(tree_, node, cause);

@@ -95,7 +95,7 @@ void Mission::Save(RowWriter& values, stored::Mission& row) const {
     out.set_since_at(ToStored(unknown_->since));
   }
   if (recorder_ && recorder_->steps() > 0) recorder_->Save(*row.mutable_course());
-  for (const LeafError& error : errors_) {
+  for (const LeafError& error : extras_->errors) {
     stored::Mission::Error& out = *row.add_errors();
     out.set_node(program().PathOf(error.node));
     out.set_code(error.code);
@@ -105,7 +105,7 @@ void Mission::Save(RowWriter& values, stored::Mission& row) const {
 }
 
 void Mission::SaveRun(RowWriter& values, stored::Mission& row) const {
-  for (const Hidden& hidden : hidden_) {
+  for (const Hidden& hidden : extras_->hidden) {
     stored::Mission::Input& out = *row.add_inputs();
     out.set_key(hidden.key);
     if (!hidden.value || hidden.value->provenance.has_ttl()) continue;
@@ -115,8 +115,7 @@ void Mission::SaveRun(RowWriter& values, stored::Mission& row) const {
   }
 
   constexpr int kFailuresKept = 64;
-  const engine::Trail none;
-  const engine::Trail& trail = trail_ != nullptr ? *trail_ : none;
+  const engine::Trail& trail = extras_->trail;
   // Until its first tick, the tree still shows the run before.
   const NodeId nodes = tree_.shown(0) == NodeStatus::kFailure ? 0 : program().node_count();
   for (NodeId node = 0; node < nodes && row.failed_nodes_size() < kFailuresKept; ++node) {
@@ -131,7 +130,7 @@ void Mission::SaveRun(RowWriter& values, stored::Mission& row) const {
 
 void Mission::RestoreInputs(const stored::Mission& row, RowReader& values) {
   for (const stored::Mission::Input& input : row.inputs()) {
-    Hidden& hidden = hidden_.emplace_back(Hidden{input.key()});
+    Hidden& hidden = extras_.Edit().hidden.emplace_back(Hidden{input.key()});
     if (!input.has_hidden()) continue;
     hidden.value = {input.key(), values.Get(input.hidden().value(), input.hidden().value_row()),
                     RestoreProvenance(input.provenance(), values, grace_until_)};
@@ -140,14 +139,14 @@ void Mission::RestoreInputs(const stored::Mission& row, RowReader& values) {
 
 void Mission::RestoreTrail(const stored::Mission& row) {
   if (row.failed_nodes().empty() && row.cut_off().empty()) return;
-  trail_ = std::make_unique<engine::Trail>();
+  engine::Trail& trail = extras_.Edit().trail;
   for (const std::string& path : row.failed_nodes()) {
-    trail_->failed_earlier.push_back(program().FindPath(path));
+    trail.failed_earlier.push_back(program().FindPath(path));
   }
-  std::ranges::sort(trail_->failed_earlier);
+  std::ranges::sort(trail.failed_earlier);
   for (const stored::Mission::CutOff& cut : row.cut_off()) {
     const std::pair nodes(program().FindPath(cut.timeout()), program().FindPath(cut.leaf()));
-    if (nodes.first != kNoNode && nodes.second != kNoNode) trail_->cut_off.push_back(nodes);
+    if (nodes.first != kNoNode && nodes.second != kNoNode) trail.cut_off.push_back(nodes);
   }
 }
 
@@ -202,7 +201,7 @@ absl::Status Mission::Restore(const stored::Mission& row, RowReader& values, Dur
   }
   for (const stored::Mission::Error& error : row.errors()) {
     const NodeId node = program().FindPath(error.node());
-    if (node != kNoNode) errors_.push_back({node, error.code(), error.message()});
+    if (node != kNoNode) extras_.Edit().errors.push_back({node, error.code(), error.message()});
   }
   RestoreTrail(row);
   NoteDeadline();

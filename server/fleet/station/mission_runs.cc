@@ -25,8 +25,7 @@ v1::Fault FaultAt(const engine::Program& program, NodeId node, const std::string
 
 void Mission::BeginRun(v1::RunRecord record) {
   if (!record.run_id().empty() && !RunLog::IsUnnamed(record.run_id())) tree_.Forget();
-  errors_.clear();
-  trail_ = nullptr;
+  if (extras_.touched()) extras_.Edit().errors.clear();
   drive_ = drive::ByHand{Now()};
   status_ = NodeStatus::kRunning;
   record.set_revision(definition_.source->revision());
@@ -51,7 +50,8 @@ void Mission::BeginOrder(const Order& order, v1::RunRecord record) {
       blackboard_.ForgetNodeValue(tree_.AddRootSlot(port.name));
     }
     for (const auto& [key, value] : *order.inputs) {
-      hidden_.push_back({key, blackboard_.ClientValue(tree_.AddRootSlot(key), Now())});
+      extras_.Edit().hidden.push_back(
+          {key, blackboard_.ClientValue(tree_.AddRootSlot(key), Now())});
     }
     Write(WritesOf(*order.inputs, order.writer, Now()));
   }
@@ -61,7 +61,7 @@ void Mission::BeginOrder(const Order& order, v1::RunRecord record) {
 }
 
 void Mission::RemoveInputs() {
-  for (const Hidden& hidden : std::exchange(hidden_, {})) {
+  for (const Hidden& hidden : std::exchange(extras_.Edit().hidden, {})) {
     const SlotId slot = tree_.AddRootSlot(hidden.key);
     const Writer* writer = blackboard_.Latest(slot).provenance->writer.get();
     if (writer != nullptr && writer->feeder) continue;  // A sensor has spoken since.
@@ -123,8 +123,8 @@ void Mission::EndByItself(NodeStatus status) {
   }
   const auto describe = [&](NodeId node, const std::string& message) {
     v1::Fault fault = FaultAt(program(), node, message);
-    const auto error = std::ranges::find(errors_, node, &LeafError::node);
-    if (error != errors_.end() && message.empty()) {
+    const auto error = std::ranges::find(extras_->errors, node, &LeafError::node);
+    if (error != extras_->errors.end() && message.empty()) {
       fault.set_code(error->code);
       fault.set_message(error->message);
     }
@@ -132,8 +132,7 @@ void Mission::EndByItself(NodeStatus status) {
   };
   end.set_state(v1::RunRecord::FAILED);
   if (tree_.last_failure() != kNoNode) *end.mutable_failure() = describe(tree_.last_failure(), "");
-  for (const engine::Cause& cause :
-       engine::TraceCauses(tree_, trail_ ? *trail_ : engine::Trail())) {
+  for (const engine::Cause& cause : engine::TraceCauses(tree_, extras_->trail)) {
     *end.add_causes() = describe(cause.node, cause.message);
   }
   EndRun(std::move(end), "");
@@ -152,8 +151,10 @@ void Mission::EndRun(v1::RunRecord end, const std::string& reason) {
   unknown_ = nullptr;
   blackboard_.SetObserver(nullptr);
   recorder_ = nullptr;
-  trail_ = nullptr;
-  RemoveInputs();
+  if (extras_.touched()) {
+    extras_.Edit().trail = {};
+    RemoveInputs();
+  }
   journal_.EndRun(std::move(end));
 }
 

@@ -29,18 +29,16 @@ bool IsOutput(const engine::Tree& tree, SlotId slot) {
 }  // namespace
 
 Recorder::Recorder(Journal& journal, const engine::Tree& tree, Time now, size_t most_bytes)
-    : journal_(journal),
-      tree_(tree),
-      most_bytes_(most_bytes),
-      origin_(std::make_unique<course::Origin>(course::Origin{tree.Save()})),
-      last_step_at_(now) {
-  engine::Snapshot& snapshot = origin_->snapshot;
+    : journal_(journal), tree_(tree), most_bytes_(most_bytes), last_step_at_(now) {
+  Backlog& backlog = backlog_.Edit();
+  backlog.origin = std::make_unique<course::Origin>(course::Origin{tree.Save()});
+  engine::Snapshot& snapshot = backlog.origin->snapshot;
   // A node that has seen a key's last write would take a later step's for an update.
   if (tree.program().watches_updates() && !snapshot.nodes.empty()) return;
   auto entry = snapshot.entries.begin();
   for (SlotId slot = 0; slot < tree.slot_count() && entry != snapshot.entries.end(); ++slot) {
     if (!IsSlotOf(*entry, tree, slot)) continue;
-    unrecorded_[slot] = ReadSlot(tree, slot);
+    backlog.unrecorded[slot] = ReadSlot(tree, slot);
     ++entry;
   }
   snapshot.entries.clear();
@@ -48,12 +46,12 @@ Recorder::Recorder(Journal& journal, const engine::Tree& tree, Time now, size_t 
 
 void Recorder::LeaveOutInputs() {
   for (const auto& input : journal_.runs().latest().inputs().fields()) {
-    unrecorded_.erase(tree_.FindRootSlot(input.first));
+    backlog_.Edit().unrecorded.erase(tree_.FindRootSlot(input.first));
   }
 }
 
 void Recorder::Restore(const stored::Course& row) {
-  origin_->restart = true;
+  backlog_.Edit().origin->restart = true;
   steps_ = row.steps();
   bytes_ = row.bytes();
   if (steps_ > 0) last_step_at_ = TimeOfStored(row.last_step_at());
@@ -66,17 +64,19 @@ void Recorder::Save(stored::Course& row) const {
 }
 
 void Recorder::Note(course::Item item) {
-  if (!cut()) items_.push_back(std::move(item));
+  if (!cut()) backlog_.Edit().items.push_back(std::move(item));
 }
 
 void Recorder::Written(SlotId slot) {
   if (cut()) return;
-  if (!undecided_) return void(unrecorded_[slot] = ReadSlot(tree_, slot));
-  for (auto item = items_.rbegin(); !std::holds_alternative<course::Operation>(*item); ++item) {
+  Backlog& backlog = backlog_.Edit();
+  if (!undecided_) return void(backlog.unrecorded[slot] = ReadSlot(tree_, slot));
+  for (auto item = backlog.items.rbegin(); !std::holds_alternative<course::Operation>(*item);
+       ++item) {
     auto* earlier = std::get_if<course::Write>(&*item);
     if (earlier != nullptr && earlier->slot == slot) return void(*earlier = ReadSlot(tree_, slot));
   }
-  items_.emplace_back(ReadSlot(tree_, slot));
+  backlog.items.emplace_back(ReadSlot(tree_, slot));
 }
 
 void Recorder::Finished(NodeId node, const engine::Answer& answer) {
@@ -100,14 +100,16 @@ void Recorder::Dropped(NodeId node) {
 
 void Recorder::NodeWrote(SlotId slot) {
   constexpr size_t kMostWritesShown = 256;
-  const auto place = std::ranges::lower_bound(written_, slot);
-  if ((place == written_.end() || *place != slot) && written_.size() < kMostWritesShown) {
-    written_.insert(place, slot);
+  Backlog& backlog = backlog_.Edit();
+  const auto place = std::ranges::lower_bound(backlog.written, slot);
+  if ((place == backlog.written.end() || *place != slot) &&
+      backlog.written.size() < kMostWritesShown) {
+    backlog.written.insert(place, slot);
   }
   if (tree_.WasRead(slot)) return;
-  unrecorded_.erase(slot);
+  backlog.unrecorded.erase(slot);
   if (!undecided_) return;
-  std::erase_if(items_, [slot](const course::Item& item) {
+  std::erase_if(backlog.items, [slot](const course::Item& item) {
     const auto* write = std::get_if<course::Write>(&item);
     return write != nullptr && write->slot == slot;
   });
@@ -115,7 +117,7 @@ void Recorder::NodeWrote(SlotId slot) {
 
 bool Recorder::Matters(const engine::TickResult& result) {
   using End = engine::TickResult::End;
-  const bool matters = tick_matters_ || result.moved || origin_ != nullptr;
+  const bool matters = tick_matters_ || result.moved || backlog_->origin != nullptr;
   if (result.end == End::kWaiting) return matters;
   NodeId stopped_at = result.end == End::kUnknown ? tree_.unknown().node : kNoNode;
   if (result.end == End::kStopped) stopped_at = tree_.debugging()->place;
@@ -134,22 +136,24 @@ void Recorder::Ticked(Operation operation, Time now, const engine::TickResult& r
       RunLog::IsUnnamed(journal_.runs().latest().run_id())) {
     return;
   }
-  items_.emplace_back(course::Operation{operation, now, result, tree_.waiting_at()});
+  backlog_.Edit().items.emplace_back(course::Operation{operation, now, result, tree_.waiting_at()});
   undecided_ = true;
   if (matters) Flush(result.status != NodeStatus::kRunning);
 }
 
 void Recorder::Did(Operation operation, Time now) {
   if (cut()) return;
-  items_.emplace_back(course::Operation{operation, now});
+  backlog_.Edit().items.emplace_back(course::Operation{operation, now});
   Flush(operation == Operation::kHalt);
 }
 
 void Recorder::Discard() {
-  for (course::Item& item : items_) {
-    if (auto* write = std::get_if<course::Write>(&item)) unrecorded_[write->slot] = *write;
+  if (!backlog_.touched()) return;
+  Backlog& backlog = backlog_.Edit();
+  for (course::Item& item : backlog.items) {
+    if (auto* write = std::get_if<course::Write>(&item)) backlog.unrecorded[write->slot] = *write;
   }
-  items_.clear();
+  backlog.items.clear();
   undecided_ = false;
 }
 
@@ -157,38 +161,41 @@ void Recorder::Flush(bool ends_run) {
   const auto was_read = [&](SlotId slot) {
     return tree_.WasRead(slot) || (ends_run && IsOutput(tree_, slot));
   };
+  Backlog& backlog = backlog_.Edit();
   std::vector<course::Write> writes;
-  for (auto entry = unrecorded_.begin(); entry != unrecorded_.end();) {
+  for (auto entry = backlog.unrecorded.begin(); entry != backlog.unrecorded.end();) {
     const auto taken = entry++;
-    if (was_read(taken->first)) writes.push_back(std::move(unrecorded_.extract(taken).mapped()));
+    if (was_read(taken->first))
+      writes.push_back(std::move(backlog.unrecorded.extract(taken).mapped()));
   }
   std::ranges::sort(writes, {}, &course::Write::slot);
 
-  auto first = items_.begin();
-  for (auto item = first; item != items_.end() && !cut(); ++item) {
+  auto first = backlog.items.begin();
+  for (auto item = first; item != backlog.items.end() && !cut(); ++item) {
     if (const auto* write = std::get_if<course::Write>(&*item)) {
-      (was_read(write->slot) ? writes.emplace_back() : unrecorded_[write->slot]) = *write;
+      (was_read(write->slot) ? writes.emplace_back() : backlog.unrecorded[write->slot]) = *write;
     } else if (std::holds_alternative<course::Operation>(*item)) {
-      Record(writes, {first, item + 1}, item + 1 == items_.end());
+      Record(writes, {first, item + 1}, item + 1 == backlog.items.end());
       writes.clear();
       first = item + 1;
     }
   }
-  items_.clear();
+  backlog.items.clear();
   undecided_ = false;
   tick_matters_ = tree_.waiting_at() != kNoNode;
-  if (cut()) unrecorded_ = {};
+  if (cut() || backlog.unrecorded.empty()) backlog_.Reset();
 }
 
 void Recorder::Record(std::span<const course::Write> writes, std::span<const course::Item> items,
                       bool is_latest) {
+  Backlog& backlog = backlog_.Edit();
   const Time now = std::max(std::get<course::Operation>(items.back()).now, last_step_at_);
   const Duration advance = now - std::exchange(last_step_at_, now);
   std::optional<std::string> json =
-      writer_.ToJson({++steps_, advance, origin_.get(), writes, items});
-  origin_ = nullptr;
+      writer_.ToJson({++steps_, advance, backlog.origin.get(), writes, items});
+  backlog.origin = nullptr;
   v1::Event event;
-  if (is_latest) writer_.NoteChanges(std::exchange(written_, {}), *event.mutable_changes());
+  if (is_latest) writer_.NoteChanges(std::exchange(backlog.written, {}), *event.mutable_changes());
   bytes_ = json ? bytes_ + json->size() + event.ByteSizeLong() : most_bytes_;
   if (cut()) event.clear_changes();
   event.set_step(cut() ? course::StepWriter::Cut(steps_) : *std::move(json));

@@ -48,6 +48,15 @@ class Recorder final : public Blackboard::Observer {
   void Did(Operation operation, Time now);
 
  private:
+  // What no step has yet.
+  struct Backlog {
+    std::unique_ptr<course::Origin> origin;
+    absl::flat_hash_map<SlotId, course::Write> unrecorded;  // The latest of each key.
+    // It holds an Operation only while a tick waits that may yet prove steady.
+    std::vector<course::Item> items;
+    std::vector<SlotId> written;  // By nodes, sorted.
+  };
+
   bool cut() const { return bytes_ >= most_bytes_; }
   void Note(course::Item item);
   bool Matters(const engine::TickResult& result);
@@ -63,13 +72,8 @@ class Recorder final : public Blackboard::Observer {
   course::StepWriter writer_{tree_};
   const size_t most_bytes_;
 
-  std::unique_ptr<course::Origin> origin_;  // Until the next step.
-  // The latest of each key that no step has yet.
-  absl::flat_hash_map<SlotId, course::Write> unrecorded_;
-  // Since the last step. It holds an Operation only while a tick waits that may yet prove steady.
-  std::vector<course::Item> items_;
-  std::vector<SlotId> written_;  // By nodes since the last step, sorted.
-  bool undecided_ = false;       // Whether `items_` holds an Operation.
+  Seldom<Backlog> backlog_;
+  bool undecided_ = false;  // Whether the backlog holds an Operation.
   bool tick_matters_ = false;
   NodeId stopped_at_ = kNoNode;  // Where the last tick met something unknown, or stopped.
 

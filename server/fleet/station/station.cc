@@ -36,11 +36,11 @@ void Station::FollowPauses() {
   const Pauses& pauses = commons_.pauses;
   if (std::exchange(pauses_version_, pauses.version()) == pauses.version()) return;
   const auto unneeded = [&](const FormerLabels& former) { return !pauses.IsNeeded(former); };
-  if (std::erase_if(former_labels_, unneeded) > 0) {
-    if (former_labels_.empty()) commons_.relabelled.erase(this);
+  if (!former_labels().empty() && std::erase_if(extras_.Edit().former_labels, unneeded) > 0) {
+    if (former_labels().empty()) commons_.relabelled.erase(this);
     Mark();
   }
-  paused_ = pauses.AnyCovering(*this, former_labels_, [](const Pause&) { return true; });
+  paused_ = pauses.AnyCovering(*this, former_labels(), [](const Pause&) { return true; });
   if (mission_ != nullptr) mission_->SetPaused(paused_);
 }
 
@@ -50,8 +50,10 @@ void Station::Relabel(Labels labels) {
     if (listed()) commons_.listed.Remove(*this);
     const Labels old = std::exchange(labels_, std::move(labels));
     if (listed()) commons_.listed.Add(*this);
-    commons_.pauses.Relabel(*this, old, former_labels_);
-    if (!former_labels_.empty()) commons_.relabelled.insert(this);
+    std::vector<FormerLabels> former = former_labels();
+    commons_.pauses.Relabel(*this, old, former);
+    if (!former.empty() || extras_.touched()) extras_.Edit().former_labels = std::move(former);
+    if (!former_labels().empty()) commons_.relabelled.insert(this);
   }
   pauses_version_ = 0;
   FollowPauses();
@@ -92,7 +94,7 @@ void Station::Settle() {
   if (reconciler_.has_effects()) Flush();  // A result that has come counts before a deadline does.
   if (mission_ != nullptr) mission_->CatchUp();
   ObstacleSum obstacles = Reconcile();
-  if (replacement_ != nullptr && !mission_->has_run()) {
+  if (replacement() != nullptr && !mission_->has_run()) {
     Install(std::move(*ExchangeReplacement(nullptr)), {});
     obstacles = Reconcile();
   }
@@ -114,12 +116,15 @@ void Station::Settle() {
 }
 
 void Station::SignalWaits() {
-  if (!confirmation_waits_.empty() && reconciler_.confirmed()) confirmation_waits_.SignalAll();
-  for (auto next = run_waits_.begin(); next != run_waits_.end();) {
+  if (!extras_.touched()) return;
+  Extras& extras = extras_.Edit();
+  if (!extras.confirmation_waits.empty() && reconciler_.confirmed())
+    extras.confirmation_waits.SignalAll();
+  for (auto next = extras.run_waits.begin(); next != extras.run_waits.end();) {
     const auto waits = next++;
     const bool live = (runs().active() && runs().latest().run_id() == waits->first) ||
-                      std::ranges::count(queue_, waits->first, &Order::run_id) > 0;
-    if (!live) run_waits_.extract(waits).mapped().SignalAll();
+                      std::ranges::count(queue(), waits->first, &Order::run_id) > 0;
+    if (!live) extras.run_waits.extract(waits).mapped().SignalAll();
   }
 }
 

@@ -6,6 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "absl/container/inlined_vector.h"
+#include "grove/engine/seldom.h"
 #include "server/fleet/station/journal.h"
 #include "server/fleet/station/mission.h"
 #include "server/fleet/station/obstacles.h"
@@ -29,10 +31,10 @@ class Station final : public Labelled, public Durable, private Alarm, private Lo
   const RunLog& runs() const { return journal_.runs(); }
   const Claims& claims() const { return claims_; }
   // Next first.
-  const std::vector<Order>& queue() const { return queue_; }
+  const std::vector<Order>& queue() const { return extras_->queue; }
   // The tree that takes over when the run has ended, or null.
-  const Replacement* replacement() const { return replacement_.get(); }
-  const std::vector<FormerLabels>& former_labels() const { return former_labels_; }
+  const Replacement* replacement() const { return extras_->replacement.get(); }
+  const std::vector<FormerLabels>& former_labels() const { return extras_->former_labels; }
 
   // As of the last Edit.
   bool paused() const { return paused_; }
@@ -49,13 +51,24 @@ class Station final : public Labelled, public Durable, private Alarm, private Lo
   bool IsVacant() const;
 
   // Signalled once it owes no stop and no clean-up, and once that run is over.
-  WaitList& confirmation_waits() { return confirmation_waits_; }
-  WaitList& run_waits(const std::string& run_id) { return run_waits_[run_id]; }
+  WaitList& confirmation_waits() { return extras_.Edit().confirmation_waits; }
+  WaitList& run_waits(const std::string& run_id) { return extras_.Edit().run_waits[run_id]; }
 
   // What Save would store now, or nothing for no row.
   std::optional<stored::Station> PreviewRow() const;
 
  private:
+  struct Extras {
+    std::vector<Order> queue;
+    std::unique_ptr<Replacement> replacement;
+    Sources earlier_sources;  // Oldest first.
+    std::vector<FormerLabels> former_labels;
+    std::vector<std::string> cleaners;  // Those under which Commons::owing has it.
+    WaitList confirmation_waits;
+    std::map<std::string, WaitList> run_waits;
+    LargeValues::References stored_values;  // That its row refers to.
+  };
+
   void Ring() override;
   void CommitEnded() override;
 
@@ -87,6 +100,8 @@ class Station final : public Labelled, public Durable, private Alarm, private Lo
   // In station_orders.cc.
   // Requires that there is no run. `early` are the values for a station that has no tree.
   void Install(Replacement replacement, Writes early);
+  void KeepForRollback(const std::shared_ptr<const Source>& old,
+                       const std::shared_ptr<const Source>& next);
   bool IsReadyForOrder() const;
   void BeginNextOrder();
   void CancelQueue(const std::string& reason, const std::string& actor = {});
@@ -104,18 +119,9 @@ class Station final : public Labelled, public Durable, private Alarm, private Lo
   Reconciler reconciler_;
   Claims claims_{commons_, journal_};
   std::unique_ptr<Mission> mission_;
-  std::vector<Order> queue_;
-  std::unique_ptr<Replacement> replacement_;
-  Sources earlier_sources_;  // Oldest first.
-  std::vector<FormerLabels> former_labels_;
-  std::vector<const Executor*> executors_;  // Those whose `busy_in` has it.
-  std::vector<std::string> cleaners_;       // Those under which Commons::owing has it.
-  WaitList confirmation_waits_;
-  std::map<std::string, WaitList> run_waits_;
-
-  // What its row refers to.
-  Sources stored_sources_;
-  LargeValues::References stored_values_;
+  absl::InlinedVector<const Executor*, 2> executors_;  // Those whose `busy_in` has it.
+  absl::InlinedVector<std::shared_ptr<const Source>, 1> stored_sources_;  // That its row names.
+  Seldom<Extras> extras_;
 
   uint64_t pauses_version_ = 0;
   ObstacleSum obstacles_;

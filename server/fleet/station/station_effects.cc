@@ -138,25 +138,29 @@ void Station::SendStart(const effect::SendStart& asked) {
 }
 
 void Station::TrackExecutors() {
-  std::vector<const Executor*> busy;
+  absl::InlinedVector<const Executor*, 2> busy;
   for (const Execution& execution : reconciler_.executions()) {
     const Executor* executor = execution.executor();
     if (executor != nullptr && std::ranges::count(busy, executor) == 0) busy.push_back(executor);
   }
   for (const Executor* executor : busy) {
-    if (std::erase(executors_, executor) == 0) commons_.executors.SetBusy(*executor, *this, true);
+    if (std::ranges::count(executors_, executor) == 0)
+      commons_.executors.SetBusy(*executor, *this, true);
   }
-  for (const Executor* idle : std::exchange(executors_, std::move(busy))) {
-    commons_.executors.SetBusy(*idle, *this, false);
+  for (const Executor* executor : executors_) {
+    if (std::ranges::count(busy, executor) == 0)
+      commons_.executors.SetBusy(*executor, *this, false);
   }
+  executors_ = std::move(busy);
 
-  for (const std::string& cleaner : std::exchange(cleaners_, {})) {
+  for (const std::string& cleaner : extras_->cleaners) {
     commons_.owing[cleaner].erase(this);
     if (commons_.owing[cleaner].empty()) commons_.owing.erase(cleaner);
   }
+  if (extras_.touched()) extras_.Edit().cleaners.clear();
   for (const Execution& execution : reconciler_.executions()) {
     if (!execution.cleans_up() || !execution.in<phase::Pending>()) continue;
-    commons_.owing[cleaners_.emplace_back(execution.executor_id())].insert(this);
+    commons_.owing[extras_.Edit().cleaners.emplace_back(execution.executor_id())].insert(this);
   }
 }
 

@@ -29,12 +29,7 @@ void Station::Install(Replacement replacement, Writes early) {
     event.set_message("replaced");
     early = mission_->blackboard().ClientValues(commons_.context.now);
     owed_outcome = mission_->TakeOwedOutcome();
-    const std::shared_ptr<const Source> old = mission_->definition().source;
-    std::erase(earlier_sources_, old);
-    if (old->flaw.empty()) earlier_sources_.push_back(old);
-    std::erase(earlier_sources_, replacement.definition.source);
-    if (earlier_sources_.size() > kEarlierSourcesKept)
-      earlier_sources_.erase(earlier_sources_.begin());
+    KeepForRollback(mission_->definition().source, replacement.definition.source);
   }
   const std::unique_ptr<Mission> replaced =
       std::exchange(mission_, std::make_unique<Mission>(commons_, journal_, reconciler_, claims_,
@@ -48,14 +43,24 @@ void Station::Install(Replacement replacement, Writes early) {
   journal_.Record(v1::Event::LOADED, std::move(event));
 }
 
+void Station::KeepForRollback(const std::shared_ptr<const Source>& old,
+                              const std::shared_ptr<const Source>& next) {
+  Sources& earlier = extras_.Edit().earlier_sources;
+  std::erase(earlier, old);
+  if (old->flaw.empty()) earlier.push_back(old);
+  std::erase(earlier, next);
+  if (earlier.size() > kEarlierSourcesKept) earlier.erase(earlier.begin());
+}
+
 bool Station::IsReadyForOrder() const {
-  return !queue_.empty() && !mission_->has_run() && !paused_ && !mission_->stopped() &&
+  return !queue().empty() && !mission_->has_run() && !paused_ && !mission_->stopped() &&
          reconciler_.confirmed() && mission_->definition().source->flaw.empty();
 }
 
 void Station::BeginNextOrder() {
-  const Order order = std::move(queue_.front());
-  queue_.erase(queue_.begin());
+  std::vector<Order>& queue = extras_.Edit().queue;
+  const Order order = std::move(queue.front());
+  queue.erase(queue.begin());
   // The tree may not be the one that it was checked against.
   const absl::Status fits =
       order.inputs ? engine::CheckInputs(mission_->program(), *order.inputs) : absl::OkStatus();
@@ -66,7 +71,8 @@ void Station::BeginNextOrder() {
 }
 
 void Station::CancelQueue(const std::string& reason, const std::string& actor) {
-  for (const Order& order : std::exchange(queue_, {})) {
+  if (queue().empty()) return;
+  for (const Order& order : std::exchange(extras_.Edit().queue, {})) {
     journal_.CancelRun(order.run_id, reason, actor);
   }
 }
@@ -77,10 +83,10 @@ std::unique_ptr<Replacement> Station::ExchangeReplacement(
     commons_.revisions.Note(replacement->definition.source);
     commons_.revisions.CountPending(*replacement->definition.source, 1);
   }
-  if (replacement_ != nullptr) {
-    commons_.revisions.CountPending(*replacement_->definition.source, -1);
+  if (const Replacement* old = this->replacement()) {
+    commons_.revisions.CountPending(*old->definition.source, -1);
   }
-  return std::exchange(replacement_, std::move(replacement));
+  return std::exchange(extras_.Edit().replacement, std::move(replacement));
 }
 
 void Station::Edit::Load(Replacement replacement, Writes early) {
@@ -94,7 +100,7 @@ void Station::Edit::Load(Replacement replacement, Writes early) {
 }
 
 void Station::Edit::LoadWhenIdle(std::unique_ptr<Replacement> replacement) {
-  if (replacement == nullptr && station_.replacement_ == nullptr) return;
+  if (replacement == nullptr && station_.replacement() == nullptr) return;
   station_.ExchangeReplacement(std::move(replacement));
   station_.Mark();
 }
@@ -107,7 +113,7 @@ void Station::Edit::Unload(const std::string& actor) {
   station_.journal_.Record(v1::Event::UNLOADED);
   station_.mission_ = nullptr;
   station_.reconciler_.ForgetNodes();
-  station_.earlier_sources_.clear();
+  station_.extras_.Edit().earlier_sources.clear();
   station_.journal_.Clear();
   station_.Mark();
 }
@@ -135,7 +141,7 @@ std::string Station::Edit::Queue(Order order, bool preempt) {
     end.set_preempted_by(run_id);
     mission().Halt(std::move(end), "run " + run_id + " took over");
   }
-  std::vector<Order>& queue = station_.queue_;
+  std::vector<Order>& queue = station_.extras_.Edit().queue;
   const auto place =
       std::ranges::upper_bound(queue, order.priority, std::greater(), &Order::priority);
   queue.insert(place, std::move(order));
@@ -147,7 +153,7 @@ bool Station::Edit::Halt(const std::string& run_id, const std::string& reason,
   if (station_.mission_ == nullptr) return run_id.empty();
   if (run_id.empty()) {
     station_.CancelQueue(reason, actor);
-  } else if (std::erase_if(station_.queue_,
+  } else if (std::erase_if(station_.extras_.Edit().queue,
                            [&](const Order& each) { return each.run_id == run_id; })) {
     station_.journal_.CancelRun(run_id, reason, actor);
     return true;

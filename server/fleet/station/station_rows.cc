@@ -1,5 +1,6 @@
 // How a station becomes a stored row, and comes back from one.
 
+#include <array>
 #include <utility>
 
 #include "server/fleet/station/execution_rows.h"
@@ -31,14 +32,14 @@ bool Disown(Execution& execution) {
 }  // namespace
 
 bool Station::HasRow() const {
-  return mission_ != nullptr || !reconciler_.executions().empty() || !former_labels_.empty() ||
+  return mission_ != nullptr || !reconciler_.executions().empty() || !former_labels().empty() ||
          claims_.HasAnyToStore();
 }
 
 Sources Station::SourcesInRow() const {
-  Sources sources = earlier_sources_;
+  Sources sources = extras_->earlier_sources;
   if (mission_ != nullptr) sources.push_back(mission_->definition().source);
-  if (replacement_ != nullptr) sources.push_back(replacement_->definition.source);
+  if (replacement() != nullptr) sources.push_back(replacement()->definition.source);
   return sources;
 }
 
@@ -47,7 +48,7 @@ void Station::FillRow(RowWriter& values, stored::Station& row) const {
   row.set_loaded_after(journal_.trail().loaded_after());
   (mission_ != nullptr ? row.mutable_mission()->mutable_labels() : row.mutable_labels())
       ->Assign(labels_.begin(), labels_.end());
-  for (const FormerLabels& former : former_labels_) {
+  for (const FormerLabels& former : former_labels()) {
     stored::Station::FormerLabels& out = *row.add_former_labels();
     out.mutable_labels()->Assign(former.labels.begin(), former.labels.end());
     out.set_last_pause(former.last_pause);
@@ -57,9 +58,9 @@ void Station::FillRow(RowWriter& values, stored::Station& row) const {
     SaveExecution(execution, program, values, *row.add_executions());
   }
   claims_.Save(program, row);
-  for (const Order& order : queue_) SaveOrder(order, values, *row.add_queue());
-  if (replacement_ != nullptr) SaveReplacement(*replacement_, values, *row.mutable_replacement());
-  for (const auto& source : earlier_sources_) row.add_earlier_sources(source->digest);
+  for (const Order& order : queue()) SaveOrder(order, values, *row.add_queue());
+  if (replacement() != nullptr) SaveReplacement(*replacement(), values, *row.mutable_replacement());
+  for (const auto& source : extras_->earlier_sources) row.add_earlier_sources(source->digest);
 }
 
 std::optional<stored::Station> Station::PreviewRow() const {
@@ -71,23 +72,25 @@ std::optional<stored::Station> Station::PreviewRow() const {
 }
 
 void Station::Save(store::Batch& batch) {
-  if (Sources sources = SourcesInRow(); sources != stored_sources_) {
-    commons_.source_rows.Switch(stored_sources_, sources, batch);
-    stored_sources_ = std::move(sources);
+  if (const Sources sources = SourcesInRow(); !std::ranges::equal(sources, stored_sources_)) {
+    commons_.source_rows.Switch({stored_sources_.begin(), stored_sources_.end()}, sources, batch);
+    stored_sources_.assign(sources.begin(), sources.end());
   }
   journal_.runs().Save(id(), batch);
   journal_.trail().Save(batch);
   RowWriter values(commons_.large_values, &batch);
   store::Change change{store::Table::kTrees, id()};
   if (HasRow()) {
-    google::protobuf::Arena arena;
+    alignas(std::max_align_t) std::array<char, 8192> block;
+    google::protobuf::Arena arena(block.data(), block.size());
     auto& row = *stored::Station::default_instance().New(&arena);
     FillRow(values, row);
     change.value = row.SerializeAsString();
   }
   batch.push_back(std::move(change));
-  commons_.large_values.Switch(stored_values_, values.references(), batch);
-  stored_values_ = values.references();
+  if (values.references().empty() && extras_->stored_values.empty()) return;
+  commons_.large_values.Switch(extras_->stored_values, values.references(), batch);
+  extras_.Edit().stored_values = values.references();
 }
 
 absl::Status Station::Edit::Restore(const stored::Station& row, const RestoredSources& sources,
@@ -97,7 +100,7 @@ absl::Status Station::Edit::Restore(const stored::Station& row, const RestoredSo
   const auto& labels = row.has_mission() ? row.mission().labels() : row.labels();
   station_.labels_.assign(labels.begin(), labels.end());
   for (const stored::Station::FormerLabels& kept : row.former_labels()) {
-    commons.pauses.NoteRestored(station_.former_labels_.emplace_back(
+    commons.pauses.NoteRestored(station_.extras_.Edit().former_labels.emplace_back(
         FormerLabels{{kept.labels().begin(), kept.labels().end()}, kept.last_pause()}));
     commons.relabelled.insert(&station_);
   }
@@ -114,7 +117,7 @@ absl::Status Station::Edit::Restore(const stored::Station& row, const RestoredSo
   };
   for (const std::string& digest : row.earlier_sources()) {
     GROVE_ASSIGN_OR_RETURN(auto source, find_source(digest));
-    station_.earlier_sources_.push_back(std::move(source));
+    station_.extras_.Edit().earlier_sources.push_back(std::move(source));
   }
   absl::Status fits;
   if (row.has_mission()) {
@@ -124,7 +127,7 @@ absl::Status Station::Edit::Restore(const stored::Station& row, const RestoredSo
         RestoreDefinition(row.mission(), std::move(source)));
     fits = mission().Restore(row.mission(), values, GraceOf(row));
     for (const stored::Order& order : row.queue())
-      station_.queue_.push_back(RestoreOrder(order, values));
+      station_.extras_.Edit().queue.push_back(RestoreOrder(order, values));
     if (row.has_replacement()) {
       GROVE_ASSIGN_OR_RETURN(auto next, find_source(row.replacement().source()));
       station_.ExchangeReplacement(std::make_unique<Replacement>(
@@ -144,8 +147,8 @@ absl::Status Station::Edit::Restore(const stored::Station& row, const RestoredSo
   station_.reconciler_ = Reconciler(std::move(executions));
   station_.TrackExecutors();
   station_.claims_.Restore(row, program);
-  station_.stored_values_ = values.references();
-  commons.large_values.NoteRestored(station_.stored_values_);
+  if (!values.references().empty()) station_.extras_.Edit().stored_values = values.references();
+  commons.large_values.NoteRestored(values.references());
   station_.Relabel(station_.labels_);
   if (!fits.ok() && row.has_mission()) {
     mission().Fault(0, "its run could not be restored: " + std::string(fits.message()));

@@ -1,6 +1,5 @@
 #include "server/fleet/station/trail.h"
 
-#include <tuple>
 #include <utility>
 
 #include "absl/hash/hash.h"
@@ -8,7 +7,6 @@
 namespace grove::fleet {
 namespace {
 
-constexpr size_t kRecentEvents = 32;
 // A step is folded once it has come this many times, each so soon after the last.
 constexpr int kTimesInFull = 3;
 constexpr Duration kRepeatsWithin = std::chrono::seconds(2);
@@ -40,9 +38,10 @@ class Trail::Folds final : private Alarm {
     const Time now = trail_.commons_.context.now;
     auto step = std::ranges::find(steps_, likeness, &Step::likeness);
     if (step == steps_.end()) {
+      if (!trail_.recent_.HasAnySince(likeness, now - kRepeatsWithin)) return false;
       step = steps_.size() < kStepsFollowed ? steps_.emplace(steps_.end())
                                             : std::ranges::min_element(steps_, {}, &Step::last);
-      *step = {likeness, now};
+      *step = {likeness, now, 1};
     }
     if (now - std::exchange(step->last, now) > kRepeatsWithin) step->times = 0;
     if (step->times < kTimesInFull) {
@@ -67,7 +66,7 @@ class Trail::Folds final : private Alarm {
 
   void Close() {
     if (outbox_ == nullptr) return;
-    for (const v1::Event& count : outbox_->repeats.events()) trail_.Append(count);
+    for (v1::Event& count : *outbox_->repeats.mutable_events()) trail_.Append(count);
     outbox_->repeats.Clear();
     outbox_->repeats_changed = true;
     outbox_ = nullptr;
@@ -103,25 +102,12 @@ Trail::~Trail() {
   if (const auto outbox = outbox_.lock()) outbox->owner = nullptr;
 }
 
-std::vector<std::string> Trail::Recent() const {
-  std::vector<std::string> events;
-  for (const RecentEvent& recent : recent_) {
-    events.push_back(recent.bytes);
-    if (recent.repeats == 0) continue;
-    v1::Event count;
-    count.set_count(recent.repeats + 1);
-    *count.mutable_last_time() = commons_.context.Wall(recent.last);
-    std::ignore = count.AppendToString(&events.back());
-  }
-  return events;
-}
-
 bool Trail::HasUnstored(const std::string& run_id) const {
   const auto outbox = outbox_.lock();
   return outbox != nullptr && outbox->HasUnstored(run_id);
 }
 
-void Trail::AddEvent(v1::Event event, bool in_run) {
+void Trail::AddEvent(v1::Event& event, bool in_run) {
   Context& context = commons_.context;
   ++context.stats.events_by_kind[event.kind()];
   if (event.kind() == v1::Event::STEP) {
@@ -131,13 +117,16 @@ void Trail::AddEvent(v1::Event event, bool in_run) {
   if (event.kind() == v1::Event::ACTION_FINISHED) context.stats.outcomes.AddAction(event);
 
   const size_t likeness = in_run ? LikenessOf(event) : 0;
-  if (likeness != 0 && folds_ == nullptr) folds_ = std::make_unique<Folds>(*this);
-  const bool folded = likeness != 0 && folds_->Take(event, likeness);
+  if (likeness != 0 && folds_ == nullptr &&
+      recent_.HasAnySince(likeness, context.now - kRepeatsWithin)) {
+    folds_ = std::make_unique<Folds>(*this);
+  }
+  const bool folded = likeness != 0 && folds_ != nullptr && folds_->Take(event, likeness);
   if (!folded && folds_ != nullptr) folds_->Close();
   if (!in_run) folds_ = nullptr;
   event.set_cursor(
       commons_.chronicle.CursorOf(folded ? commons_.chronicle.Issue() : Append(event)));
-  Remember(event, likeness, folded);
+  if (!folded || !recent_.Fold(likeness, context.now)) recent_.Add(event, likeness, context.now);
   if (event.kind() == v1::Event::COMMAND) return;
   event.set_tree_id(tree_.id());
   context.environment.Log(event);
@@ -179,15 +168,13 @@ stored::HistoryEntry Trail::NewEntry() const {
   return entry;
 }
 
-HistoryPosition Trail::Append(const v1::Event& event) {
+HistoryPosition Trail::Append(v1::Event& event) {
   const auto outbox = OpenOutbox();
   if (commons_.chronicle.IsFull(*outbox)) {
     NoteDropped(outbox);
     return commons_.chronicle.Issue();
   }
-  stored::HistoryEntry entry = NewEntry();
-  *entry.mutable_event() = event;
-  const HistoryPosition position = commons_.chronicle.AppendEvent(outbox, entry);
+  const HistoryPosition position = commons_.chronicle.AppendEvent(outbox, tree_.labels(), event);
   if (event.kind() != v1::Event::STEP) commons_.watchers.OnAppended(tree_);
   return position;
 }
@@ -205,19 +192,6 @@ void Trail::NoteDropped(const std::shared_ptr<Chronicle::Outbox>& outbox) {
   commons_.watchers.OnAppended(tree_);
   warning.set_tree_id(tree_.id());
   context.environment.Log(warning);
-}
-
-void Trail::Remember(const v1::Event& event, size_t likeness, bool folded) {
-  // Only among the latest that could repeat, so that no count spans a halt or a hold.
-  for (auto recent = recent_.rbegin(); folded && recent != recent_.rend(); ++recent) {
-    if (recent->likeness == 0) break;
-    if (recent->likeness != likeness) continue;
-    ++recent->repeats;
-    recent->last = commons_.context.now;
-    return;
-  }
-  if (recent_.size() == kRecentEvents) recent_.erase(recent_.begin());
-  recent_.push_back({event.SerializeAsString(), likeness});
 }
 
 }  // namespace grove::fleet

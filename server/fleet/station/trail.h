@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "server/fleet/station/commons.h"
+#include "server/fleet/station/recent_events.h"
 
 namespace grove::fleet {
 
@@ -18,15 +19,15 @@ class Trail {
   ~Trail();
 
   // The latest, serialized, with no `tree_id`, oldest first.
-  std::vector<std::string> Recent() const;
+  std::vector<std::string> Recent() const { return recent_.List(commons_.context); }
   // The runs of the tree that is loaded, and of those that it replaced, are after this position.
   HistoryPosition loaded_after() const { return loaded_after_; }
   void set_loaded_after(HistoryPosition position) { loaded_after_ = position; }
   // Whether the store may not yet have that run's latest change.
   bool HasUnstored(const std::string& run_id) const;
 
-  // `event` has its kind and time. Only those `in_run` are folded.
-  void AddEvent(v1::Event event, bool in_run);
+  // `event` has its kind and time, and gets its tree and cursor. Only those `in_run` are folded.
+  void AddEvent(v1::Event& event, bool in_run);
   // After each change to a run's record. `is_new` for its first.
   void AddRun(uint64_t number, const v1::RunRecord& run, bool is_new);
   // The tree has been unloaded.
@@ -35,26 +36,19 @@ class Trail {
 
  private:
   class Folds;
-  struct RecentEvent {
-    std::string bytes;
-    size_t likeness = 0;
-    uint32_t repeats = 0;
-    Time last;
-  };
 
   std::shared_ptr<Chronicle::Outbox> OpenOutbox();
   stored::HistoryEntry NewEntry() const;
-  HistoryPosition Append(const v1::Event& event);
+  HistoryPosition Append(v1::Event& event);
   void NoteDropped(const std::shared_ptr<Chronicle::Outbox>& outbox);
-  void Remember(const v1::Event& event, size_t likeness, bool folded);
 
   Commons& commons_;
   const Labelled& tree_;
   const Durable& owner_;
   HistoryPosition loaded_after_;
   std::weak_ptr<Chronicle::Outbox> outbox_;
-  std::unique_ptr<Folds> folds_;  // Only while events come that could repeat.
-  std::vector<RecentEvent> recent_;
+  std::unique_ptr<Folds> folds_;  // Only once an event has come twice.
+  RecentEvents recent_;
 };
 
 }  // namespace grove::fleet

@@ -1,9 +1,11 @@
 #include "server/fleet/values/blackboard.h"
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include "absl/container/flat_hash_set.h"
+#include "server/fleet/values/convert.h"
 
 namespace grove::fleet {
 namespace {
@@ -13,6 +15,16 @@ using Expiry = Provenance::Expiry;
 size_t BytesOf(const Value* value, const Provenance& provenance) {
   return (value != nullptr ? value->byte_size() : 0) +
          (provenance.on_expiry ? provenance.on_expiry->byte_size() : 0);
+}
+
+// Then it is within every limit that `old` was within.
+bool IsPlainAndNoLarger(const google::protobuf::Value& value, const Value& old) {
+  if (value.has_bool_value()) return old.kind() == Value::Kind::kBool;
+  if (value.has_number_value()) {
+    return old.kind() == Value::Kind::kNumber && std::isfinite(value.number_value());
+  }
+  return value.has_string_value() && old.kind() == Value::Kind::kText &&
+         value.string_value().size() <= old.text().size() && old.identity() == nullptr;
 }
 
 }  // namespace
@@ -148,6 +160,34 @@ void Blackboard::Put(SlotId slot, const Value& given, Provenance provenance, Tim
   effect.changed_read |= tree_.WasRead(slot);
 }
 
+std::optional<Blackboard::Renewal> Blackboard::AsRenewal(const google::protobuf::Struct& values,
+                                                         const Writer& writer) const {
+  if (values.fields().empty() || tree_.program().watches_updates()) return std::nullopt;
+  Renewal renewal;
+  for (const auto& field : values.fields()) {
+    const SlotId slot = tree_.FindRootSlot(field.first);
+    const Provenance& last = provenance(slot);
+    if (last.writer.get() != &writer || !last.has_ttl() || last.expiry != Expiry::kAhead ||
+        last.on_expiry || !IsPlainAndNoLarger(field.second, *tree_.Get(slot))) {
+      return std::nullopt;
+    }
+    renewal.emplace_back(slot, FromProto(field.second));
+  }
+  return renewal;
+}
+
+void Blackboard::Renew(const Renewal& renewal, Time written, Time expires, Effect& effect) {
+  for (const auto& [slot, value] : renewal) {
+    provenance_[slot].written = written;
+    provenance_[slot].expires = expires;
+    if (*tree_.Get(slot) == value) continue;
+    tree_.Set(slot, value);
+    NoteChange(slot, effect);
+    if (observer_ != nullptr) observer_->Written(slot);
+  }
+  next_expiry_ = std::min(next_expiry_, expires);
+}
+
 void Blackboard::Flush(Time now, Effect& effect) {
   for (const PutOff& write : put_off_)
     Apply(write.slot, write.value, write.provenance, now, effect);
@@ -242,7 +282,7 @@ void Blackboard::ForgetNodeValues() {
 }
 
 void Blackboard::Describe(SlotId slot, Provenance provenance) {
-  if (slot >= provenance_.size()) provenance_.resize(tree_.slot_count());
+  if (slot >= provenance_.size()) provenance_.resize(slot + 1);
   if (provenance.expiry != Expiry::kLapsed) {
     next_expiry_ = std::min(next_expiry_, provenance.expires);
   }

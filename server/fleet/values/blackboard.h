@@ -2,6 +2,8 @@
 
 #include <vector>
 
+#include "absl/container/inlined_vector.h"
+#include "google/protobuf/struct.pb.h"
 #include "grove/engine/tree.h"
 #include "server/fleet/values/writes.h"
 
@@ -30,6 +32,8 @@ class Blackboard {
     const Provenance* provenance = nullptr;
     bool expired = false;
   };
+
+  using Renewal = absl::InlinedVector<std::pair<SlotId, Value>, 8>;
 
   // Told of each write or expiry that a tick could notice, once the tree has it.
   class Observer {
@@ -62,6 +66,12 @@ class Blackboard {
   // With kAfterTick, a write that changes the value is put off until Flush.
   void Put(SlotId slot, const Value& given, Provenance provenance, Time now, Timing timing,
            Effect& effect);
+  // The short way for most readings: plain values for keys that hold their writer's last, with a
+  // ttl and no `on_expiry`. They need no checks. Both require that no tick waits.
+  std::optional<Renewal> AsRenewal(const google::protobuf::Struct& values,
+                                   const Writer& writer) const;
+  // `expires` is still to come.
+  void Renew(const Renewal& renewal, Time written, Time expires, Effect& effect);
   // Requires that no tick waits.
   void Flush(Time now, Effect& effect);
   // When the oldest write to a value that the tick read was put off, or kNever.

@@ -37,7 +37,7 @@ struct Provenance {
   Time written;
   Time expires = kNever;
   std::shared_ptr<const Writer> writer;  // Null if a node wrote it.
-  std::optional<Value> on_expiry;
+  [[no_unique_address]] std::optional<Value> on_expiry;
   NodeId node = kNoNode;
   Expiry expiry = Expiry::kAhead;
   bool seeded = false;  // A client has written this key, if not this value.

@@ -18,3 +18,6 @@ if(behaviortree_cpp_FOUND)
     GROVE_BENCH_PEER="$<TARGET_FILE:grove_bench_peer>")
   target_link_libraries(grove-engine-bench PRIVATE ${CMAKE_DL_LIBS})
 endif()
+
+add_executable(grove-fleet-bench allocations.cc fleet_bench.cc)
+target_link_libraries(grove-fleet-bench PRIVATE grove_fleet grove_store)

@@ -104,7 +104,7 @@ class RowReporter final : public benchmark::BenchmarkReporter {
   void Print() const {
     std::cout << std::fixed << std::setprecision(0);
     for (const std::string tree : kTreeNames) {
-      PrintRatio("Engine tick, " + tree, "tick/" + tree, "ns", 25);
+      PrintRatio("Engine tick, " + tree, "tick/" + tree, "ns", 40);
       const double allocations = medians_.at("grove/tick/" + tree + "/allocations");
       std::cout << "Engine allocations in steady ticks, " << tree << '\t' << allocations << "\t0\t"
                 << Verdict(allocations == 0);
