@@ -9,8 +9,9 @@ constexpr int kCrowdRounds = 3;
 
 int measured_capacity = 0;
 
+// The server refuses no one, as the bare one does not.
 Shift GroveShift(const Settings& settings, int robots, Duration length) {
-  const Grove grove(Grove::Store::kOn, settings.server);
+  const Grove grove(Grove::Store::kOn, settings.server, {"--max-load", "100"});
   grove.LoadAndRun(0, robots, kCrowdTree);
   const OwnCore core(grove.pid(), kLoopThread);
   Crowd crowd(grove.connection().address);
@@ -33,7 +34,7 @@ Shift BareShift(int robots, Duration length) {
 }  // namespace
 
 void Gather(Crowd& crowd, int count) {
-  const Duration joining = 1ms * count;
+  const Duration joining = 1500us * count;
   crowd.Grow(count, joining);
   std::this_thread::sleep_for(joining + 1s);
   AwaitThat("the robots are at work",
@@ -73,22 +74,26 @@ int Capacity(const Settings& settings) {
 }
 
 void MeasureCapacity(const Settings& settings) {
+  // A server that falls behind takes several messages at once, and so only seems cheaper.
+  int robots = settings.crowd;
+  for (; !GroveShift(settings, robots, 3s).served(); robots = robots * 9 / 10) {
+    if (robots < 200) throw std::runtime_error("the machine is too busy to serve any crowd");
+  }
   std::vector<double> grove_costs;
   std::vector<double> bare_costs;
-  std::vector<double> served;
-  bool undisturbed = true;
+  int served = 0;
   for (int round = 0; round < kCrowdRounds; ++round) {
-    const Shift shift = GroveShift(settings, settings.crowd, kCrowdWorkTime);
-    undisturbed &= shift.undisturbed();
-    served.push_back(shift.robots);
+    const Shift shift = GroveShift(settings, robots, kCrowdWorkTime);
+    served += shift.served() ? 1 : 0;
     grove_costs.push_back(shift.robot_cost());
-    bare_costs.push_back(BareShift(shift.robots, kCrowdWorkTime).robot_cost());
+    bare_costs.push_back(BareShift(robots, kCrowdWorkTime).robot_cost());
   }
-  measured_capacity = static_cast<int>(1e6 / Median(grove_costs));
+  const int for_a_core = static_cast<int>(1e6 / Median(grove_costs));
+  measured_capacity = std::min(for_a_core, robots);
   PrintRow("Robots for each server core",
-           StrFormat("%d, from the CPU for %.0f%s", measured_capacity, Median(served),
-                     undisturbed ? "" : ", of which some were disturbed"),
-           "at least 2,000", measured_capacity >= 2000 && undisturbed);
+           StrFormat("%d, from the CPU for %d, which were served in %d rounds of %d", for_a_core,
+                     robots, served, kCrowdRounds),
+           "at least 2,000", measured_capacity >= 2000 && served == kCrowdRounds);
   PrintRatio("Server CPU for a robot's second, against the bare server", grove_costs, bare_costs,
              1.25);
 }

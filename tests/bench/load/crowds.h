@@ -11,7 +11,9 @@ namespace grove::bench {
 // The thread that is given a core to itself, or the crowd would often share it.
 inline constexpr char kLoopThread[] = "grove-loop";
 
-// Has `count` robots join at a pace that a server can follow, and returns once all that it has
+inline constexpr double kSlowestHalt = 100'000;  // Microseconds, at p99.
+
+// Has `count` robots join at a pace that a server can follow, and returns once most that it has
 // admitted are at work.
 void Gather(Crowd& crowd, int count);
 
@@ -23,6 +25,7 @@ struct Shift {
   bool undisturbed() const {
     return tally.false_halts + tally.lost_leases + tally.lost_connections == 0;
   }
+  bool served() const { return undisturbed() && halt(0.99) < kSlowestHalt; }
   double halt(double fraction) const { return Percentile(tally.halts, fraction); }
   // Microseconds of the server's CPU for each robot and second.
   double robot_cost() const { return server_cores * 1e6 / robots; }
@@ -35,7 +38,8 @@ struct Shift {
   double own_cores = 0;
 };
 
-// Robots for one core: --capacity, or what MeasureCapacity has found, which it runs if need be.
+// --capacity, or the most robots that MeasureCapacity has seen one core serve. It runs that if need
+// be.
 int Capacity(const Settings& settings);
 inline int SeventyPercent(int capacity) { return capacity * 7 / 10; }
 

@@ -48,13 +48,15 @@ int main(int argc, char** argv) {
       ->check(CLI::Range(5, 86'400));
   app.add_option("--robots", settings.robots, "For fleet, whose robots are on the SDK")
       ->check(CLI::Range(2, 5000));
-  app.add_option("--crowd", settings.crowd, "The robots with which capacity is measured")
+  app.add_option("--crowd", settings.crowd, "Where the search for capacity begins, downwards")
       ->check(CLI::Range(100, 9000));
   app.add_option("--capacity", settings.capacity, "In robots, if it is not to be measured")
       ->check(CLI::Range(100, 4500));
   app.add_option("--overload-seconds", settings.overload_seconds, "For overload and haste")
       ->check(CLI::Range(5, 3600));
   app.add_option("--trees", settings.trees, "For scale")->check(CLI::Range(1000, 1'900'000));
+  app.add_option("--most-trees", settings.most_trees, "For million")
+      ->check(CLI::Range(1000, 1'900'000));
   app.add_option("--halt-samples", settings.halt_samples, "In each round of halts")
       ->check(CLI::Range(2, 100'000));
   app.add_option("--idle-samples", settings.idle_samples, "For idle; ten take about 4 s")

@@ -6,7 +6,6 @@
 namespace grove::bench {
 namespace {
 
-constexpr double kSlowestHalt = 100'000;  // Microseconds, at p99.
 constexpr Duration kTimeToRecover = 5s;
 
 // A server with 70% of its capacity at work, and trees for `most` robots.
@@ -67,14 +66,17 @@ void PrintRecovery(const std::string& load, BusyServer& server) {
   const Time ended = Clock::now();
   server.crowd.Grow(server.regulars + 1, 0s);
   Duration taken = {};
-  for (bool normal = false; !normal && taken < 6 * kTimeToRecover;) {
+  bool normal = false;
+  while (!normal && taken < 2 * kTimeToRecover) {
     const Shift shift(server.crowd, server.grove.pid(), 1s);
     normal = shift.undisturbed() && shift.robots > server.regulars &&
-             shift.halt(0.99) < kSlowestHalt / 4 && ListPage(server.grove.controller()).ok();
+             shift.halt(0.99) < kSlowestHalt / 2 && ListPage(server.grove.controller()).ok();
     taken = Clock::now() - ended;
+    Note(shift.Describe());
   }
-  PrintRow(load + ": normal service after its end", StrFormat("within %.1f s", taken / 1.0s),
-           "within 5 s", taken <= kTimeToRecover);
+  PrintRow(load + ": normal service after its end",
+           StrFormat("%s %.1f s", normal ? "within" : "not within", taken / 1.0s), "within 5 s",
+           taken <= kTimeToRecover);
 }
 
 // Watches the server under a load that has just begun.

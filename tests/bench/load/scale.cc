@@ -109,17 +109,17 @@ void MeasureScale(const Settings& settings) {
               LoadTimePerNode(grove, 50'000));
 }
 
-void MeasureMillion(const Settings& /*settings*/) {
-  constexpr int kTrees = 1'000'000;
+void MeasureMillion(const Settings& settings) {
+  const int trees = settings.most_trees;
   const Grove grove;
   HaltProbe probe(grove);
   const LightExecutor executor(grove.connection(), LightExecutor::Actions::kRunUntilHalted);
   const double first_kib = ProcessFigure(grove.pid(), "VmRSS");
   const Time begun = Clock::now();
-  grove.LoadAndRun(0, kTrees, kGuardTree);
-  AwaitThat("every action runs", [&] { return executor.starts() == kTrees; });
+  grove.LoadAndRun(0, trees, kGuardTree);
+  AwaitThat("every action runs", [&] { return executor.starts() == trees; });
   const Duration taken = Clock::now() - begun;
-  const double bytes = (ProcessFigure(grove.pid(), "VmRSS") - first_kib) * 1024 / kTrees;
+  const double bytes = (ProcessFigure(grove.pid(), "VmRSS") - first_kib) * 1024 / trees;
   std::vector<double> halts(200);
   for (double& halt : halts) halt = probe.Flip(1ms).to_executor;
   PrintRow("Memory for a running guard tree", StrFormat("%.0f bytes of RSS", bytes),
@@ -127,7 +127,7 @@ void MeasureMillion(const Settings& /*settings*/) {
   PrintRow("Running trees on one server",
            StrFormat("%d, started in %.0f s; halt p99 among them %.0f us",
                      executor.starts() - executor.halts(), taken / 1.0s, Percentile(halts, 0.99)),
-           "1,000,000", executor.halts() == 0);
+           "1,000,000", executor.halts() == 0 && trees >= 1'000'000);
 }
 
 }  // namespace grove::bench

@@ -12,6 +12,7 @@ struct Settings {
   int capacity = 0;  // In robots; 0 to have it measured.
   int overload_seconds = 120;
   int trees = 100'000;
+  int most_trees = 1'000'000;
   int halt_samples = 400;
   int idle_samples = 200;
   std::string server = GROVE_SERVER;  // The program that serves crowds and abusers.

@@ -11,8 +11,9 @@
 namespace grove::bench {
 namespace {
 
-std::vector<std::string> ServerFlags(Grove::Store store, const e2e::TempDir& dir) {
-  std::vector<std::string> flags = {"--max-trees", "2000000"};
+std::vector<std::string> ServerFlags(Grove::Store store, const e2e::TempDir& dir,
+                                     std::vector<std::string> flags) {
+  flags.insert(flags.end(), {"--max-trees", "2000000"});
   if (store == Grove::Store::kOn) {
     flags.insert(flags.end(), {"--data-dir", dir.Path("data")});
   } else {
@@ -113,8 +114,8 @@ std::vector<std::string> ChildCommand(std::vector<std::string> arguments) {
   return arguments;
 }
 
-Grove::Grove(Store store, const std::string& program)
-    : server_(ServerFlags(store, dir_), program),
+Grove::Grove(Store store, const std::string& program, std::vector<std::string> flags)
+    : server_(ServerFlags(store, dir_, std::move(flags)), program),
       controller_(Must(Controller::Connect(connection()))) {}
 
 Grove::Grove(const std::string& database_url)

@@ -68,7 +68,8 @@ class Grove {
  public:
   enum class Store { kOn, kOff };
   // `program` is this build's if empty.
-  explicit Grove(Store store = Store::kOn, const std::string& program = "");
+  explicit Grove(Store store = Store::kOn, const std::string& program = "",
+                 std::vector<std::string> flags = {});
   // One of the servers of this PostgreSQL database.
   explicit Grove(const std::string& database_url);
 
