@@ -10,6 +10,7 @@ import logging
 import random
 import shutil
 import signal
+import subprocess
 import sys
 import tempfile
 import time
@@ -18,7 +19,7 @@ from pathlib import Path
 from crowd import Crowd, Robot, insist, until
 from servers import Postgres, Relay, Server
 
-from grove import aio
+from grove import aio, v1
 
 
 class Site:
@@ -43,6 +44,9 @@ class Site:
             for server in self.servers:
                 lines = [line for line in server.log.read_text().splitlines() if "tree=" not in line]
                 print(server.address, *lines[-12:], sep="\n", file=sys.stderr)
+                listing = subprocess.run(["grove", "list", "--server", server.address],
+                                         stdout=subprocess.PIPE, text=True)
+                print(listing.stdout, file=sys.stderr)
         return await self.stack.__aexit__(*error)
 
     async def open(self, stack):
@@ -120,13 +124,16 @@ async def pause_at(site, server):
     return sent
 
 
-async def resume(site):
+async def resume(site, resolve=False):
     """Requires that nothing starts until all have come back and confirmed the Pause."""
     starts, controller = site.crowd.starts(), site.crowd.controller
     await site.roles()
     while not (await insist(lambda: controller.pause("trial", selector="kind=robot"))).confirmed:
         pass
     assert site.crowd.starts() == starts, "an action started under the Pause"
+    if resolve:
+        await controller.resolve(selector="kind=robot", leaf="Drive",
+                                 outcome=v1.ResolveRequest.RETRY)
     await insist(lambda: controller.resume("trial"))
     await site.crowd.carries_on()
 
@@ -158,7 +165,7 @@ async def cut(site):
     sent = await pause_at(site, other)
     took = max(robot.stops[-1] for robot in site.crowd.robots) - sent
     site.relays[owner].mend()
-    await resume(site)
+    await resume(site, resolve=True)  # The owner may have halted them for a Pause it never stored.
     assert took <= 0.9 * (site.owner_lease + site.lease), took
     return took
 
