@@ -55,6 +55,13 @@ class Server:
     def logged(self, event):
         return self.log.read_text().count(f"event={event} ")
 
+    def describe(self):
+        """Its last log lines that are not about one tree, and its trees."""
+        lines = [line for line in self.log.read_text().splitlines() if "tree=" not in line]
+        listing = subprocess.run(["grove", "list", "--server", self.address], text=True,
+                                 stdout=subprocess.PIPE, env=clean_environment())
+        return "\n".join([self.address, *lines[-12:], listing.stdout])
+
     def close(self):
         self.stop(signal.SIGKILL)
         self.reservation.close()

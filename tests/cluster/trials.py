@@ -10,7 +10,6 @@ import logging
 import random
 import shutil
 import signal
-import subprocess
 import sys
 import tempfile
 import time
@@ -42,11 +41,7 @@ class Site:
     async def __aexit__(self, *error):
         if error[0]:
             for server in self.servers:
-                lines = [line for line in server.log.read_text().splitlines() if "tree=" not in line]
-                print(server.address, *lines[-12:], sep="\n", file=sys.stderr)
-                listing = subprocess.run(["grove", "list", "--server", server.address],
-                                         stdout=subprocess.PIPE, text=True)
-                print(listing.stdout, file=sys.stderr)
+                print(server.describe(), file=sys.stderr)
         return await self.stack.__aexit__(*error)
 
     async def open(self, stack):
