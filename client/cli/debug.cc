@@ -37,9 +37,9 @@ absl::StatusOr<ExitCode> AwaitStop(const Session& session, const Arguments& argu
       return false;
     }
     // It could otherwise wait for ever, and not say why.
-    if (tree->state() == v1::Tree::HELD && !tree->waiting_for().empty() &&
-        tree->waiting_for(0).message() != told) {
-      told = tree->waiting_for(0).message();
+    const v1::WaitingFor* wait = MostUrgent(tree->waiting_for());
+    if (tree->state() == v1::Tree::HELD && wait != nullptr && wait->message() != told) {
+      told = wait->message();
       std::cerr << "grove: waiting: " << Printable(told) << "\n";
     }
     return true;

@@ -25,8 +25,10 @@ std::string WaitText(const v1::WaitingFor& wait) {
 }
 
 std::string WaitLines(const RepeatedPtrField<v1::WaitingFor>& waits) {
+  std::vector<v1::WaitingFor> ranked(waits.begin(), waits.end());
+  std::ranges::stable_sort(ranked, std::greater(), &v1::WaitingFor::urgency);
   std::string lines;
-  for (const v1::WaitingFor& wait : waits) {
+  for (const v1::WaitingFor& wait : ranked) {
     absl::StrAppend(&lines, Styled(wait.overdue() ? "overdue" : "waiting", Style::kYellow),
                     wait.has_since() ? " " + Since(wait.since()) : "", ": ",
                     Printable(WaitText(wait)), "\n");
@@ -36,7 +38,8 @@ std::string WaitLines(const RepeatedPtrField<v1::WaitingFor>& waits) {
 
 std::string FirstWait(const RepeatedPtrField<v1::WaitingFor>& waits) {
   if (waits.empty()) return "";
-  return WaitText(waits[0]) + (waits.size() > 1 ? absl::StrCat(" (+", waits.size() - 1, ")") : "");
+  return WaitText(*MostUrgent(waits)) +
+         (waits.size() > 1 ? absl::StrCat(" (+", waits.size() - 1, ")") : "");
 }
 
 std::string ActionNames(const v1::Tree& tree) {
@@ -100,6 +103,10 @@ std::string StopLines(const v1::HaltResponse::Result& result, const std::string&
 }
 
 }  // namespace
+
+const v1::WaitingFor* MostUrgent(const RepeatedPtrField<v1::WaitingFor>& waits) {
+  return waits.empty() ? nullptr : &*std::ranges::max_element(waits, {}, &v1::WaitingFor::urgency);
+}
 
 std::string RenderTree(const v1::Tree& tree, size_t max_lines, bool with_ids) {
   constexpr int kEventsShown = 8;
@@ -264,10 +271,10 @@ std::string RenderHolds(const v1::ListHoldsResponse& reply) {
                          : absl::StrCat(hold.selector(), " (and still ",
                                         absl::StrJoin(hold.kept_tree_ids(), ","), ")")},
                     {Since(hold.since())},
-                    {hold.reason()},
-                    {hold.actor()}});
+                    {hold.actor()},
+                    {hold.reason()}});
   }
-  return Table({"HOLD", "TREE", "SELECTOR", "AGE", "REASON", "BY"}, std::move(rows), "no holds");
+  return Table({"HOLD", "TREE", "SELECTOR", "AGE", "BY", "REASON"}, std::move(rows), "no holds");
 }
 
 std::string CountTrees(int count) { return absl::StrCat(count, count == 1 ? " tree" : " trees"); }

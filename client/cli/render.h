@@ -42,6 +42,9 @@ std::string RenderBlackboard(const v1::GetBlackboardResponse& reply);
 std::string RenderExecutors(const v1::ListExecutorsResponse& reply);
 std::string RenderHolds(const v1::ListHoldsResponse& reply);
 
+// Null if there is none.
+const v1::WaitingFor* MostUrgent(const google::protobuf::RepeatedPtrField<v1::WaitingFor>& waits);
+
 // Such as "1 tree" and "3 trees".
 std::string CountTrees(int count);
 

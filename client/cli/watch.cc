@@ -72,7 +72,7 @@ class LiveView {
       shown.insert(shown.end(), by_state[state].begin(), by_state[state].end());
     }
     const auto urgency = [](const v1::Tree* tree) {
-      return tree->waiting_for().empty() ? 0 : tree->waiting_for(0).urgency();
+      return tree->waiting_for().empty() ? 0 : MostUrgent(tree->waiting_for())->urgency();
     };
     std::ranges::stable_sort(shown, std::greater(), urgency);
     // Under the counts and the table's heading.

@@ -145,7 +145,10 @@ void Residents::Release(const std::string& fleet, Resident& resident) {
 void Residents::Review() {
   const Clock::time_point now = Clock::now();
   const bool has_lease = news_.lease->Holds();
-  if (std::exchange(had_lease_, has_lease) && !has_lease && !news_.has_left) {
+  // After a freeze, the news may already have the next lease.
+  const std::shared_ptr<const Lease> former =
+      std::exchange(held_lease_, has_lease ? news_.lease : nullptr);
+  if (former != nullptr && former != held_lease_ && !news_.has_left) {
     ++counts_.lapses;
     server::Log(LogLevel::kError, "lease_lapsed",
                 "the database has not renewed this server's lease in time, so it runs no fleet");

@@ -81,7 +81,7 @@ class Residents final : public rpc::Locator {
   const size_t most_fleets_;
   const std::function<void()> changed_;
   Council::News news_;
-  bool had_lease_ = false;
+  std::shared_ptr<const Lease> held_lease_;  // At the last review, or null.
   bool draining_ = false;
   std::map<std::string, Resident> residents_;
   std::shared_ptr<FrontSeat> front_seat_;

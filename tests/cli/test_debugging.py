@@ -117,7 +117,7 @@ class ReasonsTest(MissionTest):
     def test_it_says_who_acted_and_why(self):
         self.start_driving()
         self.grove("pause", "r1", "--reason", "spill")
-        self.assertRegex(self.grove("holds"), "spill +alice")
+        self.assertRegex(self.grove("holds"), "alice +spill")
         self.grove("resume", "r1", "--reason", "mopped")
         self.grove("set", "r1", "speed=1", "--reason", "wet floor")
         self.grove("halt", "r1")

@@ -49,7 +49,9 @@ def feed_and_hang_up(address, readings, **metadata):
         requests.append(v1.FeedRequest(sequence=number))
         requests[-1].readings.add(tree_id="r1").values.update(values)
     with grpc.insecure_channel(address, [("grpc.enable_http_proxy", 0)]) as channel:
-        feed = channel.stream_stream("/grove.v1.RobotService/Feed", v1.FeedRequest.SerializeToString,
+        feed = channel.stream_stream("/grove.v1.RobotService/Feed",
+                                     v1.FeedRequest.SerializeToString,
                                      v1.FeedResponse.FromString)
         headers = [(key.replace("_", "-"), value) for key, value in metadata.items()]
-        return [reply.sequence for reply in feed(iter(requests), timeout=PATIENCE, metadata=headers)]
+        replies = feed(iter(requests), timeout=PATIENCE, metadata=headers)
+        return [reply.sequence for reply in replies]

@@ -70,7 +70,8 @@ class ForwardingTest(ClusterTest):
                        capture_output=True, **self.place)
         (self.directory / "tokens").write_text(f"controller dispatch {TOKEN}\n")
         self.access = {"token": TOKEN, "ca_file": self.directory / "keys/ca.pem"}
-        return ["--tokens", "tokens", "--tls-cert", "keys/server.pem", "--tls-key", "keys/server.key"]
+        return ["--tokens", "tokens", "--tls-cert", "keys/server.pem",
+                "--tls-key", "keys/server.key"]
 
     def test_the_owner_learns_who_calls_over_tls_and_checks_the_token_itself(self):
         owner, other = self.pair(*self.serve_securely(), "--peer-ca", "keys/ca.pem")

@@ -134,7 +134,7 @@ async def resume(site, resolve=False):
 
 
 async def freeze(site):
-    """A frozen owner that wakes starts nothing. Robots with two addresses that the freeze stopped"""
+    """A frozen owner that wakes starts nothing. Robots with two addresses that stopped"""
     owner, other = await site.roles()
     tenures, losses = other.logged("fleet_taken"), owner.logged("lease_lapsed")
     roaming = site.crowd.robots[2 * site.tied:]

@@ -256,6 +256,7 @@ TEST_F(DebuggingTest, AStopAndItsBreakpointsSurviveACrash) {
   Restart();
   Reconnect(robot);
   EXPECT_EQ(Where(), "Drive");
+  EXPECT_THAT(Waits(), ElementsAre(WaitingFor::BREAKPOINT));
   EXPECT_THAT(robot.Heard(), IsEmpty());
   GoOn("stop_number:" + std::to_string(stop));
   Restart();

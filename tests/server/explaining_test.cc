@@ -35,6 +35,13 @@ class ExplainingTest : public FleetTest {
     unix_time_ = fleet_->now().time_since_epoch() + fleet_->wall_offset() + 60s;
     Restart();
   }
+  std::vector<WaitingFor> ByUrgency() {
+    const auto tree = Call(&Fleet::GetTree);
+    std::vector<WaitingFor> waits(tree->waiting_for().begin(), tree->waiting_for().end());
+    std::ranges::sort(waits, std::greater(), &WaitingFor::urgency);
+    return waits;
+  }
+  static auto Is(WaitingFor::Kind kind) { return testing::Property(&WaitingFor::kind, kind); }
   uint32_t Urgency(const std::string& tree_id) {
     std::string after;
     std::vector<TreeBrief> found;
@@ -49,12 +56,14 @@ TEST_F(ExplainingTest, ARobotThatHasDiedIsOfflineBeforeItsSensorsAreExpired) {
   Set("Clear:true", "ttl:'0.5s'");
   Disconnect(robot);
   Advance(1s);
-  EXPECT_THAT(Waits(), ElementsAre(WaitingFor::HALT_CONFIRMATION, WaitingFor::EXPIRED_VALUE));
-  EXPECT_THAT(Call(&Fleet::GetTree)->waiting_for(0).message(), HasSubstr("robot offline"));
+  EXPECT_THAT(ByUrgency(),
+              ElementsAre(Is(WaitingFor::HALT_CONFIRMATION), Is(WaitingFor::EXPIRED_VALUE)));
+  EXPECT_THAT(ByUrgency().at(0).message(), HasSubstr("robot offline"));
   Advance(2s);
-  EXPECT_THAT(Waits(), ElementsAre(WaitingFor::LOST_EXECUTOR, WaitingFor::HALT_CONFIRMATION,
-                                   WaitingFor::EXPIRED_VALUE));
-  EXPECT_TRUE(Call(&Fleet::GetTree)->waiting_for(0).offline());
+  EXPECT_THAT(ByUrgency(),
+              ElementsAre(Is(WaitingFor::LOST_EXECUTOR), Is(WaitingFor::HALT_CONFIRMATION),
+                          Is(WaitingFor::EXPIRED_VALUE)));
+  EXPECT_TRUE(ByUrgency().at(0).offline());
 }
 
 TEST_F(ExplainingTest, AnUnconfirmedHaltComesBeforeThePausedOnes) {
@@ -62,7 +71,8 @@ TEST_F(ExplainingTest, AnUnconfirmedHaltComesBeforeThePausedOnes) {
   Launch(kGuardedDrive, kClear);
   Load(kGuardedDrive, "tree_id:'idle'");
   Call(&Fleet::Pause, "hold_id:'site',selector:'*'");
-  EXPECT_THAT(Waits(), ElementsAre(WaitingFor::HALT_CONFIRMATION, WaitingFor::PAUSE));
+  EXPECT_THAT(ByUrgency(), ElementsAre(Is(WaitingFor::HALT_CONFIRMATION), Is(WaitingFor::PAUSE)));
+  EXPECT_THAT(Waits(), ElementsAre(WaitingFor::PAUSE, WaitingFor::HALT_CONFIRMATION));
   EXPECT_GT(Urgency("t"), Urgency("idle"));
   ConfirmHalt(robot, "Drive");
   EXPECT_EQ(Urgency("t"), Urgency("idle"));

@@ -132,8 +132,8 @@ TEST_F(SqliteStoreTest, AVersion1MissionInMidRunOpensAndFinishes) {
   EXPECT_EQ(Call(&Fleet::ListTrees, "selector:'site=north'")->trees_size(), 1);
   EXPECT_EQ(ValueOf("picked"), "2");
   EXPECT_EQ(ValueOf("Clear"), "none");
-  EXPECT_THAT(Waits(), ElementsAre(WaitingFor::HALT_CONFIRMATION, WaitingFor::EXPIRED_VALUE,
-                                   WaitingFor::PAUSE));
+  EXPECT_THAT(Waits(), ElementsAre(WaitingFor::PAUSE, WaitingFor::EXPIRED_VALUE,
+                                   WaitingFor::HALT_CONFIRMATION));
 
   FakeRobot& robot = Connect("Pick:RESUME Deliver", "executor_id:'arm'");
   Advance(2s);

@@ -33,7 +33,7 @@ TEST_F(WaitingTickTest, AQueryDoesNotRestartTheActionBesideItOrTouchTheDisk) {
 TEST_F(WaitingTickTest, NoAnswerHoldsTheTreeAndALateOneIsDiscarded) {
   const auto tick = WaitBesideDrive();
   Advance(500ms);
-  EXPECT_EQ(tick->waiting_for().rbegin()->kind(), WaitingFor::NO_ANSWER);
+  EXPECT_EQ(tick->waiting_for(0).kind(), WaitingFor::NO_ANSWER);
   EXPECT_THAT(robot_.Heard(), ElementsAre("halt Drive"));
   const v1::Report late = ReportOf(robot_, "Check", "state:'FINISHED',status:'FAILURE'");
   const auto next = Call(&Fleet::Tick);

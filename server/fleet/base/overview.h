@@ -12,7 +12,7 @@ struct TreeBrief {
   std::string id;
   v1::Tree::State state = v1::Tree::STATE_UNSPECIFIED;
   uint32_t reasons = 0;  // A bit for each v1::WaitingFor::Kind.
-  uint32_t urgency = 0;  // Of the first of them.
+  uint32_t urgency = 0;  // The highest of them.
   uint32_t queued = 0;   // Runs.
   std::string revision;
   std::string pending_revision;

@@ -81,7 +81,9 @@ void Mission::RestoreDebugging(const stored::Debugger& row) {
   }
   std::ranges::sort(state.breakpoints);
   Debug(std::move(state));
-  if (stopped()) debug_->stopped_since = TimeOfStored(row.since_at());
+  if (debugging().mode == Debugging::Mode::kStopped) {
+    debug_->stopped_since = TimeOfStored(row.since_at());
+  }
 }
 
 void Mission::MarkHalted(NodeId node, const std::string& reason, NodeId cause) {

@@ -216,6 +216,7 @@ std::vector<Obstacle> RankedObstacles(const Station& station, int pauses) {
   std::vector<Obstacle> ranked;
   ForEachObstacle(station, pauses, [&](const Obstacle& obstacle) {
     ranked.emplace_back(obstacle).urgency = UrgencyOf(station, obstacle);
+    ranked.back().place = static_cast<uint32_t>(ranked.size());
   });
   std::ranges::stable_sort(ranked, std::greater(), &Obstacle::urgency);
   return ranked;
@@ -376,9 +377,10 @@ std::string ExplainObstacles(const Station& station, uint8_t restraint) {
 
 void ListObstacles(const Station& station, WaitingList& out) {
   constexpr int kMost = 64;
-  for (const Obstacle& obstacle : RankedObstacles(station, kMost / 2)) {
-    if (out.size() < kMost) *out.Add() = Describe(station, obstacle);
-  }
+  std::vector<Obstacle> listed = RankedObstacles(station, kMost / 2);
+  if (listed.size() > kMost) listed.resize(kMost);
+  std::ranges::sort(listed, {}, &Obstacle::place);
+  for (const Obstacle& obstacle : listed) *out.Add() = Describe(station, obstacle);
 }
 
 void ListOwed(const Station& station, WaitingList& out) {

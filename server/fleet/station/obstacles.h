@@ -25,6 +25,7 @@ struct Obstacle {
   const v1::Hold* pause = nullptr;
   std::string_view resource;
   uint32_t urgency = 0;  // See v1::WaitingFor.
+  uint32_t place = 0;    // In the order of the API, on which released programs rely.
 };
 
 struct ObstacleSum {
@@ -43,7 +44,7 @@ std::string ExplainObstacles(const Station& station, uint8_t restraint = 0);
 
 using WaitingList = google::protobuf::RepeatedPtrField<v1::WaitingFor>;
 
-// The most urgent first, within a bound, or only the stops and clean-ups that it owes.
+// The most urgent ones, within a bound, or only the stops and clean-ups that it owes.
 void ListObstacles(const Station& station, WaitingList& out);
 void ListOwed(const Station& station, WaitingList& out);
 

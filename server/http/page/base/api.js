@@ -31,9 +31,14 @@ export async function send(path, parameters, {headers, ...options} = {}) {
   return response;
 }
 
+const urgentFirst = (key, value) =>
+  key === 'waitingFor' && Array.isArray(value) && value.every(wait => wait?.urgency)
+    ? value.sort((a, b) => b.urgency - a.urgency)
+    : value;
+
 // One of the views that are made for this page.
 export async function get(view, parameters) {
-  const data = await (await send(view, parameters)).json();
+  const data = JSON.parse(await (await send(view, parameters)).text(), urgentFirst);
   if (data?.now) lastHeard = Date.parse(data.now);
   return data;
 }
