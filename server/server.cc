@@ -103,7 +103,7 @@ class RunningServer final : public Server {
  private:
   template <typename Generated>
   void Register(const google::protobuf::ServiceDescriptor& service,
-                std::map<std::string, rpc::Method> methods) {
+                std::map<std::string, rpc::Method>&& methods) {
     board_.Register(service, std::move(methods),
                     std::make_unique<rpc::RawServiceOf<Generated>>(service));
   }

@@ -15,7 +15,7 @@ constexpr size_t kSmallRequest = 4096;  // Is always held, so that a stop is.
 constexpr size_t kMostHeldBytes = size_t{64} << 20;
 
 Procedure Describe(const google::protobuf::MethodDescriptor& descriptor, FleetMethod method) {
-  const std::string name(descriptor.name());
+  const std::string_view name = descriptor.name();
   const server::Access access = method.traits.access;
   const bool stops = name == "Halt" || name == "Pause";
   Procedure procedure{.method = std::move(method),
@@ -76,7 +76,7 @@ class Router::RoutedStream final : public StreamHandler {
 };
 
 std::map<std::string, Method> Router::Routed(const google::protobuf::ServiceDescriptor& service,
-                                             FleetMethods methods) {
+                                             FleetMethods&& methods) {
   std::map<std::string, Method> routed;
   for (auto& [name, method] : methods) {
     const Procedure& procedure =

@@ -64,7 +64,7 @@ class Router {
 
   // The same methods, as the Switchboard takes them.
   std::map<std::string, Method> Routed(const google::protobuf::ServiceDescriptor& service,
-                                       FleetMethods methods);
+                                       FleetMethods&& methods);
   // Tries the held calls again, if it is time.
   void Retry();
   Clock::time_point next_retry() const {

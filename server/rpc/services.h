@@ -45,8 +45,8 @@ using FleetMethods = std::map<std::string, FleetMethod>;
 
 // A method whose calls each get a `Handler(backend, call)`.
 template <typename Handler>
-FleetMethod Streaming(Method traits) {
-  return {.traits = std::move(traits), .stream = [](Backend& backend, const CallInfo& call) {
+FleetMethod Streaming(const Method& traits) {
+  return {.traits = traits, .stream = [](Backend& backend, const CallInfo& call) {
             return std::make_unique<Handler>(backend, call);
           }};
 }

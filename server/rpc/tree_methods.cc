@@ -50,7 +50,7 @@ absl::Status PrepareOffLoop(
 template <typename Request, typename Response>
 FleetMethod Command(absl::Status (Fleet::*handler)(const Request&, const fleet::Caller&,
                                                    const fleet::Reply<Response>&),
-                    Method traits = {}) {
+                    const Method& traits = {}) {
   using Ahead = ParsedAhead<Request>;
   const auto unary = [handler](Backend& backend, const CallInfo& call, Payload& payload) {
     if (payload.size() > kLargestParsedOnLoop) {
@@ -73,7 +73,7 @@ FleetMethod Command(absl::Status (Fleet::*handler)(const Request&, const fleet::
     return (backend.fleet.*handler)(request, CallerOf(call),
                                     ReplyTo<Response>(backend.outlet, call.id));
   };
-  return {.traits = std::move(traits), .unary = unary};
+  return {.traits = traits, .unary = unary};
 }
 
 template <typename Request, typename Response>

@@ -184,8 +184,9 @@ void Host::Send(fleet::StreamId stream, const v1::ExecuteResponse& sent) {
   const std::shared_ptr<Link>& link = links_.at(stream);
   if (message.has_welcome()) {
     link->welcomed = true;
-    link->epoch = epoch_;
-    if (world_.plant != Plant::kNoEpochInWelcome) message.mutable_welcome()->set_epoch(epoch_);
+    const bool hides = world_.plant == Plant::kHiddenFallingEpochs;
+    link->epoch = hides ? ~epoch_ : epoch_;
+    if (!hides) message.mutable_welcome()->set_epoch(epoch_);
   }
   ++sent_in_turn_;
   if (world_.trace() && !message.has_heartbeat()) {

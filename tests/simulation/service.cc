@@ -8,7 +8,8 @@ namespace grove::simulation {
 Service::Service(World& world, Oracle& oracle)
     : world_(world),
       oracle_(oracle),
-      premises_{world, oracle, [this](const auto& link, std::function<void()> arrive) {
+      premises_{world, oracle,
+                [this](const std::shared_ptr<Link>& link, std::function<void()> arrive) {
                   Carry(link, Link::kDown, std::move(arrive));
                 }} {}
 

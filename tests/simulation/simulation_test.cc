@@ -51,7 +51,7 @@ TEST(OracleTest, FindsAnEvictionThatComesTooEarly) {
 }
 
 TEST(OracleTest, FindsARobotThatCannotTellAFormerOwner) {
-  EXPECT_THAT(FirstFailureWith(Plant::kNoEpochInWelcome), HasSubstr("back to a former owner"));
+  EXPECT_THAT(FirstFailureWith(Plant::kHiddenFallingEpochs), HasSubstr("back to a former owner"));
 }
 
 TEST(OracleTest, FindsALossOfCommitsThatPausesNothing) {
