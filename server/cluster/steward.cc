@@ -258,7 +258,11 @@ void Steward::Rebalance(Time now) {
   if (tenures.size() <= taker->second + 1) return;
   const Time known_for = now - sightings_.at(taker->first).first_seen;
   if (known_for < settings_.lease * kLeasesBeforeRebalancing) return;
-  tenures.rbegin()->second.surrender = true;
+  // One that has lost commits would come straight back, with its Pause never stored.
+  const auto given = std::find_if(tenures.rbegin(), tenures.rend(), [this](const auto& entry) {
+    return !went_back_.contains(entry.first);
+  });
+  if (given != tenures.rend()) given->second.surrender = true;
 }
 
 Time Steward::NextExpiry() const {

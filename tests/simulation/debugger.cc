@@ -12,6 +12,7 @@ void Debugger::Poll() {
   world_.After(world_.Between(Ms(0), Ms(300)), [this] { Poll(); });
   if (world_.stormy && world_.Chance(50)) Meddle();
   line_.Deliver([this](const fleet::Fleet& fleet) {
+    if (done_) return;
     const v1::ListBreakpointsResponse listed = fleet.ListBreakpoints({}).value();
     done_ = listed.trees().empty() && IsFinal(world_, fleet);
     for (const v1::Debugging& tree : listed.trees()) Attend(tree);

@@ -264,6 +264,20 @@ TEST_F(StewardTest, AnOwnerWhoseCommitsAreLostStartsOverAndIsToldSo) {
   EXPECT_FALSE(TenureOf(a).surrender);
 }
 
+TEST_F(StewardTest, AFleetThatHasLostCommitsIsNotTheOneGivenToANewServer) {
+  Steward& a = StartWith("a", {"annex", "site"});
+  for (const uint64_t commits : {9, 4}) {
+    directory_.fleets.at("site").commits = commits;
+    Run(200ms, {&a});
+  }
+  ReleaseSurrendered(a);
+  Steward& b = Start("b");
+  Run(11s, {&a, &b});
+  EXPECT_TRUE(TenureOf(a).went_back);
+  EXPECT_FALSE(TenureOf(a).surrender);
+  EXPECT_TRUE(TenuresOf(a).at("annex").surrender);
+}
+
 TEST_F(StewardTest, ALossIsNoticedByWhatTheHostHadCommittedSinceTheLastErrand) {
   Steward& a = StartWith("a", {"site"});
   Steward& rival = Start("0");  // It comes first when a free fleet is dealt out.

@@ -42,6 +42,7 @@ void Supervisor::Poll() {
   if (done_) return;
   timer_.RingBy(world_.now() + world_.Between(Ms(100), Ms(world_.stormy ? 1200 : 300)));
   line_.Deliver([this, calm = !world_.stormy](const fleet::Fleet& fleet) {
+    if (done_) return;
     const v1::ListHoldsResponse listed = fleet.ListHolds({}).value();
     done_ = calm && listed.holds().empty() && IsFinal(world_, fleet);
     for (const v1::Hold& hold : listed.holds()) {

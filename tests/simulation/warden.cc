@@ -15,6 +15,7 @@ void Warden::Poll() {
   if (world_.stormy && world_.Chance(12)) SetCapacity(world_.OneOf(kResources), world_.Pick(1, 2));
   if (world_.Chance(15)) ResolveAll();
   line_.Deliver([this](const fleet::Fleet& fleet) {
+    if (done_) return;
     const v1::ListResourcesResponse listed = fleet.ListResources({}).value();
     done_ = trees_are_gone_() && listed.resources().empty() && IsFinal(world_, fleet);
     for (const v1::Resource& resource : listed.resources()) Attend(fleet, resource);
