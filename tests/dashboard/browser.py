@@ -13,11 +13,13 @@ PHONE = {"width": 390, "height": 844}
 
 def open_chromium(downloads, phone=False):
     options = webdriver.ChromeOptions()
-    for flag in ("--headless=new", "--no-sandbox", "--disable-dev-shm-usage", "--disable-gpu",
+    for flag in ("--headless=new", "--disable-dev-shm-usage", "--disable-gpu",
                  "--disable-background-networking", "--no-proxy-server",
                  "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
                  "--window-size=1400,1000"):
         options.add_argument(flag)
+    if os.geteuid() == 0:  # It does not start as root otherwise.
+        options.add_argument("--no-sandbox")
     options.add_experimental_option("prefs", {"download.default_directory": str(downloads)})
     if phone:
         options.add_experimental_option("mobileEmulation", {"deviceMetrics": PHONE})
