@@ -66,6 +66,20 @@ TEST_F(ExplainingTest, ARobotThatHasDiedIsOfflineBeforeItsSensorsAreExpired) {
   EXPECT_TRUE(ByUrgency().at(0).offline());
 }
 
+TEST_F(ExplainingTest, ARobotThatDiesBetweenActionsIsOfflineAndOneWithAStaleSensorIsNot) {
+  FakeRobot& robot = Connect("Drive");
+  Launch(
+      "<ReactiveSequence><Clear/><Sequence><Drive/><Sleep msec='9000'/></Sequence>"
+      "</ReactiveSequence>");
+  Set("Clear:true", "ttl:'0.5s'");
+  Finish(robot, "Drive");
+  Advance(1s);
+  ASSERT_THAT(Waits(), ElementsAre(WaitingFor::EXPIRED_VALUE));
+  EXPECT_FALSE(ByUrgency().at(0).offline());
+  Disconnect(robot);
+  EXPECT_TRUE(ByUrgency().at(0).offline());
+}
+
 TEST_F(ExplainingTest, AnUnconfirmedHaltComesBeforeThePausedOnes) {
   FakeRobot& robot = Connect("Drive:RESUME");
   Launch(kGuardedDrive, kClear);

@@ -164,6 +164,21 @@ bool IsOffline(const Station& station, const Obstacle& obstacle) {
   return executor == nullptr || !executor->connected();
 }
 
+// The tree has used executors, and none that could serve it is connected now.
+bool IsDeserted(const Station& station) {
+  const Mission& mission = *station.mission();
+  bool used = false;
+  for (engine::LeafId leaf = 0; leaf < mission.program().leaves().size(); ++leaf) {
+    const LeafKind kind = mission.tree().leaf_kind(leaf);
+    if (kind == LeafKind::kUnbound || kind == LeafKind::kCondition) continue;
+    const std::string& name = mission.program().leaves()[leaf].name;
+    const Executor* executor = station.commons().executors.Best(station, name, kind).executor;
+    if (executor != nullptr && executor->connected()) return false;
+    used = true;
+  }
+  return used;
+}
+
 bool CleanUpIsHeld(const Station& station) {
   return station.paused() || (station.mission() != nullptr && station.mission()->stopped());
 }
@@ -380,7 +395,13 @@ void ListObstacles(const Station& station, WaitingList& out) {
   std::vector<Obstacle> listed = RankedObstacles(station, kMost / 2);
   if (listed.size() > kMost) listed.resize(kMost);
   std::ranges::sort(listed, {}, &Obstacle::place);
-  for (const Obstacle& obstacle : listed) *out.Add() = Describe(station, obstacle);
+  const bool deserted =
+      std::ranges::count(listed, WaitingFor::EXPIRED_VALUE, &Obstacle::kind) > 0 &&
+      IsDeserted(station);
+  for (const Obstacle& obstacle : listed) {
+    WaitingFor& wait = *out.Add() = Describe(station, obstacle);
+    if (obstacle.kind == WaitingFor::EXPIRED_VALUE) wait.set_offline(deserted);
+  }
 }
 
 void ListOwed(const Station& station, WaitingList& out) {

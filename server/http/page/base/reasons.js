@@ -29,7 +29,7 @@ export function waitLine(wait) {
   const tone = mayBeMoving(wait) ? 'danger' : wait.urgency >= BROKEN && 'trouble';
   return [
     h('strong', {class: tone}, `${waitName(wait)}: `),
-    wait.message,
+    wait.message.replace(/^robot offline: /, ''),
     ' ',
     muted(`(${since(wait.since)}\u00a0so\u00a0far${wait.actor ? `, by ${wait.actor}` : ''})`),
   ];

@@ -2,7 +2,7 @@
 
 import {h, redraw} from '../base/dom.js';
 import {table, textFilter} from '../base/widgets.js';
-import {age, badge, count, cut, json, muted, seconds} from '../base/words.js';
+import {age, badge, count, cut, json, muted, seconds, span} from '../base/words.js';
 
 const MOST_KEYS = 200;
 const SHORT_VALUE = 48;
@@ -42,7 +42,7 @@ export function valueOf(entry) {
 function row(entry, nodes) {
   const scope = nodes[entry.subtreeNodeId];
   const history = [
-    entry.expiresIn && `${age(seconds(entry.expiresIn))} left`,
+    entry.expiresIn && `${span(seconds(entry.expiresIn))} left`,
     entry.age && `${age(seconds(entry.age))} old`,
     entry.writer,
   ]
