@@ -63,7 +63,7 @@ groups:
         annotations:
           summary: Only one server is left. If it fails, every robot stops.
       - alert: GroveNearItsLimit
-        expr: grove_loop_load > 0.7
+        expr: grove_loop_load > 0.64
         for: 5m
         labels: {severity: warning}
         annotations:

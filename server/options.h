@@ -13,7 +13,7 @@ struct CallLimits {
   size_t calls = 10'000;  // Unary, and not yet answered.
   size_t streams = 50'000;
   size_t queue_bytes = size_t{8} << 20;  // Unread by one stream's client.
-  size_t load_percent = 85;              // Of the event loop, past which new robots are refused.
+  size_t load_percent = 75;              // Of the event loop, past which new robots are refused.
 };
 
 // Paths of PEM files.

@@ -62,7 +62,7 @@ tests:
     input_series:
       - {series: 'grove_fleets{state="unowned"}', values: 0 1 0x70}
       - {series: grove_serving, values: 1 0 1x70}
-      - {series: grove_loop_load, values: 0.9x10 0.65x18 0.75x42}
+      - {series: grove_loop_load, values: 0.9x10 0.6x18 0.7x42}
       - {series: 'grove_overload_refusals_total{kind="robot"}', values: 0x60 5x10}
     promql_expr_test:
       - expr: max_over_time(ALERTS{alertstate="firing"}[10m])

@@ -180,7 +180,7 @@ void Host::Carry(const std::shared_ptr<Link>& link, std::function<void()> arrive
 
 void Host::Send(fleet::StreamId stream, const v1::ExecuteResponse& sent) {
   v1::ExecuteResponse message;
-  message.ParseFromString(sent.SerializeAsString());
+  std::ignore = message.ParseFromString(sent.SerializeAsString());
   const std::shared_ptr<Link>& link = links_.at(stream);
   if (message.has_welcome()) {
     link->welcomed = true;

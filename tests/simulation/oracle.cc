@@ -61,7 +61,7 @@ void Oracle::Booting(store::MemoryStore& store) {
   std::set<std::string> awaited;
   for (const auto& entry : store.rows(store::Table::kTrees)) {
     stored::Station row;
-    row.ParseFromString(entry.second);
+    std::ignore = row.ParseFromString(entry.second);
     for (const stored::Execution& execution : row.executions()) {
       Attempt* attempt = Find(execution.id());
       if (attempt == nullptr || !execution.has_node()) continue;
@@ -146,9 +146,10 @@ void Oracle::StartSent(const v1::StartAction& start, const Link& link, store::Me
 }
 
 void Oracle::Logged(const v1::Event& event) {
+  // A Start that waits behind a Welcome is not an attempt yet.
+  if (event.kind() == v1::Event::ACTION_STARTED) let_through_.insert(event.execution_id());
   if (Attempt* attempt = Find(event.execution_id())) {
     attempt->resolved |= event.kind() == v1::Event::RESOLVED;
-    if (event.kind() == v1::Event::ACTION_STARTED) let_through_.insert(attempt->id);
     if (event.kind() == v1::Event::HALT_SENT) {
       attempt->halt_came_after = let_through_;
       halted_now_.push_back(attempt);

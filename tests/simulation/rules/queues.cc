@@ -98,7 +98,7 @@ void QueueRule::OnRestoring(const store::MemoryStore::Rows& runs) {
   std::map<std::string, Stage> restored;
   for (const auto& [key, row] : runs) {
     v1::RunRecord record;
-    record.ParseFromString(row);
+    std::ignore = record.ParseFromString(row);
     restored[record.run_id()] = StageOf(record);
     if (record.state() != v1::RunRecord::ACTIVE) continue;
     facts_.trees[key.substr(0, key.find('\n'))].active_run = record.run_id();

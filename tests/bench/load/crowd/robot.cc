@@ -57,7 +57,7 @@ void CheapFeeder::OnOpened(Time now) {
 
 void CheapFeeder::OnMessage(std::string_view bytes, Time now) {
   v1::FeedResponse response;
-  response.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()));
+  std::ignore = response.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()));
   if (!response.rejected().empty()) throw std::runtime_error(response.rejected(0).message());
   last_heard_ = now;
   answered_ = std::max(answered_, response.sequence());
@@ -127,7 +127,7 @@ void CheapRobot::Flip(Time now) {
 
 void CheapRobot::OnMessage(std::string_view bytes, Time now) {
   v1::ExecuteResponse response;
-  response.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()));
+  std::ignore = response.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()));
   session_.OnTime(now);
   Obey(Source::kDeadMansSwitch, now);
   session_.OnResponse(response, now);
