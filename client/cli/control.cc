@@ -164,8 +164,8 @@ absl::StatusOr<ExitCode> Resolve(const Session& session, const Arguments& argume
   request.set_leaf(arguments.leaf);
   request.set_execution_id(arguments.execution_id);
   v1::ResolveRequest::Outcome outcome{};
-  v1::ResolveRequest::Outcome_Parse(absl::AsciiStrToUpper(arguments.outcome), &outcome);
-  if (outcome == v1::ResolveRequest::OUTCOME_UNSPECIFIED) {
+  if (!v1::ResolveRequest::Outcome_Parse(absl::AsciiStrToUpper(arguments.outcome), &outcome) ||
+      outcome == v1::ResolveRequest::OUTCOME_UNSPECIFIED) {
     return UsageError("OUTCOME must be retry, succeeded or failed");
   }
   request.set_outcome(outcome);
