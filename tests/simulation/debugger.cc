@@ -11,10 +11,11 @@ void Debugger::Poll() {
   if (done_) return;
   world_.After(world_.Between(Ms(0), Ms(300)), [this] { Poll(); });
   if (world_.stormy && world_.Chance(50)) Meddle();
-  line_.Deliver([this](const fleet::Fleet& fleet) {
+  // A poll from within the storm may have more meddling behind it on the line.
+  line_.Deliver([this, calm = !world_.stormy](const fleet::Fleet& fleet) {
     if (done_) return;
     const v1::ListBreakpointsResponse listed = fleet.ListBreakpoints({}).value();
-    done_ = listed.trees().empty() && IsFinal(world_, fleet);
+    done_ = calm && listed.trees().empty() && IsFinal(world_, fleet);
     for (const v1::Debugging& tree : listed.trees()) Attend(tree);
   });
 }
