@@ -17,10 +17,14 @@ fleet::Caller CallerOf(const CallInfo& call, const fleet::ParsedValues* parsed =
 }
 
 template <typename Response>
-fleet::Reply<Response> ReplyTo(Outlet& outlet, CallId id) {
-  return [&outlet, id](const absl::StatusOr<Response>& response) {
-    if (!response.ok()) return outlet.Finish(id, response.status());
-    outlet.Send(id, *response);
+fleet::Reply<Response> ReplyTo(Backend& backend, CallId id) {
+  return [&backend, id](absl::StatusOr<Response> response) {
+    if (!response.ok()) return backend.outlet.Finish(id, response.status());
+    backend.outlet.Send(id, *response);
+    // To free a result for each tree of a site takes longer than to send them.
+    if (static_cast<size_t>(response->GetCachedSize()) > kLargestParsedOnLoop) {
+      backend.compiler.Post([done = std::make_shared<Response>(*std::move(response))] {});
+    }
   };
 }
 
@@ -63,15 +67,14 @@ FleetMethod Command(absl::Status (Fleet::*handler)(const Request&, const fleet::
       return PrepareOffLoop<Ahead>(
           backend, call, payload, parse, [&backend, handler, call](const Ahead& ahead) {
             return (backend.fleet.*handler)(ahead.request, CallerOf(call, ahead.values.get()),
-                                            ReplyTo<Response>(backend.outlet, call.id));
+                                            ReplyTo<Response>(backend, call.id));
           });
     }
     alignas(std::max_align_t) std::array<char, 4096> block;
     google::protobuf::Arena arena(block.data(), block.size());
     Request& request = *Request::default_instance().New(&arena);
     GROVE_RETURN_IF_ERROR(payload.ParseInto(request));
-    return (backend.fleet.*handler)(request, CallerOf(call),
-                                    ReplyTo<Response>(backend.outlet, call.id));
+    return (backend.fleet.*handler)(request, CallerOf(call), ReplyTo<Response>(backend, call.id));
   };
   return {.traits = traits, .unary = unary};
 }
@@ -99,7 +102,7 @@ absl::Status ServeLoad(Backend& backend, const CallInfo& call, Payload& payload)
   return PrepareOffLoop<fleet::PreparedLoad>(
       backend, call, payload, prepare, [&backend, call](const fleet::PreparedLoad& load) {
         return backend.fleet.LoadTree(load, CallerOf(call),
-                                      ReplyTo<v1::LoadTreeResponse>(backend.outlet, call.id));
+                                      ReplyTo<v1::LoadTreeResponse>(backend, call.id));
       });
 }
 

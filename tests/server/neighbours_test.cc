@@ -95,6 +95,19 @@ TEST_F(NeighboursTest, APauseOfManyTreesHaltsTheMovingFirstAndLetsOthersIn) {
   EXPECT_THAT(robot.Heard(), ElementsAre("start Drive", "halt Drive"));
 }
 
+TEST_F(NeighboursTest, TheReplyToAPauseOfManyTreesIsWrittenASliceAtATime) {
+  for (int i = 0; i < 100; ++i) Load("<Drive/>", "tree_id:'a" + std::to_string(i) + "'");
+  stopwatch_step_ = kSlice;
+  const auto pause = Call(&Fleet::Pause, "hold_id:'fire',selector:'*'");
+  const auto commands = [&] { return fleet_->stats().events_by_kind[v1::Event::COMMAND]; };
+  while (commands() < 100) RunDisk();
+  for (int i = 0; i < 3; ++i) RunDisk();
+  EXPECT_FALSE(pause.ready());
+  Advance(1ms);
+  EXPECT_TRUE(pause->confirmed());
+  EXPECT_EQ(pause->trees_size(), 100);
+}
+
 TEST_F(NeighboursTest, ACrowdOfWatchersSharesOneQueueOfEvents) {
   Load("<Sequence>" + Times(100, "<AlwaysSuccess name='", "'/>") + "</Sequence>");
   v1::WatchRequest request;

@@ -53,23 +53,31 @@ class Stop : public std::enable_shared_from_this<Stop> {
   }
 
   void Finish() {
-    v1::HaltResponse response;
-    response.set_confirmed(true);
-    response.set_matched_nothing(!reached_any_);
-    for (size_t index = 0; index < tree_ids_.size(); ++index) {
-      const Station* station = state_.stations.Find(tree_ids_[index]);
-      v1::HaltResponse::Result& result = *response.add_trees();
-      result.set_tree_id(tree_ids_[index]);
-      result.set_left_alone(left_alone_[index]);
-      result.set_not_loaded(station == nullptr || station->mission() == nullptr);
-      // Or a crash could bring back a clean-up that this reply has called over.
-      if (station != nullptr) ticket_ = std::max(ticket_, station->ticket());
-      result.set_confirmed(station == nullptr || station->reconciler().confirmed());
-      if (result.confirmed()) continue;
-      response.set_confirmed(false);
-      ListOwed(*station, *result.mutable_unconfirmed());
-    }
-    ReplyWhenStored(state_, ticket_, std::move(response), reply_);
+    response_.set_confirmed(true);
+    response_.set_matched_nothing(!reached_any_);
+    state_.context.InSlices([self = shared_from_this()] { return self->ReportNext(); });
+  }
+
+  // Replies after the last tree, and then returns false.
+  bool ReportNext() {
+    if (response_.trees_size() < std::ssize(tree_ids_)) Report(response_.trees_size());
+    if (response_.trees_size() < std::ssize(tree_ids_)) return true;
+    ReplyWhenStored(state_, ticket_, std::move(response_), reply_);
+    return false;
+  }
+
+  void Report(size_t index) {
+    const Station* station = state_.stations.Find(tree_ids_[index]);
+    v1::HaltResponse::Result& result = *response_.add_trees();
+    result.set_tree_id(tree_ids_[index]);
+    result.set_left_alone(left_alone_[index]);
+    result.set_not_loaded(station == nullptr || station->mission() == nullptr);
+    // Or a crash could bring back a clean-up that this reply has called over.
+    if (station != nullptr) ticket_ = std::max(ticket_, station->ticket());
+    result.set_confirmed(station == nullptr || station->reconciler().confirmed());
+    if (result.confirmed()) return;
+    response_.set_confirmed(false);
+    ListOwed(*station, *result.mutable_unconfirmed());
   }
 
   State& state_;
@@ -78,6 +86,7 @@ class Stop : public std::enable_shared_from_this<Stop> {
   const TreeIds tree_ids_;
   std::vector<bool> left_alone_;
   const Reply<v1::HaltResponse> reply_;
+  v1::HaltResponse response_;
   Ticket ticket_ = 0;
   bool reached_any_ = false;
 };

@@ -13,6 +13,8 @@ constexpr double kXmlMib = 8;
 constexpr double kCompilerMib = 16 + 700'000 * 128.0 / (1 << 20);
 // The target for a small tree in docs/performance.md, which also covers a hold.
 constexpr double kSmallTreeMib = 4000.0 / (1 << 20);
+// A tree's 32 latest events, and those that may always wait for the store.
+constexpr double kEventsMib = (32 * 160.0 + 2048) / (1 << 20);
 
 constexpr int kDepotTrees = 20'000;
 constexpr int kDepotZones = 2000;
@@ -262,7 +264,8 @@ std::map<std::string, Abuse> Abuses() {
         .prepare = BindManyPorts}},
       {"harm-holds",
        {.title = "Pause, Resume and Halt of 20,000 trees under 2,000 selector holds",
-        .memory_mib = (kDepotTrees + kDepotZones) * kSmallTreeMib + kStreamMib,
+        .memory_mib =
+            kDepotTrees * (kSmallTreeMib + kEventsMib) + kDepotZones * kSmallTreeMib + kStreamMib,
         .prepare = HoldManySelectors}},
       {"harm-watchers",
        {.title = "250 watchers of 2,000 nodes",
