@@ -136,8 +136,8 @@ TEST_F(GovernorTest, SpacesTheRetriesOfACrowdWithinLimits) {
   for (Span& wait : waits) wait = Apply("stranger").value_or(0s);
   EXPECT_TRUE(std::is_sorted(waits.begin(), waits.end()));
   EXPECT_EQ(waits.front(), 1s);
-  EXPECT_EQ(waits[100], 2s);
-  EXPECT_EQ(waits.back(), 30s);
+  EXPECT_EQ(waits[40], 2s);
+  EXPECT_EQ(waits.back(), 60s);
   Pass(1min, 1);
   EXPECT_EQ(Apply("stranger"), 1s);
 }

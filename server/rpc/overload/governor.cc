@@ -24,9 +24,9 @@ constexpr size_t kPassesForAnExecutor = 2;
 constexpr Span kPassLife = seconds(5);
 
 // To refuse a connection costs as much as to serve a robot for a second, so retries are spaced.
-constexpr Span kRetrySpacing = milliseconds(10);
+constexpr Span kRetrySpacing = milliseconds(25);
 constexpr Span kSoonestRetry = seconds(1);
-constexpr Span kLatestRetry = seconds(30);
+constexpr Span kLatestRetry = seconds(60);
 
 // Reads may fill the loop up to the limit, and get this share of it even beyond.
 constexpr double kLeastForReads = 0.03;

@@ -74,26 +74,28 @@ int Capacity(const Settings& settings) {
 }
 
 void MeasureCapacity(const Settings& settings) {
-  // A server that falls behind takes several messages at once, and so only seems cheaper.
   int robots = settings.crowd;
-  for (; !GroveShift(settings, robots, 3s).served(); robots = robots * 9 / 10) {
-    if (robots < 200) throw std::runtime_error("the machine is too busy to serve any crowd");
-  }
   std::vector<double> grove_costs;
   std::vector<double> bare_costs;
-  int served = 0;
-  for (int round = 0; round < kCrowdRounds; ++round) {
+  while (std::ssize(grove_costs) < kCrowdRounds) {
     const Shift shift = GroveShift(settings, robots, kCrowdWorkTime);
-    served += shift.served() ? 1 : 0;
-    grove_costs.push_back(shift.robot_cost());
-    bare_costs.push_back(BareShift(robots, kCrowdWorkTime).robot_cost());
+    if (shift.served()) {
+      grove_costs.push_back(shift.robot_cost());
+      bare_costs.push_back(BareShift(robots, kCrowdWorkTime).robot_cost());
+      continue;
+    }
+    // A server that falls behind takes several messages at once, and so only seems cheaper.
+    grove_costs.clear();
+    bare_costs.clear();
+    robots = robots * 9 / 10;
+    if (robots < 200) throw std::runtime_error("the machine is too busy to serve any crowd");
   }
   const int for_a_core = static_cast<int>(1e6 / Median(grove_costs));
   measured_capacity = std::min(for_a_core, robots);
   PrintRow("Robots for each server core",
-           StrFormat("%d, from the CPU for %d, which were served in %d rounds of %d", for_a_core,
-                     robots, served, kCrowdRounds),
-           "at least 2,000", measured_capacity >= 2000 && served == kCrowdRounds);
+           StrFormat("%d, from the CPU for %d, the most that were served %d times running",
+                     for_a_core, robots, kCrowdRounds),
+           "at least 2,000", measured_capacity >= 2000);
   PrintRatio("Server CPU for a robot's second, against the bare server", grove_costs, bare_costs,
              1.25);
 }
