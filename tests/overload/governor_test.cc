@@ -142,6 +142,18 @@ TEST_F(GovernorTest, SpacesTheRetriesOfACrowdWithinLimits) {
   EXPECT_EQ(Apply("stranger"), 1s);
 }
 
+TEST_F(GovernorTest, OneWhoComesJustAsManyHaveLeftDoesNotWaitBehindTheCrowd) {
+  for (int robot = 0; robot < 100; ++robot) Apply(std::to_string(robot));
+  Pass(20s, 0.9);
+  for (int knock = 0; knock < 10'000; ++knock) Apply("stranger");
+  governor_.RobotLeft("0", now_);
+  EXPECT_EQ(Apply("early"), 60s);
+  for (int robot = 1; robot < 40; ++robot) governor_.RobotLeft(std::to_string(robot), now_);
+  EXPECT_EQ(Apply("new"), 1s);
+  Pass(1s, 0.9 * 0.6);
+  EXPECT_FALSE(Apply("new"));
+}
+
 TEST_F(GovernorTest, ReadsGetTheTimeThatTheRobotsLeave) {
   EXPECT_EQ(ShareOfEagerReader(0.5), 1);
   EXPECT_NEAR(ShareOfEagerReader(0.75), 0.1, 0.005);

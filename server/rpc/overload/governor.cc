@@ -39,6 +39,7 @@ void Governor::Measure(double share, Span period) {
   const double periods =
       std::chrono::duration<double>(period) / (share > load_ ? kRiseTime : kFallTime);
   SetLoad(std::lerp(share, load_, std::exp(-periods)));
+  streams_in_load_ = std::lerp(static_cast<double>(streams_), streams_in_load_, std::exp(-periods));
 }
 
 void Governor::SetLoad(double load) {
@@ -62,13 +63,16 @@ bool Governor::HasPass(const Applicant& applicant, Instant now) {
   return true;
 }
 
+Span Governor::NextRetry(Instant now) {
+  // So many robots have just left that there will be room once the load has been measured.
+  if (load_ * static_cast<double>(streams_) < near_limit() * streams_in_load_) return kSoonestRetry;
+  last_retry_ = std::clamp(last_retry_ + kRetrySpacing, now + kSoonestRetry, now + kLatestRetry);
+  return last_retry_ - now;
+}
+
 Governor::Refusal Governor::AdmitRobot(const Applicant& applicant, Instant now) {
   if (!admitted_.Has(applicant.name, now)) {
-    if (!HasPass(applicant, now) && load_ > limit_) {
-      last_retry_ =
-          std::clamp(last_retry_ + kRetrySpacing, now + kSoonestRetry, now + kLatestRetry);
-      return last_retry_ - now;
-    }
+    if (!HasPass(applicant, now) && load_ > limit_) return NextRetry(now);
     // Twice, for the robot's other stream, which may go by the same name.
     const double each = streams_ < kManyStreams ? 0 : load_ / static_cast<double>(streams_);
     SetLoad(load_ + 2 * std::max(each, kLeastStreamLoad));

@@ -55,12 +55,14 @@ class Governor {
 
  private:
   bool HasPass(const Applicant& applicant, Instant now);
+  Span NextRetry(Instant now);
   void SetLoad(double load);
 
   double limit_;
   double load_ = 0;
   Level level_ = Level::kCalm;
   size_t streams_ = 0;
+  double streams_in_load_ = 0;  // It follows `streams_` as slowly as `load_` follows their work.
   Roll admitted_;
   // For the feeders of executors that have come from another server, or outlived a restart.
   size_t passes_ = 0;
