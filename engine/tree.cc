@@ -104,6 +104,10 @@ void Tree::Reset(SlotId slot) {
 void Tree::Expire(SlotId slot) { machine_->board().Expire(slot); }
 bool Tree::expired(SlotId slot) const { return machine_->board()[slot].expired; }
 bool Tree::WasRead(SlotId slot) const { return machine_->board().WasRead(slot); }
+bool Tree::MayRead(SlotId slot) const {
+  return machine_->board().IsCompiled(slot) || WasRead(slot) || IsCondition(slot);
+}
+
 bool Tree::IsCondition(SlotId slot) const { return machine_->board()[slot].condition; }
 std::vector<Unknown> Tree::ExpiredInputs() const {
   if (!machine_->board().any_expired()) return {};

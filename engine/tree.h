@@ -198,6 +198,8 @@ class Tree {
   // Whether the last finished tick, or any unfinished one since, read `slot` or looked for an
   // update of it.
   bool WasRead(SlotId slot) const;
+  // Whether it was read, or the tree names it anywhere.
+  bool MayRead(SlotId slot) const;
   // Whether `slot` is the key of a leaf bound as a condition.
   bool IsCondition(SlotId slot) const;
   // The expired values that the next tick would read again: those of reactive guards, `_while`,

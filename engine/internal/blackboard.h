@@ -35,6 +35,7 @@ class Blackboard {
   const SlotInfo& info(SlotId slot) const;
   SlotId Find(Address address) const;  // kNoSlot if there is none.
   SlotId FindOrAdd(Address address);
+  bool IsCompiled(SlotId slot) const { return slot < code_->slots.size(); }
   bool any_expired() const { return expired_count_ > 0; }
 
   // The slot, noted as read by the current tick.

@@ -33,7 +33,8 @@ Host::Host(Charter charter, rpc::Outlet& outlet, Post post)
                    if (phase_ != Phase::kEnded) job();
                  });
                },
-               [this](server::Inspection inspection) { Inspect(inspection); }} {}
+               [this](server::Inspection inspection) { Inspect(inspection); },
+               charter_.pacing} {}
 
 void Host::StopThreads() {
   for (server::Worker* worker : {&viewer_, &robots_parser_, &writer_, &compiler_}) worker->Stop();

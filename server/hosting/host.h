@@ -36,6 +36,7 @@ class Host final : private fleet::Environment, private rpc::Outlet {
     std::shared_ptr<const Lease> lease;
     fleet::Limits limits;
     Council& council;
+    rpc::Pacing& pacing;
     std::function<void(Report)> report;
   };
   // Runs a job on the event loop, from any thread.
@@ -85,6 +86,7 @@ class Host final : private fleet::Environment, private rpc::Outlet {
   void Dispose(std::shared_ptr<const void> garbage) override;
   void Log(const v1::Event& event) override;
   fleet::Duration Stopwatch() override { return rpc::Clock::now().time_since_epoch(); }
+  bool Overloaded() override { return charter_.pacing.wanted; }
 
   void Send(rpc::CallId id, const google::protobuf::MessageLite& message) override;
   void Finish(rpc::CallId id, const absl::Status& status) override;

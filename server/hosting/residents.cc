@@ -75,7 +75,8 @@ void Residents::Admit(const std::string& fleet, const cluster::Tenure& tenure) {
   const auto report = [this, &loop = front_.loop, fleet, serial = resident.serial](Report told) {
     loop.Post([this, fleet, serial, told = std::move(told)] { OnReport(fleet, serial, told); });
   };
-  Host::Charter charter{fleet, tenure, news_.lease, limits_, council_, report};
+  rpc::Pacing& pacing = front_.board.triage().pacing();
+  Host::Charter charter{fleet, tenure, news_.lease, limits_, council_, pacing, report};
   if (front_seat_ == nullptr) {
     front_seat_ =
         ShareSeat(std::make_unique<FrontSeat>(std::move(charter), front_), front_.janitor);

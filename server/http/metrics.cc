@@ -164,6 +164,9 @@ void AddServer(const ServerFigures& server, Exposition& out) {
             "New robots' streams and reads that were refused for that load.");
   out.Add(server.overload.refused_robots, {{"kind", "robot"}});
   out.Add(server.overload.refused_reads, {{"kind", "read"}});
+  out.Begin(MetricType::Counter, "grove_overload_messages_saved_total",
+            "Messages that feeders merged with later ones, as they were asked to for that load.");
+  out.Add(server.overload.messages_saved);
 
   out.Begin(MetricType::Gauge, "grove_serving", "1 while health is SERVING, else 0.");
   out.Add(server.serving ? 1 : 0);

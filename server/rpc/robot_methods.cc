@@ -76,10 +76,20 @@ class FeedStream final : public RobotStream<v1::FeedRequest> {
   Work Handle(const v1::FeedRequest& request) override {
     const std::optional<int> next = backend_.fleet.OnFeedMessage(request, caller_, next_reading_);
     next_reading_ = next.value_or(0);
+    if (request.messages_saved() > 0) CountSaved(request.messages_saved());
     return next ? Work::kPartly : Work::kDone;
   }
 
+  // Within limits, so that no one stream can make the server seem full.
+  void CountSaved(uint32_t messages) {
+    constexpr uint32_t kMostSaved = 16;
+    if (backend_.fleet.now() < next_count_) return;
+    next_count_ = backend_.fleet.now() + std::chrono::milliseconds(100);
+    backend_.pacing.messages_saved += std::min(messages, kMostSaved);
+  }
+
   int next_reading_ = 0;
+  fleet::Time next_count_ = fleet::Time::min();
 };
 
 class ExecuteStream final : public RobotStream<v1::ExecuteRequest> {

@@ -7,6 +7,7 @@
 #include "server/http/survey.h"
 #include "server/inspector.h"
 #include "server/rpc/method.h"
+#include "server/rpc/overload/pacing.h"
 #include "server/status_macros.h"
 #include "server/worker.h"
 
@@ -25,6 +26,7 @@ struct Backend {
   // Runs a job on the fleet's event loop, from those threads.
   std::function<void(std::function<void()>)> post;
   server::Inspector inspector;
+  Pacing& pacing;
 
   size_t robot_streams = 0;
   size_t bytes_to_compile = 0;

@@ -23,6 +23,7 @@ class FeederSessionTest : public ::testing::Test {
     v1::FeedResponse response;
     response.set_sequence(sequence);
     *response.mutable_clock() = ToProto(server_clock);
+    if (pace_) *response.mutable_pace() = *pace_;
     session_.OnResponse(response, now_);
   }
 
@@ -31,7 +32,7 @@ class FeederSessionTest : public ::testing::Test {
     reading.set_tree_id("t");
     *reading.mutable_values() = values.proto();
     *reading.mutable_on_expiry() = on_expiry.proto();
-    *reading.mutable_ttl() = ToProto(10s);
+    *reading.mutable_ttl() = ToProto(ttl_);
     session_.Put(reading, now_);
   }
 
@@ -51,6 +52,8 @@ class FeederSessionTest : public ::testing::Test {
   Duration last_taken_at() const { return FromProto(last_reading_.taken_at()); }
 
   Time now_;
+  Duration ttl_ = 10s;
+  std::optional<v1::Pace> pace_;  // For answers.
   FeederSession session_{"lidar", "process"};
   uint64_t last_sequence_ = 0;
   v1::Reading last_reading_;
@@ -194,6 +197,82 @@ TEST_F(FeederSessionTest, DropsAnExpiredReadingThatTheServerHadUnlessItHasAFallb
   now_ += 10s;
   Connect(0s);
   EXPECT_THAT(Sent(), ElementsAre(Values{{"fallback", 1}}, Values{{"unsent", 1}}));
+}
+
+// The tree reads `distance`, and not `x`.
+class PacedFeederTest : public FeederSessionTest {
+ protected:
+  PacedFeederTest() {
+    pace_.emplace().set_tree_id("t");
+    *pace_->mutable_interval() = ToProto(300ms);
+    pace_->add_unread_keys("x");
+    Connect(0s);
+    EXPECT_EQ(SentWith(2, 0), 1U);
+  }
+
+  size_t SentWith(double distance, int x, const Values& on_expiry = {}) {
+    Put({{"distance", distance}, {"x", x}}, on_expiry);
+    return Sent().size();
+  }
+};
+
+TEST_F(PacedFeederTest, ReadingsWithNoNewsLeaveTogetherAfterTheInterval) {
+  const Time due = now_ + 300ms;
+  for (const int x : {1, 2}) {
+    now_ += 100ms;
+    EXPECT_EQ(SentWith(2, x), 0U);
+  }
+  EXPECT_EQ(session_.next_deadline(), due);
+  session_.OnTime(now_ = due);
+  const v1::FeedRequest request = session_.NextRequest(now_).value();
+  EXPECT_EQ(request.readings_size(), 2);
+  EXPECT_EQ(request.messages_saved(), 1U);
+  EXPECT_GT(session_.next_deadline(), now_);
+}
+
+TEST_F(PacedFeederTest, AChangeThatTheTreeMayReadLeavesAtOnceBehindWhatWaited) {
+  EXPECT_EQ(SentWith(2, 1), 0U);
+  Put({{"distance", 0.1}});
+  Put({{"distance", 0.1}});
+  EXPECT_THAT(Sent(), ElementsAre(Values{{"distance", 2}, {"x", 1}}, Values{{"distance", 0.1}},
+                                  Values{{"distance", 0.1}}));
+}
+
+TEST_F(PacedFeederTest, ANewKeyFallbackOrTtlLeavesAtOnce) {
+  Put({{"door", true}});
+  EXPECT_EQ(Sent().size(), 1U);
+  EXPECT_EQ(SentWith(2, 0, {{"distance", 0}}), 1U);
+  EXPECT_EQ(SentWith(2, 0), 1U);
+  ttl_ = 5s;
+  EXPECT_EQ(SentWith(2, 0), 1U);
+}
+
+TEST_F(PacedFeederTest, NoValueIsLeftToGrowOlderThanHalfOfItsTtl) {
+  ttl_ = 400ms;
+  const Time taken = now_;
+  EXPECT_EQ(SentWith(2, 0), 1U);
+  for (const int x : {1, 2}) {
+    now_ += 50ms;
+    EXPECT_EQ(SentWith(2, x), 0U);
+  }
+  EXPECT_EQ(session_.next_deadline(), taken + 200ms);
+}
+
+TEST_F(PacedFeederTest, ABurstLosesNoReading) {
+  size_t sent = 0;
+  for (int x = 1; x <= 100; ++x) sent += SentWith(2, x);
+  session_.RequestAnswer();
+  EXPECT_EQ(sent + Sent().size(), 100U);
+}
+
+TEST_F(PacedFeederTest, AnAnswerWithNoPaceOrAnotherTreesEndsIt) {
+  EXPECT_EQ(SentWith(2, 1), 0U);
+  const v1::Pace earlier = *std::exchange(pace_, std::nullopt);
+  Answer(0, 0s);
+  EXPECT_EQ(SentWith(2, 2), 2U);
+  pace_.emplace(earlier).set_tree_id("u");
+  Answer(0, 0s);
+  EXPECT_EQ(SentWith(2, 3), 1U);
 }
 
 }  // namespace

@@ -154,6 +154,27 @@ TEST_F(FullServerTest, RefusesAFloodOfReadsWhileGuardsAndHaltsGoOn) {
   EXPECT_TRUE(controller_->GetTree("robot").ok()) << "the SDK waits its turn";
 }
 
+TEST_F(FullServerTest, PacesAFeederWithoutLosingAGuardsBriefFlip) {
+  const std::unique_ptr<Executor> executor = NewExecutor();
+  executor->AddAction("Drive", UntilHalted());
+  Connect(*executor);
+  Feeder feeder = NewFeeder();
+  Must(feeder.Set({{"IsClear", true}}));
+  Must(feeder.Flush(kPatience));
+  LoadAndRun(kGuardedDrive);
+  events_.Await("start Drive");
+  Fill();
+
+  int x = 0;
+  ASSERT_TRUE(Eventually([&] {
+    for (int i = 0; i < 3; ++i) Must(feeder.Set({{"IsClear", true}, {"x", ++x}}, 1min));
+    return Metrics().find("\ngrove_overload_messages_saved_total 0\n") == std::string::npos;
+  }));
+  EXPECT_THAT(Metrics(), ContainsRegex("\ngrove_overload_messages_saved_total [1-9]"));
+  for (const bool clear : {true, false, true}) Must(feeder.Set({{"IsClear", clear}}, 1min));
+  events_.Await("halt Drive");
+}
+
 TEST_F(ServerTest, ASecondServerOnAPortSaysThatItIsInUse) {
   Serve();
   const std::string port = server_->address().substr(server_->address().rfind(':'));

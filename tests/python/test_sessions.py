@@ -221,6 +221,45 @@ class FeederSessionTest(unittest.TestCase):
         self.put(2, clear=True)
         self.assertEqual(self.readings(2), [({"clear": False}, 100.99), ({"clear": True}, 101.98)])
 
+    def pace(self, ttl=10):
+        """From here on the tree reads `distance`, and not `x`."""
+        self.put(0, ttl=ttl, distance=2, x=0)
+        drain(self.session, 0)
+        pace = v1.Pace(tree_id="r", interval=to_duration(0.3), unread_keys=["x"])
+        self.session.on_response(v1.FeedResponse(pace=pace), 0)
+
+    def test_under_a_pace_readings_with_no_news_leave_together(self):
+        self.pace()
+        for x in (1, 2):
+            self.put(x / 10, ttl=10, distance=2, x=x)
+            self.assertEqual(self.readings(x / 10), [])
+        self.assertEqual(self.session.next_deadline(), 0.3)
+        self.session.on_time(0.3)
+        [request] = drain(self.session, 0.3)
+        self.assertEqual((len(request.readings), request.messages_saved), (2, 1))
+
+    def test_under_a_pace_news_leaves_at_once_behind_what_waited(self):
+        for news in ({"ttl": 10, "distance": 0.1}, {"ttl": 10, "door": True}, {"ttl": 5, "x": 1}):
+            self.setUp()
+            self.pace()
+            self.put(0, ttl=10, x=1)
+            self.put(0, **news)
+            self.put(0, **news)
+            self.assertEqual(len(self.readings(0)), 3, news)
+
+    def test_under_a_pace_no_value_grows_older_than_half_of_its_ttl(self):
+        self.pace(ttl=0.4)
+        for x in (1, 2):
+            self.put(x / 20, ttl=0.4, x=x)
+        self.assertEqual(self.session.next_deadline(), 0.2)
+
+    def test_an_answer_with_no_pace_ends_it(self):
+        self.pace()
+        self.put(0, ttl=10, x=1)
+        self.session.on_response(v1.FeedResponse(), 0)
+        self.put(0, ttl=10, x=2)
+        self.assertEqual(len(self.readings(0)), 2)
+
     def test_a_slow_link_gets_only_the_newest_of_each_key(self):
         sent = []
         for number in range(1000):

@@ -148,6 +148,7 @@ class FleetTest : public testing::Test, protected Environment {
   Limits limits_;  // Takes effect at Restart.
   store::MemoryStore store_;
   store::Store* disk_ = &store_;
+  bool overloaded_ = false;
   bool disk_stalled_ = false;
   bool reads_stalled_ = false;    // Of the history.
   Duration stopwatch_step_ = {};  // How long each piece of work seems to take.
@@ -177,6 +178,7 @@ class FleetTest : public testing::Test, protected Environment {
     disposed_.push_back(std::move(garbage));
   }
   Duration Stopwatch() override { return stopwatch_ += stopwatch_step_; }
+  bool Overloaded() override { return overloaded_; }
 
   std::vector<std::unique_ptr<FakeRobot>> robots_;
   v1::FeedResponse feed_answer_;

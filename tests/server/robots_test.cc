@@ -166,6 +166,22 @@ TEST_F(RobotsTest, AMessageOfSlowReadingsIsTakenASliceAtATime) {
   EXPECT_EQ(ValueOf("x"), "2");
 }
 
+TEST_F(RobotsTest, OnlyAnOverloadedServerPacesAFeederAndOnlyInKeysThatTheTreeNeverReads) {
+  Connect("Drive");
+  Launch(R"(<ReactiveSequence><Clear/><Sequence><Drive goal="{goal}"/>
+      <ScriptCondition code="distance > 1"/></Sequence></ReactiveSequence>)");
+  const StreamId feed = OpenFeed();
+  const std::string reading = "tree_id:'t',ttl:'1s',values:{Clear:true,distance:2,goal:'a',x:0}";
+  EXPECT_FALSE(FeedReading(feed, reading).has_pace());
+  overloaded_ = true;
+  const v1::Pace pace = FeedReading(feed, reading).pace();
+  EXPECT_EQ(pace.tree_id(), "t");
+  EXPECT_THAT(pace.unread_keys(), ElementsAre("x"));
+  EXPECT_FALSE(FeedReading(feed, "selector:'*',ttl:'1s',values:{x:1}").has_pace());
+  Load("<WasEntryUpdated entry='{x}'/>", "replace:true");
+  EXPECT_FALSE(FeedReading(feed, reading).has_pace());
+}
+
 TEST_F(RobotsTest, WhatLingersOnAFeedersOldStreamIsIgnored) {
   Load(kGuardedDrive);
   const StreamId old = OpenFeed("process_id:'p',attempt:1");

@@ -95,6 +95,7 @@ class Host final : private fleet::Environment {
   void Dispose(std::shared_ptr<const void> /*garbage*/) override {}
   void Log(const v1::Event& event) override;
   Duration Stopwatch() override;
+  bool Overloaded() override { return premises_.settings.overloaded; }
 
   Premises& premises_;
   World& world_ = premises_.world;

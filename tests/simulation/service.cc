@@ -43,15 +43,14 @@ void Service::Send(const std::shared_ptr<Link>& link, v1::ExecuteRequest request
 
 void Service::Send(const std::shared_ptr<Link>& link, v1::FeedRequest request) {
   Arrive(link, [this, link, request = std::move(request)](fleet::Fleet& fleet) {
-    v1::FeedRequest rest = request;
-    rest.clear_readings();
-    fleet.OnFeedMessage(rest, {link->id, principal_});
+    if (request.readings().empty()) fleet.OnFeedMessage(request, {link->id, principal_});
     for (const v1::Reading& reading : request.readings()) {
       if (link->server_closed) return;
       if (world_.trace()) world_.Note("server <- #{} {}", link->id, reading.ShortDebugString());
       // One at a time, since the server may act on each before it takes the next.
       v1::FeedRequest single;
       *single.add_readings() = reading;
+      if (&reading == &*request.readings().rbegin()) single.set_sequence(request.sequence());
       oracle_.Received(reading);
       fleet.OnFeedMessage(single, {link->id, principal_});
     }

@@ -24,6 +24,7 @@ struct Settings {
   fleet::Limits limits;
   int jumpy_percent;  // Of the stopwatch's readings, those that end a slice.
   int slow_disk_percent;
+  bool overloaded = slow_disk_percent > 5;
   bool compares_rows;  // After every event, which costs several times all the rest.
 };
 

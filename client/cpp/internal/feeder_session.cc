@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "google/protobuf/util/message_differencer.h"
 #include "grove/client/internal/durations.h"
 
 namespace grove::client_internal {
@@ -15,6 +16,17 @@ constexpr int kDriftDivisor = 100;
 constexpr size_t kMessageBytes = 256 << 10;
 // At least what a message adds to each of its readings.
 constexpr size_t kReadingOverhead = 48;
+// So that readings which wait leave room in the window, and none is skipped.
+constexpr size_t kMostHeld = FeederSession::kWindow / 2;
+
+bool AgreeOn(const std::string& key, const google::protobuf::Struct& a,
+             const google::protobuf::Struct& b) {
+  const auto in_a = a.fields().find(key);
+  const auto in_b = b.fields().find(key);
+  if (in_a == a.fields().end()) return in_b == b.fields().end();
+  return in_b != b.fields().end() &&
+         google::protobuf::util::MessageDifferencer::Equals(in_a->second, in_b->second);
+}
 
 }  // namespace
 
@@ -37,12 +49,15 @@ void FeederSession::OnStreamClosed() {
   anchor_.reset();
   messages_sent_ = messages_answered_ = sent_through_ = 0;
   whole_.clear();
+  held_until_.reset();
   awaited_.clear();
 }
 
 void FeederSession::OnResponse(const v1::FeedResponse& response, Time now) {
   if (!streaming_) return;
   last_heard_ = now;
+  pace_ = response.pace();
+  if (!response.has_pace()) held_until_.reset();
   // Every response gives a true bound. Keep the tightest: this one may have been slow.
   const Duration clock = FromProto(response.clock());
   if (!anchor_ || clock >= EarliestServerClock(now)) anchor_ = Anchor{clock, now};
@@ -55,6 +70,7 @@ void FeederSession::OnResponse(const v1::FeedResponse& response, Time now) {
 
 void FeederSession::OnTime(Time now) {
   if (!streaming_) return;
+  if (held_until_ <= now) held_until_.reset();
   if (now >= last_heard_ + kSilenceLimit) {
     OnStreamClosed();
   } else if (now >= next_ping_) {
@@ -68,6 +84,9 @@ uint64_t FeederSession::Put(v1::Reading reading, Time taken_at) {
   // While the link keeps up, no change is skipped: a guard that fails briefly still halts.
   const bool keeping_up = anchor_ && sent_through_ + whole_.size() == last_put_ &&
                           messages_sent_ - messages_answered_ + whole_.size() < kWindow;
+  messages_saved_ += held_until_ ? 1 : 0;
+  const std::optional<Time> until = keeping_up ? MayWaitUntil(entry.reading) : std::nullopt;
+  held_until_ = whole_.empty() ? until : std::min(held_until_, until);  // Unset is the least.
   if (keeping_up) whole_.push_back(entry);
   Remember(++last_put_, std::move(entry));
   return last_put_;
@@ -85,11 +104,17 @@ std::optional<v1::FeedRequest> FeederSession::NextRequest(Time now) {
     request.set_attempt(attempt_);
   } else {
     if (!anchor_ || messages_sent_ - messages_answered_ >= kWindow) return std::nullopt;
+    if (held_until_ > now && !answer_wanted_) return std::nullopt;
+    held_until_.reset();
     AddReadings(request);
     if (request.readings().empty() && !answer_wanted_) return std::nullopt;
+    request.set_messages_saved(std::exchange(messages_saved_, 0));
   }
   ++messages_sent_;
-  if (first || answer_wanted_ || messages_sent_ % kMessagesPerAnswer == 0) {
+  last_sent_ = now;
+  // A ping would have no readings, and so its answer no Pace.
+  const bool ping_is_near = now + FromProto(pace_.interval()) > next_ping_;
+  if (first || answer_wanted_ || ping_is_near || messages_sent_ % kMessagesPerAnswer == 0) {
     request.set_sequence(messages_sent_);
     const bool all_sent = sent_through_ == last_put_;
     awaited_.emplace_back(messages_sent_, all_sent ? last_put_ : 0);
@@ -100,7 +125,30 @@ std::optional<v1::FeedRequest> FeederSession::NextRequest(Time now) {
 }
 
 Time FeederSession::next_deadline() const {
-  return streaming_ ? std::min(next_ping_, last_heard_ + kSilenceLimit) : Time::max();
+  if (!streaming_) return Time::max();
+  return std::min({next_ping_, last_heard_ + kSilenceLimit, held_until_.value_or(Time::max())});
+}
+
+std::optional<Time> FeederSession::MayWaitUntil(const v1::Reading& reading) const {
+  if (pace_.tree_id().empty() || pace_.tree_id() != reading.tree_id() || !reading.has_ttl() ||
+      whole_.size() >= kMostHeld) {
+    return std::nullopt;
+  }
+  const Duration ttl = FromProto(reading.ttl());
+  Time until = last_sent_ + FromProto(pace_.interval());
+  for (const auto& [key, value] : reading.values().fields()) {
+    const auto number = number_of_.find({reading.tree_id(), reading.selector(), key});
+    if (number == number_of_.end()) return std::nullopt;
+    const Entry& last = latest_.at(number->second);
+    const bool unread = std::count(pace_.unread_keys().begin(), pace_.unread_keys().end(), key) > 0;
+    if (FromProto(last.reading.ttl()) != ttl ||
+        !AgreeOn(key, last.reading.on_expiry(), reading.on_expiry()) ||
+        !(unread || AgreeOn(key, last.reading.values(), reading.values()))) {
+      return std::nullopt;
+    }
+    until = std::min(until, last.taken_at + ttl / 2);
+  }
+  return until;
 }
 
 void FeederSession::Remember(uint64_t number, Entry entry) {

@@ -74,6 +74,8 @@ class FeederSession {
   // A tree ID, a selector and a blackboard key.
   using Key = std::tuple<std::string, std::string, std::string>;
 
+  // Until when the server's Pace lets a reading wait that is about to be remembered.
+  std::optional<Time> MayWaitUntil(const v1::Reading& reading) const;
   void Remember(uint64_t number, Entry entry);
   void ForgetExpired(Time now);
   void Forget(uint64_t number);
@@ -106,6 +108,10 @@ class FeederSession {
   // only in `latest_`.
   uint64_t sent_through_ = 0;
   std::deque<Entry> whole_;
+  v1::Pace pace_;
+  Time last_sent_;
+  std::optional<Time> held_until_;  // While all of `whole_` may wait.
+  uint32_t messages_saved_ = 0;
   // Sequence numbers, with what `delivered_` becomes once they are answered.
   std::deque<std::pair<uint64_t, uint64_t>> awaited_;
 };

@@ -25,6 +25,8 @@ _DRIFT = 0.01
 _MESSAGE_BYTES = 256 << 10
 # At least what a message adds to each of its readings.
 _READING_OVERHEAD = 48
+# So that readings which wait leave room in the window, and none is skipped.
+_MOST_HELD = WINDOW // 2
 
 
 class _Entry(NamedTuple):
@@ -62,6 +64,10 @@ class FeederSession:
         # them only in `_latest`.
         self._sent_through = 0
         self._whole: deque[_Entry] = deque()
+        self._pace = v1.Pace()
+        self._last_sent = -math.inf
+        self._held_until: float | None = None  # While all of `_whole` may wait.
+        self._messages_saved = 0
         # Sequence numbers, with what `delivered` becomes once they are answered.
         self._awaited: deque[tuple[int, int]] = deque()
 
@@ -80,6 +86,7 @@ class FeederSession:
         self.streaming = self.connected = False
         self._messages_sent = self._messages_answered = self._sent_through = 0
         self._whole.clear()
+        self._held_until = None
         self._awaited.clear()
 
     def on_request_limit(self, limit: int) -> None:
@@ -90,6 +97,9 @@ class FeederSession:
         if not self.streaming:
             return
         self._last_heard = now
+        self._pace = response.pace
+        if not response.HasField("pace"):
+            self._held_until = None
         # Every response gives a true bound. Keep the tightest: this one may have been slow.
         clock = to_seconds(response.clock)
         if not self.connected or clock >= self._earliest_server_clock(now):
@@ -100,6 +110,8 @@ class FeederSession:
             self.delivered = max(self.delivered, delivered)
 
     def on_time(self, now: float) -> None:
+        if self._held_until is not None and self._held_until <= now:
+            self._held_until = None
         if self.streaming and now >= self._last_heard + _SILENCE_LIMIT:
             self.on_stream_closed()
         elif self.streaming and now >= self._next_ping:
@@ -108,8 +120,11 @@ class FeederSession:
 
     def put(self, reading: v1.Reading, taken_at: float) -> None:
         # While the link keeps up, no change is skipped: a guard that fails briefly still halts.
-        if (self.connected and self._sent_through + len(self._whole) == self.last_put
-                and self._unanswered() + len(self._whole) < WINDOW):
+        keeping_up = (self.connected and self._sent_through + len(self._whole) == self.last_put
+                      and self._unanswered() + len(self._whole) < WINDOW)
+        self._messages_saved += self._held_until is not None
+        self._held_until = self._may_wait_until(reading) if keeping_up else None
+        if keeping_up:
             self._whole.append(_Entry(self.last_put + 1, copy.deepcopy(reading), taken_at))
         self.last_put += 1
         for key in reading.values.fields:
@@ -131,11 +146,18 @@ class FeederSession:
         first = self.streaming and self._messages_sent == 0
         if not first and (not self.connected or self._unanswered() >= WINDOW):
             return None
+        if self._held_until is not None and self._held_until > now and not self._answer_wanted:
+            return None
+        self._held_until = None
         request = copy.deepcopy(self._greeting) if first else self._take_readings()
         if not (first or request.readings or self._answer_wanted):
             return None
         self._messages_sent += 1
-        if first or self._answer_wanted or self._messages_sent % _MESSAGES_PER_ANSWER == 0:
+        self._last_sent = now
+        # A ping would have no readings, and so its answer no Pace.
+        ping_is_near = now + to_seconds(self._pace.interval) > self._next_ping
+        if (first or self._answer_wanted or ping_is_near
+                or self._messages_sent % _MESSAGES_PER_ANSWER == 0):
             request.sequence = self._messages_sent
             all_sent = self._sent_through == self.last_put
             self._awaited.append((self._messages_sent, self.last_put if all_sent else 0))
@@ -146,7 +168,28 @@ class FeederSession:
     def next_deadline(self) -> float:
         if not self.streaming:
             return math.inf
-        return min(self._next_ping, self._last_heard + _SILENCE_LIMIT)
+        held_until = math.inf if self._held_until is None else self._held_until
+        return min(self._next_ping, self._last_heard + _SILENCE_LIMIT, held_until)
+
+    def _may_wait_until(self, reading: v1.Reading) -> float | None:
+        """Until when the server's Pace lets this reading wait, with those that already do."""
+        if not (self._pace.tree_id and self._pace.tree_id == reading.tree_id
+                and reading.HasField("ttl") and len(self._whole) < _MOST_HELD):
+            return None
+        until = self._last_sent + to_seconds(self._pace.interval)
+        if self._whole:
+            if self._held_until is None:
+                return None
+            until = self._held_until
+        for key, value in reading.values.fields.items():
+            last = self._latest.get(self._number_of.get((reading.tree_id, "", key), 0))
+            if (last is None or last.reading.ttl != reading.ttl
+                    or last.reading.on_expiry.fields.get(key) != reading.on_expiry.fields.get(key)
+                    or not (key in self._pace.unread_keys
+                            or last.reading.values.fields[key] == value)):
+                return None
+            until = min(until, last.taken_at + to_seconds(reading.ttl) / 2)
+        return until
 
     def _unanswered(self) -> int:
         return self._messages_sent - self._messages_answered
@@ -164,7 +207,8 @@ class FeederSession:
                 del self._number_of[entry.reading.tree_id, entry.reading.selector, key]
 
     def _take_readings(self) -> v1.FeedRequest:
-        request = v1.FeedRequest()
+        request = v1.FeedRequest(messages_saved=self._messages_saved)
+        self._messages_saved = 0
         room = min(_MESSAGE_BYTES, self._request_limit)
         too_large = []
         coalesced = (e for e in self._latest.values() if e.number > self._sent_through)

@@ -100,6 +100,29 @@ absl::Status ApplyReading(State& state, const Feed& feed, const v1::Reading& rea
   return state.early_readings.Keep(target.tree_id, writes, *feed.writer, context.limits);
 }
 
+// For the tree of the request's last reading, unless that tree notices a value's being repeated.
+void AskForPace(const State& state, const v1::FeedRequest& request, const Caller& caller,
+                v1::FeedResponse& response) {
+  constexpr Duration kInterval = std::chrono::milliseconds(300);
+  constexpr int kMostKeys = 64;
+  if (request.readings().empty()) return;
+  const v1::Reading& last = *request.readings().rbegin();
+  const Station* station = state.stations.Find(last.tree_id());
+  const Mission* mission = station != nullptr ? station->mission() : nullptr;
+  if (mission == nullptr || mission->program().watches_updates() ||
+      !caller.principal->Covers(last.tree_id())) {
+    return;
+  }
+  v1::Pace& pace = *response.mutable_pace();
+  pace.set_tree_id(last.tree_id());
+  *pace.mutable_interval() = ToProto(kInterval);
+  if (last.values().fields_size() > kMostKeys) return;
+  for (const auto& field : last.values().fields()) {
+    const SlotId slot = mission->tree().FindRootSlot(field.first);
+    if (slot != kNoSlot && !mission->tree().MayRead(slot)) pace.add_unread_keys(field.first);
+  }
+}
+
 absl::StatusOr<const Feed*> OpenFeed(State& state, const v1::FeedRequest& request,
                                      const Caller& caller) {
   const std::string& name = request.feeder_id();
@@ -179,6 +202,7 @@ std::optional<int> OnFeedMessage(State& state, const v1::FeedRequest& request, c
   if (whole) response.set_sequence(request.sequence());
   if (greeting || response.sequence() != 0 || !response.rejected().empty()) {
     *response.mutable_clock() = ToProto(context.now - context.started);
+    if (context.environment.Overloaded()) AskForPace(state, request, caller, response);
     context.environment.Send(caller.id, response);
   }
   return whole ? std::nullopt : std::optional(next);

@@ -32,6 +32,8 @@ class Environment {
   // A running count of real time. It feeds metrics and cuts long work into slices, and decides
   // nothing else.
   virtual Duration Stopwatch() = 0;
+  // Whether feeders should be asked to send fewer messages.
+  virtual bool Overloaded() { return false; }
 };
 
 }  // namespace grove::fleet

@@ -16,7 +16,7 @@ class Governor {
   enum class Level {
     kCalm,
     kNearLimit,  // Reads get the time that the robots leave.
-    kFull,       // New robots are refused, too.
+    kFull,       // New robots are refused too, and feeders are paced.
   };
 
   // A robot's stream, by its first message.

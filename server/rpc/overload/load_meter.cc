@@ -23,6 +23,7 @@ Span ThreadCpuTime() {
 
 std::optional<LoadMeter::Reading> LoadMeter::EndTurn(Instant now) {
   const std::optional<Span> began = std::exchange(sample_began_, std::nullopt);
+  marked_turns_ += marked_ ? 1 : 0;
   if (std::exchange(marked_, false) && began) {
     sampled_ += std::min(ThreadCpuTime() - *began, kLongestSample);
   }
@@ -34,7 +35,7 @@ std::optional<LoadMeter::Reading> LoadMeter::EndTurn(Instant now) {
     // is swamped.
     const Span had = std::max(period - (kept - std::exchange(kept_before_, kept)), period / 3);
     const std::chrono::duration<double> needed = std::exchange(sampled_, {}) * kTurnsForASample;
-    reading = Reading{std::min(1.0, needed / had), period};
+    reading = Reading{std::min(1.0, needed / had), period, std::exchange(marked_turns_, 0)};
   }
   if (++turns_ % kTurnsForASample == 0) sample_began_ = ThreadCpuTime();
   return reading;

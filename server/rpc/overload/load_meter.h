@@ -14,6 +14,7 @@ class LoadMeter {
   struct Reading {
     double share = 0;
     Span period = {};
+    unsigned turns = 0;  // That did a robot's work.
   };
 
   // The turn under way does a robot's work.
@@ -26,6 +27,7 @@ class LoadMeter {
 
   unsigned turns_ = 0;
   bool marked_ = false;
+  unsigned marked_turns_ = 0;
   std::optional<Span> sample_began_;  // On the thread's CPU clock.
   Span sampled_ = {};
   std::optional<Instant> period_began_;

@@ -11,6 +11,8 @@ namespace grove::rpc {
 namespace {
 
 constexpr char kRetryAfterTrailer[] = "grove-retry-after-ms";
+// Less than one, since its readings are still applied, and a busier loop is woken less often.
+constexpr double kTurnsForASavedMessage = 0.5;
 
 absl::Status Overloaded(const char* consequence, Span retry_after) {
   const auto wait = std::chrono::ceil<std::chrono::milliseconds>(retry_after).count();
@@ -25,7 +27,11 @@ absl::Status Overloaded(const char* consequence, Span retry_after) {
 
 Instant Triage::EndTurn(Instant now) {
   if (const std::optional<LoadMeter::Reading> reading = meter_.EndTurn(now)) {
-    governor_.Measure(reading->share, reading->period);
+    // What the robots would need unpaced, or the room that they make would go to new ones.
+    const uint32_t saved = pacing_.messages_saved.exchange(0);
+    stats_.messages_saved += saved;
+    const double unpaced = 1 + kTurnsForASavedMessage * saved / std::max(reading->turns, 1U);
+    governor_.Measure(std::min(1.0, reading->share * unpaced), reading->period);
     Publish();
   }
   // Or a load that ends all at once would stay on record.
@@ -38,6 +44,7 @@ void Triage::Publish() {
   const Level level = governor_.level();
   if (std::exchange(published_, level) == level) return;
   doorkeeper_.SetFull(level == Level::kFull);
+  pacing_.wanted = level == Level::kFull;
   const std::string need =
       fmt::format("the robots need {:.0f}% of the event loop", 100 * stats_.load);
   if (level == Level::kCalm) return server::Log(server::LogLevel::kInfo, "load_normal", need);

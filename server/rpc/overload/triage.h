@@ -7,6 +7,7 @@
 #include "server/rpc/overload/governor.h"
 #include "server/rpc/overload/load_meter.h"
 #include "server/rpc/overload/overload_stats.h"
+#include "server/rpc/overload/pacing.h"
 
 namespace grove::rpc {
 
@@ -33,6 +34,7 @@ class Triage {
   void ChargeRead(Span handling);
 
   Doorkeeper& doorkeeper() { return doorkeeper_; }
+  Pacing& pacing() { return pacing_; }
   const OverloadStats& stats() const { return stats_; }
 
  private:
@@ -41,6 +43,7 @@ class Triage {
   LoadMeter meter_;
   Governor governor_;
   Doorkeeper doorkeeper_;
+  Pacing pacing_;
   Governor::Level published_ = Governor::Level::kCalm;
   OverloadStats stats_;
 };

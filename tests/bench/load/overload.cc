@@ -7,6 +7,7 @@ namespace grove::bench {
 namespace {
 
 constexpr Duration kTimeToRecover = 5s;
+constexpr int kMostNewcomers = 10;
 
 // A server with 70% of its capacity at work, and trees for `most` robots.
 struct BusyServer {
@@ -64,10 +65,11 @@ class Readers {
 // Until, for a second, halts are prompt, a read is answered and a new robot has got in.
 void PrintRecovery(const std::string& load, BusyServer& server) {
   const Time ended = Clock::now();
-  server.crowd.Grow(server.regulars + 1, 0s);
   Duration taken = {};
   bool normal = false;
-  while (!normal && taken < 2 * kTimeToRecover) {
+  // A newcomer for each second, since one that is refused may be told to wait for long.
+  for (int newcomers = 1; !normal && newcomers <= kMostNewcomers; ++newcomers) {
+    server.crowd.Grow(server.regulars + newcomers, 0s);
     const Shift shift(server.crowd, server.grove.pid(), 1s);
     normal = shift.undisturbed() && shift.robots > server.regulars &&
              shift.halt(0.99) < kSlowestHalt / 2 && ListPage(server.grove.controller()).ok();
@@ -103,7 +105,7 @@ void PrintEndurance(const std::string& load, BusyServer& server, Duration length
 
 void OfferTwiceTheRobots(const Settings& settings, Crowd::Sdk sdk) {
   const int capacity = Capacity(settings);
-  BusyServer server(settings, capacity, 2 * capacity + 1);
+  BusyServer server(settings, capacity, 2 * capacity + kMostNewcomers);
   const std::string load =
       StrFormat("%d robots%s, twice the capacity, for %d s", 2 * capacity,
                 sdk == Crowd::Sdk::kReleased ? " of release 0.1" : "", settings.overload_seconds);
@@ -128,7 +130,7 @@ void MeasureReleasedOverload(const Settings& settings) {
 
 void MeasureHaste(const Settings& settings) {
   const int capacity = Capacity(settings);
-  BusyServer server(settings, capacity, SeventyPercent(capacity) + 1);
+  BusyServer server(settings, capacity, SeventyPercent(capacity) + kMostNewcomers);
   const Duration period = CrowdCommons().feed_period;
   const Duration hasty = period * server.regulars / (2 * capacity);
   const std::string load = StrFormat("Readings at %.0f Hz, twice the capacity, for %d s",

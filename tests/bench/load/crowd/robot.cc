@@ -25,7 +25,9 @@ v1::Hello CrowdIdentity(const std::string& id) {
 
 CheapFeeder::CheapFeeder(Reactor& reactor, const Route& route, const std::string& id,
                          CrowdCommons& commons)
-    : CheapLink(reactor, "/grove.v1.RobotService/Feed", route), commons_(commons) {
+    : CheapLink(reactor, "/grove.v1.RobotService/Feed", route),
+      commons_(commons),
+      heeds_pace_(!route.released) {
   greeting_.set_feeder_id(id);
   greeting_.set_process_id("crowd");
   greeting_.set_sequence(1);
@@ -52,6 +54,7 @@ void CheapFeeder::OnOpened(Time now) {
   Queue(greeting_);
   sent_ = 1;
   answered_ = 0;
+  held_.Clear();
   last_heard_ = now;
 }
 
@@ -60,6 +63,7 @@ void CheapFeeder::OnMessage(std::string_view bytes, Time now) {
   std::ignore = response.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()));
   if (!response.rejected().empty()) throw std::runtime_error(response.rejected(0).message());
   last_heard_ = now;
+  if (heeds_pace_) pace_ = client_internal::FromProto(response.pace().interval());
   answered_ = std::max(answered_, response.sequence());
   const Duration clock = client_internal::FromProto(response.clock());
   if (!anchor_) unsent_ = unsent_.value_or(now);
@@ -82,18 +86,33 @@ Time CheapFeeder::Proceed(Time now) {
     next_reading_ += commons_.feed_period * (1 + (now - next_reading_) / commons_.feed_period);
   }
   if (open() && now >= last_heard_ + FeederSession::kSilenceLimit) Cut(now);
-  if (unsent_ && connected() && sent_ - answered_ < FeederSession::kWindow) SendReading();
-  return next_reading_;
+  if (!connected() || sent_ - answered_ >= FeederSession::kWindow) return next_reading_;
+  if (unsent_) SendReading(now);
+  if (!held_.readings().empty() && now >= last_sent_ + pace_) Send(held_, now);
+  return held_.readings().empty() ? next_reading_ : std::min(next_reading_, last_sent_ + pace_);
 }
 
-void CheapFeeder::SendReading() {
-  ++sent_;
-  request_.set_sequence(sent_ % (FeederSession::kWindow / 4) == 0 ? sent_ : 0);
+void CheapFeeder::SendReading(Time now) {
   position_->set_number_value(position_->number_value() + 1);
   const Duration since = *std::exchange(unsent_, std::nullopt) - anchor_->second;
   *request_.mutable_readings(0)->mutable_taken_at() =
       ToProto(anchor_->first + since - std::chrono::abs(since) / 100);
-  Queue(request_);
+  const bool flipped = std::exchange(guard_sent_, guard_->bool_value()) != guard_->bool_value();
+  if (held_.readings().empty() && (flipped || now >= last_sent_ + pace_))
+    return Send(request_, now);
+  *held_.add_readings() = request_.readings(0);
+  if (flipped) Send(held_, now);
+}
+
+void CheapFeeder::Send(v1::FeedRequest& request, Time now) {
+  const bool asks = ++sent_ % (FeederSession::kWindow / 4) == 0 ||
+                    now + pace_ > last_asked_ + FeederSession::kPingInterval;
+  if (asks) last_asked_ = now;
+  last_sent_ = now;
+  request.set_sequence(asks ? sent_ : 0);
+  request.set_messages_saved(request.readings_size() - 1);
+  Queue(request);
+  held_.Clear();
 }
 
 CheapRobot::CheapRobot(Reactor& reactor, const Route& route, const std::string& id, double phase,

@@ -47,11 +47,18 @@ class CheapFeeder final : public CheapLink {
   void OnMessage(std::string_view bytes, Time now) override;
   void OnClosed(bool refused) override;
   Time Proceed(Time now) override;
-  void SendReading();
+  void SendReading(Time now);
+  void Send(v1::FeedRequest& request, Time now);
 
   CrowdCommons& commons_;
   v1::FeedRequest greeting_;
+  const bool heeds_pace_;
   v1::FeedRequest request_;
+  v1::FeedRequest held_;  // Under a Pace.
+  Duration pace_ = {};
+  bool guard_sent_ = true;
+  Time last_sent_;
+  Time last_asked_;
   google::protobuf::Value* guard_;
   google::protobuf::Value* position_;
   std::optional<Time> unsent_;  // When the reading was taken that the server lacks.
