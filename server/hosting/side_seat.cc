@@ -145,7 +145,9 @@ class SideSeat final : public Seat,
   void Run() {
     pthread_setname_np(pthread_self(), "grove-fleet");
     while (true) {
-      const rpc::Clock::time_point wake_by = host_.AfterEvent();
+      const rpc::Clock::time_point now = rpc::Clock::now();
+      // With an older glibc, wait_until changes clocks, and the furthest times overflow.
+      const auto wake_by = std::clamp(host_.AfterEvent(), now, now + std::chrono::hours(1));
       std::unique_lock lock(mutex_);
       wake_.wait_until(lock, wake_by, [this] { return stopped_ || !jobs_.empty(); });
       if (stopped_) return;

@@ -27,6 +27,7 @@ std::shared_ptr<grpc::Channel> Dial(const std::string& address, const server::Ke
   arguments.SetInt(GRPC_ARG_MAX_RECONNECT_BACKOFF_MS, 500);
   arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, 5000);
   arguments.SetInt(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, 5000);
+  arguments.SetInt("grpc.http2.ping_timeout_ms", 5000);  // What newer releases of gRPC go by.
   arguments.SetInt(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
   return grpc::CreateCustomChannel(
       "dns:///" + address,

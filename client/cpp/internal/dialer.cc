@@ -164,6 +164,8 @@ std::shared_ptr<grpc::Channel> Dialer::NewChannel(size_t address, Keepalive keep
   if (keepalive == Keepalive::kOn) {
     arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, Milliseconds(kKeepaliveInterval));
     arguments.SetInt(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, Milliseconds(kKeepaliveTimeout));
+    // What newer releases of gRPC go by.
+    arguments.SetInt("grpc.http2.ping_timeout_ms", Milliseconds(kKeepaliveTimeout));
     arguments.SetInt(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
   }
   arguments.SetMaxReceiveMessageSize(kMaxResponseBytes);
