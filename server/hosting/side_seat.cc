@@ -1,5 +1,6 @@
 #include <pthread.h>
 
+#include <algorithm>
 #include <atomic>
 #include <condition_variable>
 #include <deque>
@@ -146,7 +147,8 @@ class SideSeat final : public Seat,
     pthread_setname_np(pthread_self(), "grove-fleet");
     while (true) {
       const rpc::Clock::time_point now = rpc::Clock::now();
-      // With an older glibc, wait_until changes clocks, and the furthest times overflow.
+      // Some builds of the C++ library change clocks in wait_until, and the furthest times
+      // overflow.
       const auto wake_by = std::clamp(host_.AfterEvent(), now, now + std::chrono::hours(1));
       std::unique_lock lock(mutex_);
       wake_.wait_until(lock, wake_by, [this] { return stopped_ || !jobs_.empty(); });
