@@ -97,7 +97,16 @@ class Bench(PageTest):
 
     def time_changes(self, count):
         """For each watched page, the milliseconds from calling Pause to the frame that shows it."""
-        watched = self.browser.window_handles[:2]
+        # They move to a browser that the other eight give way to, as if on their own machines.
+        for window in self.browser.window_handles[:2]:
+            self.browser.switch_to.window(window)
+            self.browser.get("about:blank")
+        (self.directory / "watcher").mkdir()
+        self.browser = open_chromium(self.directory / "watcher")
+        self.addCleanup(self.browser.quit)
+        self.browser.switch_to.new_window("window")
+        self.show_pages(True)
+        watched = self.browser.window_handles
         for window in watched:
             self.browser.switch_to.window(window)
             self.script(NOTE_CHANGES)
