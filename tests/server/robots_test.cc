@@ -69,6 +69,22 @@ TEST_F(RobotsTest, AHelloThatWasOvertakenIsRefused) {
   EXPECT_THAT(robot.Heard(), ElementsAre("start Drive"));
 }
 
+TEST_F(RobotsTest, TheNextServerRefusesAHelloFromBeforeAStartOrItsRepetition) {
+  FakeRobot& robot = Connect("Drive");
+  Launch("<Drive/>");
+  Reconnect(robot);  // The Start was lost, and is sent again.
+  ASSERT_THAT(robot.Heard(), ElementsAre("start Drive", "start Drive"));
+  const uint64_t last = robot.hello.sequence();
+  Restart();
+  const auto halt = Call(&Fleet::Halt);
+  robot.hello.set_sequence(last - 1);
+  Reconnect(robot);
+  EXPECT_EQ(robot.closed.code(), Code::kAborted);
+  EXPECT_FALSE(halt.ready());
+  Reconnect(robot, {ReportOf(robot, "Drive", "state:'RUNNING'")});
+  EXPECT_THAT(robot.Heard(), ElementsAre("halt Drive"));
+}
+
 TEST_F(RobotsTest, WhatNoTreeWantsIsHaltedAndBlocksStarts) {
   FakeRobot& robot = Connect("Drive");
   v1::Report stray;

@@ -110,13 +110,15 @@ void Executors::Disown(Entry& entry) {
 }
 
 const Executor& Executors::Expect(const std::string& id, const std::string& process,
-                                  const std::string& token, Duration lease) {
+                                  uint64_t sequence, const std::string& token, Duration lease) {
   Entry& entry = FindOrAdd(id, std::make_shared<const Principal>(Principal{.name = token}));
   if (entry.processes.empty()) {
     entry.service.lease = lease;
     entry.RenewLease();
   }
   if (std::ranges::count(entry.processes, process) == 0) entry.processes.push_back(process);
+  // Two processes' sequences have nothing to do with each other.
+  entry.sequence = entry.processes.size() == 1 ? std::max(entry.sequence, sequence) : 0;
   return entry;
 }
 

@@ -39,7 +39,7 @@ class Executors {
   const Executor* Surplus(const std::string& token) const;
 
   // Stands in for a stored execution's executor until its Hello, with one lease from now.
-  const Executor& Expect(const std::string& id, const std::string& process,
+  const Executor& Expect(const std::string& id, const std::string& process, uint64_t sequence,
                          const std::string& token, Duration lease);
   // Takes a Hello. Until Welcome, the stream has no room and what is sent to it is kept back.
   const Executor& Connect(const v1::Hello& hello, const Caller& caller, Service service);

@@ -16,6 +16,7 @@ struct Placement {
   const Executor* executor = nullptr;
   std::string id;
   std::string process;
+  uint64_t sequence = 0;  // At least that of the Hello on whose stream the Start leaves.
 };
 
 // How a leaf ended.

@@ -30,9 +30,9 @@ Execution::Phase RestorePhase(const stored::Execution& row, RowReader& values,
   if (row.phase() == stored::Execution::INTERRUPTED) {
     return phase::Interrupted{row.id(), row.executor(), row.reason()};
   }
-  Placement placement = {
-      &executors.Expect(row.executor(), row.process(), row.owner(), Duration(row.lease_ns())),
-      row.id(), row.process()};
+  Placement placement = {&executors.Expect(row.executor(), row.process(), row.sequence(),
+                                           row.owner(), Duration(row.lease_ns())),
+                         row.id(), row.process(), row.sequence()};
   if (row.phase() == stored::Execution::ISSUED) return phase::Started{std::move(placement)};
   StopCause cause = StopCause::kTreeMovedOn;
   if (row.interrupted() || row.has_node() || row.detached()) cause = StopCause::kInterruption;
@@ -79,6 +79,7 @@ void SaveExecution(const Execution& execution, const engine::Program* program, R
   if (const Placement* placement = execution.placement()) {
     row.set_phase(stored::Execution::ISSUED);
     row.set_process(placement->process);
+    row.set_sequence(placement->sequence);
     row.set_owner(placement->executor->principal->name);
     row.set_lease_ns(placement->executor->service.lease.count());
   }

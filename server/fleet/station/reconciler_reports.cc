@@ -51,7 +51,8 @@ void Reconciler::OnHello(const Executor& executor, std::span<const Report> repor
     });
     if (!known && !report.ended()) {
       Want({.role = role::Abandoned{},
-            .phase = phase::Stopping{{&executor, report.id, executor.processes.front()},
+            .phase = phase::Stopping{{&executor, report.id, executor.processes.front(),
+                                      executor.sequence},
                                      StopCause::kTreeMovedOn,
                                      "no tree wants it"},
             .since = situation.now,
@@ -80,8 +81,14 @@ void Reconciler::OnUnlisted(Iterator execution, const Situation& situation) {
   }
   if (execution->in<phase::Started>()) {
     const Clearance clearance = After(clearance_of_started_, ClearanceEvent::kStartWaited);
-    execution->phase = phase::Assigned{{clearance}, placement, clean_up_save_};
+    execution->phase = phase::Assigned{{clearance}, placement};
     effects_.emplace_back(effect::Show{});
+  }
+  if (auto* assigned = std::get_if<phase::Assigned>(&execution->phase)) {
+    // Or the next server could take an earlier Hello, delayed, as proof that it never began.
+    assigned->placement.sequence = placement.executor->sequence;
+    assigned->save = situation.next_save;
+    effects_.emplace_back(effect::Store{});
   }
 }
 

@@ -171,7 +171,7 @@ void Reconciler::Assign(Execution& execution, const Situation& situation) {
   if (match.offer == nullptr || !match.executor->connected()) return;
   execution.offer = *match.offer;
   const Placement placement = {match.executor, situation.lookups.NewId(),
-                               match.executor->processes.front()};
+                               match.executor->processes.front(), match.executor->sequence};
   Enter(execution, phase::Assigned{pending, placement, situation.next_save}, situation.now);
 }
 
