@@ -77,10 +77,11 @@ TEST_F(RobotsTest, TheNextServerRefusesAHelloFromBeforeAStartOrItsRepetition) {
   const uint64_t last = robot.hello.sequence();
   Restart();
   const auto halt = Call(&Fleet::Halt);
-  robot.hello.set_sequence(last - 1);
+  robot.hello.set_sequence(last - 2);
   Reconnect(robot);
   EXPECT_EQ(robot.closed.code(), Code::kAborted);
   EXPECT_FALSE(halt.ready());
+  robot.hello.set_sequence(last);
   Reconnect(robot, {ReportOf(robot, "Drive", "state:'RUNNING'")});
   EXPECT_THAT(robot.Heard(), ElementsAre("halt Drive"));
 }

@@ -24,8 +24,8 @@ absl::Status CheckIdentity(const Executor& known, const v1::Hello& hello,
   }
   if (std::ranges::count(known.processes, hello.process_id()) > 0) {
     if (hello.sequence() > known.sequence) return absl::OkStatus();
-    if (known.presence == Executor::Presence::kExpected && known.sequence == 0)
-      return absl::OkStatus();
+    const bool expected = known.presence == Executor::Presence::kExpected;
+    if (expected && hello.sequence() == known.sequence) return absl::OkStatus();
     return absl::AbortedError("a later message of this executor has already arrived");
   }
   if (known.lost() || !in_use) return absl::OkStatus();
