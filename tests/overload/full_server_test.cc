@@ -47,6 +47,23 @@ class FullServerTest : public ServerTest {
     ServerTest::TearDown();
   }
 
+  struct Robot {
+    std::unique_ptr<Executor> executor;
+    Feeder feeder;
+  };
+
+  Robot StartDriving(const Values& values = {}) {
+    std::unique_ptr<Executor> executor = NewExecutor();
+    executor->AddAction("Drive", UntilHalted());
+    Connect(*executor);
+    Feeder feeder = NewFeeder();
+    Must(feeder.Set({{"IsClear", true}}));
+    Must(feeder.Flush(kPatience));
+    LoadAndRun(kGuardedDrive, values);
+    events_.Await("start Drive");
+    return {std::move(executor), std::move(feeder)};
+  }
+
   void Fill() {
     sensors_ = std::jthread([this](const std::stop_token& stop) {
       std::vector<Feeder> feeders;
@@ -122,14 +139,7 @@ TEST_F(FullServerTest, RefusesNewRobotsOnlyAndSaysSoUntilTheLoadEnds) {
 }
 
 TEST_F(FullServerTest, RefusesAFloodOfReadsWhileGuardsAndHaltsGoOn) {
-  const std::unique_ptr<Executor> executor = NewExecutor();
-  executor->AddAction("Drive", UntilHalted());
-  Connect(*executor);
-  Feeder feeder = NewFeeder();
-  Must(feeder.Set({{"IsClear", true}}));
-  Must(feeder.Flush(kPatience));
-  LoadAndRun(kGuardedDrive, {{"map", std::string(2 << 20, 'x')}});
-  events_.Await("start Drive");
+  Robot robot = StartDriving({{"map", std::string(2 << 20, 'x')}});
   Fill();
 
   v1::TreeService::Stub trees(channel_);
@@ -148,21 +158,15 @@ TEST_F(FullServerTest, RefusesAFloodOfReadsWhileGuardsAndHaltsGoOn) {
   ending->ExpectRefusal("no time for this read");
   EXPECT_THAT(Metrics(), ContainsRegex("grove_overload_refusals_total.kind=.read.. [1-9]"));
 
-  Must(feeder.Set({{"IsClear", false}}));
+  Must(robot.feeder.Set({{"IsClear", false}}));
   events_.Await("halt Drive");
   EXPECT_TRUE(controller_->Halt("robot").ok());
   EXPECT_TRUE(controller_->GetTree("robot").ok()) << "the SDK waits its turn";
 }
 
 TEST_F(FullServerTest, PacesAFeederWithoutLosingAGuardsBriefFlip) {
-  const std::unique_ptr<Executor> executor = NewExecutor();
-  executor->AddAction("Drive", UntilHalted());
-  Connect(*executor);
-  Feeder feeder = NewFeeder();
-  Must(feeder.Set({{"IsClear", true}}));
-  Must(feeder.Flush(kPatience));
-  LoadAndRun(kGuardedDrive);
-  events_.Await("start Drive");
+  Robot robot = StartDriving();
+  Feeder& feeder = robot.feeder;
   Fill();
 
   int x = 0;
